@@ -1,0 +1,186 @@
+"""Where a raster's cells lie: directions, distances and areas, defined once."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+
+from geoflood.errors import GeofloodError, warn
+from geoflood.options import Routing
+
+if TYPE_CHECKING:
+    import pyproj
+    from rasterio.crs import CRS
+
+Array = NDArray[Any]
+
+# Steps south and east, and the D8 code. This order is the bands' and breaks every tie.
+COMPASS = {
+    "N": (-1, 0, 64),
+    "NE": (-1, 1, 128),
+    "E": (0, 1, 1),
+    "SE": (1, 1, 2),
+    "S": (1, 0, 4),
+    "SW": (1, -1, 8),
+    "W": (0, -1, 16),
+    "NW": (-1, -1, 32),
+}
+OUTLET = 0
+NO_SINK = 255
+
+_ALIGNED_WITHIN_CELLS = 1e-3
+
+
+def directions(connectivity: int) -> list[str]:
+    return [name for name in COMPASS if connectivity == 8 or len(name) == 1]
+
+
+def sink_codes(connectivity: int) -> Array:
+    return np.array([COMPASS[name][2] for name in directions(connectivity)], np.uint8)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A raster's size and place. The defaults are those of a bare array."""
+
+    shape: tuple[int, int]
+    transform: Affine = field(default_factory=Affine.identity)
+    crs: "CRS | None" = None
+    pixel_is_point: bool = False
+
+    @property
+    def georeferenced(self) -> bool:
+        return self.crs is not None or self.transform != Affine.identity()
+
+    @property
+    def rotated(self) -> bool:
+        return bool(self.transform.b or self.transform.d)
+
+    @property
+    def south(self) -> int:
+        """The row step that leads south."""
+        return -1 if self.georeferenced and self.transform.e > 0 else 1
+
+    @property
+    def east(self) -> int:
+        """The column step that leads east."""
+        return -1 if self.transform.a < 0 else 1
+
+    @cached_property
+    def projection(self) -> "pyproj.CRS | None":
+        """The CRS as pyproj has it, which knows units and ellipsoids."""
+        import pyproj
+
+        return None if self.crs is None else pyproj.CRS.from_wkt(self.crs.to_wkt())
+
+    def offsets(self, connectivity: int) -> Array:
+        """Each direction's step in rows and columns."""
+        steps = [COMPASS[name][:2] for name in directions(connectivity)]
+        return np.array(steps, np.int64) * (self.south, self.east)
+
+    def position(self, row: Any, column: Any) -> tuple[Any, Any]:
+        """The x and y of a place counted in cells from the first cell's outer corner."""
+        a, b, c, d, e, f = self.transform[:6]
+        return a * column + b * row + c, d * column + e * row + f
+
+    @cached_property
+    def cell_sizes(self) -> tuple[Array, Array]:
+        """Each row's east-west and north-south cell size, in metres."""
+        a, b, _, d, e, _ = self.transform[:6]
+        unit = self.projection.axis_info[0].unit_conversion_factor if self.projection else 1.0
+        dx = np.full(self.shape[0], math.hypot(a, d) * unit)
+        dy = np.full(self.shape[0], math.hypot(b, e) * unit)
+        if not (self.projection and self.projection.is_geographic and self.projection.ellipsoid):
+            return dx, dy
+        latitude = self.position(np.arange(self.shape[0]) + 0.5, self.shape[1] / 2)[1] * unit
+        if np.abs(latitude).max() > math.pi / 2 + dy[0] / 2:
+            raise GeofloodError(
+                "The CRS is in latitude and longitude, but the rows lie beyond the poles; "
+                "assign the right CRS, for example with `rio edit-info --crs`."
+            )
+        major = self.projection.ellipsoid.semi_major_metre
+        squared_eccentricity = 1 - (self.projection.ellipsoid.semi_minor_metre / major) ** 2
+        flattened = 1 - squared_eccentricity * np.sin(latitude) ** 2
+        parallel_radius = major / np.sqrt(flattened) * np.abs(np.cos(latitude))
+        meridian_radius = major * (1 - squared_eccentricity) / flattened**1.5
+        return dx * parallel_radius, dy * meridian_radius
+
+    def cell_areas(self) -> Array:
+        """Each row's cell area in square metres."""
+        projected = self.projection and self.projection.to_2d().coordinate_operation
+        if projected and "Pseudo Mercator" in projected.method_name:
+            warn(
+                "The CRS is Web Mercator, whose areas and volumes are too large away from the "
+                "equator; reproject to a local CRS for true ones."
+            )
+        a, b, _, d, e, _ = self.transform[:6]
+        shear = abs(self.transform.determinant) / (math.hypot(a, d) * math.hypot(b, e))
+        dx, dy = self.cell_sizes
+        areas: Array = dx * dy * shear
+        return areas
+
+    def drop_factors(self, routing: Routing) -> Array:
+        """What scales a drop, by row and direction: the cell's height over the distance."""
+        if self.rotated:
+            warn(
+                "The grid is rotated, so the compass names follow its rows and columns, "
+                "not true north."
+            )
+        dx = dy = np.ones(self.shape[0])
+        if routing.distance == "ground":
+            dx, dy = self.cell_sizes
+            dx = np.where(np.isclose(dx, dy, rtol=1e-6, atol=0), dy, dx)
+        rows, columns = self.offsets(routing.connectivity).T
+        factors: Array = dy[:, None] / np.hypot(dy[:, None] * rows, dx[:, None] * columns)
+        return factors
+
+    def corner_in(self, other: "Grid") -> tuple[float, float]:
+        """The row and column of this grid's first corner on the other grid."""
+        a, b, c, d, e, f = (~other.transform)[:6]
+        x, y = self.position(0, 0)
+        return d * x + e * y + f, a * x + b * y + c
+
+    def misfit(self, other: "Grid") -> str | None:
+        """Why these cells are not cells of the other grid, however far that were extended."""
+        if self.crs != other.crs:
+            return f"its CRS is {self._crs_name}, not {other._crs_name}"
+        mine, theirs = (np.array(grid.transform[:6])[[0, 1, 3, 4]] for grid in (self, other))
+        drift = np.abs(mine - theirs).max() / np.abs(theirs).max() * max(self.shape)
+        if drift > _ALIGNED_WITHIN_CELLS:
+            return f"its cell size is {self._cell_name}, not {other._cell_name}"
+        row, column = (place - round(place) for place in self.corner_in(other))
+        if max(abs(row), abs(column)) > _ALIGNED_WITHIN_CELLS:
+            return f"its alignment is off by {abs(column):.3g} columns and {abs(row):.3g} rows"
+        return None
+
+    def require_same(self, other: "Grid", name: str, other_name: str) -> None:
+        """Refuse a raster that is not on the other's cells. A bare array needs only the size."""
+        difference = None
+        if self.shape != other.shape:
+            difference = "its size is {} × {} cells, not {} × {}".format(*self.shape, *other.shape)
+        elif self.georeferenced and other.georeferenced:
+            difference = self.misfit(other)
+            row, column = map(round, self.corner_in(other))
+            if difference is None and (row or column):
+                difference = f"its origin is shifted by {column} columns and {row} rows"
+        if difference:
+            raise GeofloodError(
+                f"{name} is not on the grid of {other_name}: {difference}; resample it first, "
+                "for example with `rio warp --like`."
+            )
+
+    @property
+    def _crs_name(self) -> str:
+        if self.projection is None:
+            return "missing"
+        authority = self.projection.to_authority()
+        return ":".join(authority) if authority else self.projection.name
+
+    @property
+    def _cell_name(self) -> str:
+        a, b, _, d, e, _ = self.transform[:6]
+        return f"{a:.10g} by {e:.10g}" + (f" turned by {b:.10g}, {d:.10g}" if self.rotated else "")

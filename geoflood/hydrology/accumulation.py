@@ -1,0 +1,184 @@
+"""Flow accumulation: drain what each chunk can alone, then settle what crosses the seams.
+
+At first every cell beside a seam is held back, as another chunk may give to it. The held cells and
+all below them stay behind as a small graph. The first letters tell each cell how many chunks it
+must wait for, and lift the hold; the later ones carry water.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.errors import GeofloodError
+from geoflood.grid import Array, Grid
+from geoflood.kernels.flow_graph import DONE, drain_letters, drain_sources, keep_nodes, link_cells
+from geoflood.kernels.letters import make_letters
+from geoflood.tiles.layout import Index, Layout, mark_sides
+from geoflood.tiles.settle import Exchange, Mail, settle
+from geoflood.tiles.store import TileStore
+from geoflood.tiles.sweep import sweep
+
+
+class Fate(IntEnum):
+    """What becomes of a cell's water."""
+
+    PASSED_ON = 0
+    BORDER = 1
+    NODATA = 2
+    SEA = 3
+    FLATS = 4
+
+
+class Accumulation(NamedTuple):
+    values: da.Array
+    runoff: float
+    ended: dict[str, float]
+    """Where the runoff ended: border, nodata, sea and flats."""
+    rounds: int
+
+
+def accumulate(
+    weights: da.Array,
+    grid: Grid,
+    *,
+    runoff: da.Array | None,
+    units: str,
+    boundary: str,
+    drains: da.Array | None = None,
+) -> Accumulation:
+    """Does its work when called. Off the border, water that stops outside `drains` is on a flat."""
+    layout = Layout.of(weights)
+    exchange = Exchange(layout, _visit, TileStore(), TileStore(), wrap=boundary == "wrap")
+    chunks = _Chunks(exchange, grid.offsets(weights.shape[0]), TileStore(), TileStore())
+    areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
+    started = sweep(
+        "Accumulating",
+        chunks.start,
+        weights,
+        _constant(np.float32(1), layout) if runoff is None else runoff,
+        _constant(np.False_, layout) if drains is None else drains,
+        own={index: areas[layout.window(index)[0]] for index in layout},
+    )
+    total_runoff = sum(chunk.runoff for chunk in started.values())
+    ended = sum(chunk.ended for chunk in started.values())
+    rounds = settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
+    drained = chunks.drained.to_dask(layout, np.float32)
+    ended += sum(sweep("Collecting rivers", chunks.finish, drained).values())
+    return Accumulation(
+        chunks.finished.to_dask(layout, np.float32, halo=1),
+        total_runoff,
+        {fate.name.lower(): float(np.asarray(ended)[fate]) for fate in Fate if fate},
+        rounds,
+    )
+
+
+def beside_nodata(offsets: Array, padded: Array) -> Array:
+    """Which cells of a chunk with a halo have a NaN neighbour."""
+    missing = np.isnan(padded)
+    rows, columns = missing[1:-1, 1:-1].shape
+    found = np.zeros((rows, columns), np.bool_)
+    for row, column in offsets + 1:
+        found |= missing[row : row + rows, column : column + columns]
+    return found
+
+
+class _Started(NamedTuple):
+    mail: Mail
+    runoff: float
+    ended: Array
+
+
+@dataclass(frozen=True)
+class _Chunks:
+    """The work on one chunk, before and after the exchange. Its arrays have a halo of one."""
+
+    exchange: Exchange
+    offsets: Array
+    drained: TileStore
+    finished: TileStore
+
+    def start(
+        self, index: Index, weights: Array, runoff: Array, drains: Array, areas: Array
+    ) -> _Started:
+        weights, nodata, stops = _inspect(weights)
+        on_border = self.exchange.layout.on_border(index)
+        open_sides = ~on_border | self.exchange.wrap
+        in_halo = np.pad(np.zeros_like(nodata), 1, constant_values=True)
+
+        fates = np.where(mark_sides(in_halo, ~open_sides), np.uint8(Fate.SEA), np.uint8(0))
+        inner = fates[1:-1, 1:-1]
+        inner[stops] = Fate.FLATS
+        inner[stops & drains] = Fate.NODATA
+        inner[stops & mark_sides(stops, on_border)] = Fate.BORDER
+        inner[nodata] = Fate.SEA  # a share that points at nodata collects there
+
+        water = np.zeros(fates.shape)
+        np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1], where=~nodata & ~np.isnan(runoff))
+        total_runoff = float(water.sum())
+
+        graph, pending = link_cells(weights, self.offsets)
+        held = np.flatnonzero(np.pad(mark_sides(nodata, open_sides), 1))
+        pending[held] += 1
+        drain_sources(*graph, pending, water.ravel())
+
+        cells = np.flatnonzero(pending != DONE).astype(np.int32)
+        waiting_halo = in_halo.ravel()[cells]
+        assert self.exchange.fixed
+        self.exchange.fixed.put(index, cells, waiting_halo, *keep_nodes(*graph, cells))
+        self.exchange.state.put(index, pending[cells], water.ravel()[cells])
+        water.ravel()[cells] = 0
+        self.drained.put(index, _as_stored(water, fates), cells, fates.ravel()[cells])
+
+        mail = {index: [make_letters(held, donors=-1)]} if held.size else {}
+        self.exchange.post(index, make_letters(cells[waiting_halo], donors=1), mail)
+        return _Started(mail, total_runoff, _sum_by_fate(water.ravel(), fates.ravel()))
+
+    def finish(self, index: Index, _: Array) -> Array:
+        values, cells, fates = self.drained.get(index)
+        pending, water = self.exchange.state.get(index)
+        if (pending != DONE).any():
+            raise GeofloodError(
+                "The weights form a cycle, so some water never stops; use weights from "
+                "flow_weights, with sinks from find_sinks on the same surface."
+            )
+        values = values.copy()
+        values.ravel()[cells] = _as_stored(water, fates)
+        self.finished.put(index, values)
+        return _sum_by_fate(water, fates)
+
+
+def _inspect(weights: Array) -> tuple[Array, Array, Array]:
+    """The weights, which cells are nodata, and which give to nobody."""
+    most = weights.max(axis=0)
+    nodata = np.isnan(most)
+    if np.fmin.reduce(weights, axis=None) < 0:
+        raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
+    if nodata.any():
+        weights = np.where(nodata, 0, weights)
+    return weights, nodata, most == 0
+
+
+def _visit(*arrays: Array) -> Array:
+    cells, letters = arrays[0], arrays[-1]
+    return drain_letters(*arrays, cells.searchsorted(letters["cell"]))
+
+
+def _constant(value: np.generic, layout: Layout) -> da.Array:
+    constant: da.Array = da.full(layout.shape, value, chunks=layout.chunks)
+    return constant
+
+
+def _as_stored(water: Array, fates: Array) -> Array:
+    with np.errstate(over="ignore"):
+        values = water.astype(np.float32)
+    values[fates == Fate.SEA.value] = np.nan
+    return values
+
+
+def _sum_by_fate(water: Array, fates: Array) -> Array:
+    ends = np.flatnonzero(fates != 0)
+    return np.bincount(fates[ends], water[ends], len(Fate)).astype(np.float64)

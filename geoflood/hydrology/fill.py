@@ -1,0 +1,107 @@
+"""The filled surface: flood each chunk alone, settle the seams, then raise each chunk."""
+
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.heights import sea_height
+from geoflood.kernels.catchments import OUTSIDE, find_catchments
+from geoflood.kernels.priority_flood import priority_flood
+from geoflood.kernels.spill_tree import raise_to_levels, spill_tree
+from geoflood.options import Routing
+from geoflood.tiles.layout import Index, Layout, Rim
+from geoflood.tiles.seams import across_seams, along_border
+from geoflood.tiles.store import TileStore
+from geoflood.tiles.sweep import stored, sweep
+
+
+class _Summary(NamedTuple):
+    """All that the whole map needs to know of a chunk."""
+
+    terminals: int
+    sides: Array
+    pass_heights: Array
+    rim_terminals: Rim
+    rim_heights: Rim
+
+
+def fill(heights: da.Array, routing: Routing) -> da.Array:
+    """The level of each cell once rain has filled every hollow. Does its work when called."""
+    sea = sea_height(routing.sea_level, heights.dtype)
+    heights = stored("Reading", heights)
+    layout = Layout.of(heights)
+    catchments, filled = TileStore(), TileStore()
+    summarise = partial(_summarise, catchments, routing.connectivity)
+    levels = _flood_seams(layout, sweep("Finding hollows", summarise, heights), routing, sea)
+    sweep("Filling", partial(_raise, catchments, filled), heights, own=levels)
+    return filled.to_dask(layout, heights.dtype)
+
+
+def water_depth(filled: Array, heights: Array) -> Array:
+    with np.errstate(over="ignore"):
+        depth: Array = filled - heights
+    return depth
+
+
+def _summarise(store: TileStore, connectivity: int, index: Index, heights: Array) -> _Summary:
+    catchments = find_catchments(heights, connectivity)
+    tree = spill_tree(catchments)
+    store.put(index, catchments.labels, tree.exits, tree.spills)
+    return _Summary(
+        tree.terminals,
+        tree.sides,
+        tree.pass_heights,
+        Rim(*(tree.exits[side] for side in Rim.of(catchments.labels))),
+        Rim(*(np.fmax(side, -np.inf) for side in Rim.of(heights))),
+    )
+
+
+def _flood_seams(
+    layout: Layout, summaries: dict[Index, _Summary], routing: Routing, sea: float
+) -> dict[Index, Array]:
+    """The level of each chunk's terminals, from one priority-flood over all of them."""
+    nodes: dict[Index, Array] = {}
+    node_rims, height_rims, passes = {}, {}, []
+    total = 1
+    for index in layout:
+        summary = summaries.pop(index)
+        numbers = nodes[index] = np.arange(total - 1, total - 1 + summary.terminals)
+        numbers[OUTSIDE] = OUTSIDE
+        total += summary.terminals - 1
+        node_rims[index] = Rim(*(numbers[side] for side in summary.rim_terminals))
+        height_rims[index] = summary.rim_heights
+        passes.append((numbers[summary.sides], summary.pass_heights))
+
+    border = along_border(layout, node_rims)
+    passes.append(_lowest_passes(border, np.zeros_like(border), along_border(layout, height_rims)))
+    for sides, heights in zip(
+        across_seams(layout, node_rims, routing.connectivity),
+        across_seams(layout, height_rims, routing.connectivity),
+        strict=True,
+    ):
+        passes.append(_lowest_passes(*sides, np.maximum(*heights)))
+    del node_rims, height_rims
+
+    levels = priority_flood(total, *map(np.concatenate, zip(*passes, strict=True)))
+    levels = np.fmax(levels, sea)
+    return {index: levels[numbers] for index, numbers in nodes.items()}
+
+
+def _lowest_passes(ones: Array, others: Array, heights: Array) -> tuple[Array, Array]:
+    """Of each run of cells along which the same two nodes meet, only the lowest matters."""
+    starts = np.flatnonzero(np.diff(ones, prepend=-1) | np.diff(others, prepend=-1))
+    return np.column_stack((ones[starts], others[starts])), np.minimum.reduceat(heights, starts)
+
+
+def _raise(
+    catchments: TileStore, store: TileStore, index: Index, heights: Array, terminal_levels: Array
+) -> None:
+    labels, exits, spills = catchments.get(index)
+    # Adding 0 turns -0 into 0: which of the two a level copies would depend on the chunks.
+    levels = np.maximum(spills, terminal_levels[exits]) + 0
+    filled = np.empty(heights.shape, heights.dtype)
+    raise_to_levels(heights, labels, levels, filled)
+    store.put(index, filled)

@@ -1,0 +1,80 @@
+"""Each cell's one downstream neighbour: the steepest, or the way across its flat."""
+
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.array.overlap import overlap
+
+from geoflood.grid import OUTLET, Array, Grid
+from geoflood.hydrology.weights import Neighbourhood
+from geoflood.kernels.drops import FLAT, steepest_sinks
+from geoflood.kernels.flats import shorten_steps, sinks_across_flats, start_steps
+from geoflood.options import Routing
+from geoflood.tiles.layout import Index, Layout, mark_sides
+from geoflood.tiles.settle import Exchange, Mail, settle
+from geoflood.tiles.store import TileStore
+from geoflood.tiles.sweep import stored, sweep
+
+
+class Sinks(NamedTuple):
+    codes: da.Array
+    steps: da.Array
+    """How far each cell is from the edge of its flat; 0 off the flats."""
+
+
+def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: Routing) -> Sinks:
+    """Does its work when called."""
+    surface = stored("Reading", surface)
+    layout = Layout.of(surface)
+    around = Neighbourhood.of(surface, grid, routing)
+    padded = with_halo(surface, around.beyond_border)
+    factors = grid.drop_factors(routing)
+
+    steepest, step_store, sinks = TileStore(), TileStore(), TileStore()
+    flats = Exchange(layout, partial(shorten_steps, around.offsets), step_store)
+    start = partial(_start, flats, steepest, around.offsets, around.codes, around.sea)
+    own_factors = {index: factors[layout.window(index)[0]] for index in layout}
+    settle("Crossing flats", flats, sweep("Finding slopes", start, padded, own=own_factors).values())
+
+    steps = step_store.to_dask(layout, np.int32, halo=1)
+    sweep(
+        "Finding sinks",
+        partial(_finish, sinks, around.offsets, around.codes),
+        steepest.to_dask(layout, np.uint8),
+        padded,
+        with_halo(steps, 0),
+        padded if ground is None else with_halo(ground, np.nan),
+    )
+    return Sinks(sinks.to_dask(layout, np.uint8), steps)
+
+
+def with_halo(array: da.Array, beyond_border: str | float) -> da.Array:
+    padded: da.Array = overlap(array, depth=1, boundary=beyond_border, allow_rechunk=False)
+    return padded
+
+
+def _start(
+    flats: Exchange,
+    store: TileStore,
+    offsets: Array,
+    codes: Array,
+    sea: float,
+    index: Index,
+    surface: Array,
+    factors: Array,
+) -> Mail:
+    sinks = steepest_sinks(surface, offsets, factors, sea, codes)
+    # The border drains even where the map wraps, so that no flat reaches across it.
+    sinks[mark_sides(sinks, flats.layout.on_border(index)) & (sinks == FLAT)] = OUTLET
+    steps, letters = start_steps(surface, sinks, offsets)
+    mail: Mail = {}
+    flats.post(index, flats.visit(steps, letters), mail)
+    store.put(index, sinks)
+    flats.state.put(index, steps)
+    return mail
+
+
+def _finish(store: TileStore, offsets: Array, codes: Array, index: Index, *chunks: Array) -> None:
+    store.put(index, sinks_across_flats(*chunks, offsets, codes))

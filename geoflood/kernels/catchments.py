@@ -1,0 +1,142 @@
+"""Reduce one chunk of terrain to its catchments and the passes between them.
+
+A cell floods to the higher of its own height and the level of any lower neighbour. So it may
+follow any way downhill to a pit, and only the pits' levels are unknown. Rising water joins two
+catchments only at a pass: a cell whose lower neighbours fall into groups that do not touch. A
+table over the 256 patterns of lower neighbours tells both the way down and the passes, as in the
+merge trees of Carr, Snoeyink and Axen (2003). Equal heights are ordered by index, so that flats
+cannot cycle. Nodata lies below everything, and is catchment OUTSIDE.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.kernels.jit import kernel
+
+OUTSIDE = 0
+
+# One bit each. The first four come before the centre in memory, so a forward scan has met them.
+_AROUND = ((-1, 0), (-1, -1), (-1, 1), (0, -1), (1, 0), (1, 1), (1, -1), (0, 1))
+_MOST_GROUPS = 4
+
+
+class Catchments(NamedTuple):
+    labels: Array
+    """Each cell's catchment, from 1."""
+    total: int
+    """How many labels there are, with OUTSIDE."""
+    sides: Array
+    """The two catchments that meet at each pass."""
+    pass_heights: Array
+
+
+def find_catchments(heights: Array, connectivity: int) -> Catchments:
+    """`heights` is float32 or float64, finite or NaN."""
+    rows, columns = heights.shape
+    # NaN compares false, so that nothing beyond the chunk counts as lower.
+    padded = np.empty((rows + 2, columns + 2), heights.dtype)
+    padded[[0, -1]] = padded[:, [0, -1]] = np.nan
+    np.fmax(heights, -np.inf, out=padded[1:-1, 1:-1])
+
+    ways_down, groups = _lower_groups(connectivity)
+    jumps = (ways_down @ (columns, 1)).astype(np.int32)
+    patterns = _lower_neighbours(padded)
+    labels = np.empty((rows, columns), np.uint32)
+    total, sides, pass_heights = _label(padded, patterns.ravel(), jumps, groups, labels.ravel())
+    return Catchments(labels, total, sides, pass_heights)
+
+
+@cache
+def _lower_groups(connectivity: int) -> tuple[Array, Array]:
+    """For each pattern: a step into each group of touching lower neighbours, and how many."""
+
+    def touch(one: tuple[int, int], other: tuple[int, int]) -> bool:
+        apart = abs(one[0] - other[0]), abs(one[1] - other[1])
+        return (max(apart) if connectivity == 8 else sum(apart)) == 1
+
+    ways_down = np.zeros((256, _MOST_GROUPS, 2), np.int64)
+    groups = np.zeros(256, np.uint8)
+    for pattern in range(256):
+        lower = [step for bit, step in enumerate(_AROUND) if pattern >> bit & 1]
+        while way_down := next((step for step in lower if touch(step, (0, 0))), None):
+            ways_down[pattern, groups[pattern]] = way_down
+            groups[pattern] += 1
+            group = [way_down]
+            for member in group:
+                group += [step for step in lower if touch(step, member) and step not in group]
+            lower = [step for step in lower if step not in group]
+    return ways_down, groups
+
+
+@kernel
+def _lower_neighbours(padded: Array) -> Array:
+    rows, columns = padded.shape[0] - 2, padded.shape[1] - 2
+    patterns = np.empty((rows, columns), np.uint8)
+    for row in range(rows):
+        above, level, below = padded[row], padded[row + 1], padded[row + 2]
+        for column in range(columns):
+            height = level[column + 1]
+            patterns[row, column] = (
+                (above[column + 1] <= height)
+                | (above[column] <= height) << 1
+                | (above[column + 2] <= height) << 2
+                | (level[column] <= height) << 3
+                | (below[column + 1] < height) << 4
+                | (below[column + 2] < height) << 5
+                | (below[column] < height) << 6
+                | (level[column + 2] < height) << 7
+            )
+    return patterns
+
+
+@kernel
+def _label(
+    padded: Array, patterns: Array, jumps: Array, groups: Array, labels: Array
+) -> tuple[int, Array, Array]:
+    """Fill `labels`. Indices are unsigned, which spares numba's test for negative ones."""
+    size, columns = labels.size, padded.shape[1] - 2
+    index = np.uint32
+
+    # Point each cell downhill, and list the pits and passes without a branch.
+    down = np.empty(size, index)
+    special = np.empty(size + 1, index)
+    specials = 0
+    for cell in range(size):
+        pattern = patterns[cell]
+        down[cell] = cell
+        below = index(cell + jumps[pattern, 0])
+        down[cell] = down[below] if below < cell else below
+        special[index(specials)] = cell
+        specials += groups[pattern] != 1
+
+    total, most_passes = 1, 0
+    for cell in special[:specials]:
+        if groups[patterns[cell]]:
+            most_passes += groups[patterns[cell]] - 1
+        elif padded[cell // columns + 1, cell % columns + 1] == -np.inf:
+            labels[cell] = OUTSIDE
+        else:
+            labels[cell] = total
+            total += 1
+
+    # Scanning backwards, a way ends at a pit or at any later cell, which has its label already.
+    for cell in range(size - 1, -1, -1):
+        target = down[index(cell)]
+        while down[target] != target and target < cell:
+            down[target] = down[down[target]]
+            target = down[target]
+        labels[index(cell)] = labels[target]
+
+    sides = np.empty((most_passes + 1, 2), index)
+    pass_heights = np.empty(most_passes + 1, padded.dtype)
+    passes = 0
+    for cell in special[:specials]:
+        for group in range(1, groups[patterns[cell]]):
+            across = labels[index(cell + jumps[patterns[cell], group])]
+            sides[passes, 0], sides[passes, 1] = labels[cell], across
+            pass_heights[passes] = padded[cell // columns + 1, cell % columns + 1]
+            passes += across != labels[cell]
+    return total, sides[:passes], pass_heights[:passes]

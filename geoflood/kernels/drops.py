@@ -1,0 +1,144 @@
+"""The drops from each cell to its lower neighbours, and what follows from them alone.
+
+`surface` has a halo of one cell, with NaN for nodata and for what lies beyond the border. `sea`
+stands in for those, and is NaN where there is none. `offsets` holds each direction's step and
+`factors` its distance correction by row. The loops run along rows so that they vectorise.
+"""
+
+import numpy as np
+
+from geoflood.grid import NO_SINK, OUTLET, Array
+from geoflood.kernels.jit import helper, kernel
+
+FLAT = 254
+"""Stands for a sink until the cell's flat is solved."""
+
+_LEAST_DROP = np.finfo(np.float64).smallest_subnormal
+_GREATEST_DROP = np.finfo(np.float64).max
+
+
+@helper
+def neighbours(padded: Array, row: int, offset: Array) -> Array:
+    """The cells that lie at `offset` from those of a row."""
+    found: Array = padded[row + 1 + offset[0]][1 + offset[1] :]
+    return found
+
+
+@helper
+def _row_drops(
+    surface: Array, row: int, offsets: Array, factors: Array, sea: float, drops: Array, most: Array
+) -> None:
+    """Set `drops` by direction, 0 where the neighbour is not lower, and their maximum `most`."""
+    here = surface[row + 1][1:]
+    for column in range(most.size):
+        most[column] = 0.0
+    for direction in range(len(offsets)):
+        there, factor = neighbours(surface, row, offsets[direction]), factors[row, direction]
+        for column in range(most.size):
+            neighbour = np.float64(there[column])
+            drop = np.float64(here[column]) - (sea if np.isnan(neighbour) else neighbour)
+            scaled = min(max(drop * factor, _LEAST_DROP), _GREATEST_DROP) if drop > 0 else 0.0
+            drops[direction, column] = scaled
+            most[column] = max(most[column], scaled)
+
+
+@helper
+def _raise_and_sum(values: Array, exponent: float, sums: Array) -> None:
+    """Raise `values` to a finite power in place, and sum them over the directions."""
+    for column in range(sums.size):
+        sums[column] = 0.0
+    for direction in range(len(values)):
+        powers = values[direction]
+        if exponent == 2:
+            for column in range(sums.size):
+                powers[column] *= powers[column]
+        elif exponent != 1:
+            for column in range(sums.size):
+                if powers[column] > 0:
+                    powers[column] **= exponent
+        for column in range(sums.size):
+            sums[column] += powers[column]
+
+
+@kernel
+def total_drops(
+    surface: Array, offsets: Array, factors: Array, sea: float, exponent: float, totals: Array
+) -> None:
+    """Set `totals` to the sum of drop ** exponent, within their type's positive, finite range."""
+    rows, columns = totals.shape
+    limits = np.finfo(totals.dtype)
+    least, greatest = np.float64(limits.tiny) * limits.eps, np.float64(limits.max)
+    drops, most, sums = np.empty((len(offsets), columns)), np.empty(columns), np.empty(columns)
+    for row in range(rows):
+        _row_drops(surface, row, offsets, factors, sea, drops, most)
+        if exponent < np.inf:
+            _raise_and_sum(drops, exponent, sums)
+        exact = sums if exponent < np.inf else most
+        for column in range(columns):
+            total = min(max(exact[column], least), greatest) if most[column] > 0 else 0.0
+            totals[row, column] = np.nan if np.isnan(surface[row + 1, column + 1]) else total
+
+
+@kernel
+def share_by_drop(
+    surface: Array,
+    offsets: Array,
+    factors: Array,
+    sea: float,
+    exponent: float,
+    sinks: Array,
+    codes: Array,
+    weights: Array,
+) -> None:
+    """Set `weights` in proportion to drop ** exponent; with no drop, the sink gets everything."""
+    directions, rows, columns = weights.shape
+    drops, most, sums = np.empty((directions, columns)), np.empty(columns), np.empty(columns)
+    for row in range(rows):
+        _row_drops(surface, row, offsets, factors, sea, drops, most)
+        if exponent < np.inf:
+            # As fractions of the largest drop, powers neither overflow nor all vanish.
+            for direction in range(directions):
+                for column in range(columns):
+                    drops[direction, column] /= max(most[column], _LEAST_DROP)
+            _raise_and_sum(drops, exponent, sums)
+        else:
+            for column in range(columns):
+                sums[column] = 0.0
+            for direction in range(directions):
+                for column in range(columns):
+                    first = (drops[direction, column] == most[column]) & (sums[column] == 0)
+                    drops[direction, column] = first
+                    sums[column] += first
+        for column in range(columns):
+            nodata = np.isnan(surface[row + 1, column + 1])
+            sums[column] = np.nan if nodata else 1 / max(sums[column], 1.0)
+        for direction in range(directions):
+            code = codes[direction]
+            for column in range(columns):
+                to_sink = 1.0 if sinks[row, column] == code else 0.0
+                share = drops[direction, column] if most[column] > 0 else to_sink
+                weights[direction, row, column] = share * sums[column]
+
+
+@kernel
+def steepest_sinks(
+    surface: Array, offsets: Array, factors: Array, sea: float, codes: Array
+) -> Array:
+    """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
+    rows, columns = surface.shape[0] - 2, surface.shape[1] - 2
+    sinks = np.empty((rows, columns), np.uint8)
+    drops, most = np.empty((len(offsets), columns)), np.empty(columns)
+    for row in range(rows):
+        _row_drops(surface, row, offsets, factors, sea, drops, most)
+        found = sinks[row]
+        for column in range(columns):
+            found[column] = FLAT
+        for direction in range(len(offsets) - 1, -1, -1):  # backwards, so that the first wins
+            there, code = neighbours(surface, row, offsets[direction]), codes[direction]
+            for column in range(columns):
+                steepest = (drops[direction, column] == most[column]) & (most[column] > 0)
+                drains = np.isnan(there[column]) & (most[column] == 0)
+                found[column] = code if steepest else OUTLET if drains else found[column]
+        for column in range(columns):
+            found[column] = NO_SINK if np.isnan(surface[row + 1, column + 1]) else found[column]
+    return sinks

@@ -1,0 +1,102 @@
+"""Lead water across flats by the fewest steps to a cell that drains: a breadth-first search.
+
+`steps` has a halo of one. It is 0 off the flats. Two flat cells that touch have the same level,
+or the higher would have a drop, so the search itself needs no heights.
+"""
+
+import numpy as np
+
+from geoflood.grid import OUTLET, Array
+from geoflood.kernels.drops import FLAT, neighbours
+from geoflood.kernels.jit import kernel
+from geoflood.kernels.letters import LETTER, make_letters
+
+UNREACHED = np.iinfo(np.int32).max
+
+
+def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Array]:
+    """Unreached `steps` for a chunk, and letters to the cells that are one step from draining.
+
+    Any cell of the halo may be flat. Its own chunk ignores the letter if it is not.
+    """
+    rows, columns = sinks.shape
+    unreached = np.ones(surface.shape, np.bool_)
+    unreached[1:-1, 1:-1] = sinks == FLAT
+    drains = ~unreached[1:-1, 1:-1]
+    beside_drain = np.zeros(surface.shape, np.bool_)
+    for row, column in offsets + 1:
+        shifted = np.s_[row : row + rows, column : column + columns]
+        beside_drain[shifted] |= drains & (surface[shifted] == surface[1:-1, 1:-1])
+    steps = np.multiply(unreached, UNREACHED, dtype=np.int32)
+    return steps, make_letters(np.flatnonzero(beside_drain & unreached), value=1)
+
+
+def shorten_steps(offsets: Array, steps: Array, letters: Array) -> Array:
+    """Lower `steps`, in place, by what the letters offer. Returns the offers to the halo."""
+    width = steps.shape[1]
+    in_order = letters[np.argsort(letters["value"])]
+    return _search(steps.ravel(), width, offsets @ (width, 1), in_order)
+
+
+@kernel
+def _search(steps: Array, width: int, jumps: Array, offers: Array) -> Array:
+    index = np.uint32
+    queue = np.empty(steps.size + 1, index)
+    sent = np.empty(4 * (width + steps.size // width), LETTER)
+    head = tail = taken = sent_count = 0
+    while head < tail or taken < offers.size:
+        # Merging the offers into the queue keeps the order of steps, so no cell is queued twice.
+        if taken < offers.size and (head == tail or offers[taken]["value"] <= steps[queue[head]]):
+            cell, offered = index(offers[taken]["cell"]), offers[taken]["value"]
+            taken += 1
+            if offered >= steps[cell]:
+                continue
+            steps[cell] = offered
+        else:
+            cell = queue[head]
+            head += 1
+        column = cell % index(width)
+        if cell < width or cell >= steps.size - width or column == 0 or column == width - 1:
+            letter = sent[sent_count]
+            letter["cell"], letter["donors"], letter["value"] = cell, 0, steps[cell]
+            sent_count += 1
+            continue
+        further = steps[cell] + 1
+        for jump in jumps:
+            neighbour = index(cell + jump)
+            if steps[neighbour] > further:
+                steps[neighbour] = further
+                queue[tail] = neighbour
+                tail += 1
+    return sent[:sent_count].copy()
+
+
+@kernel
+def sinks_across_flats(
+    steepest: Array, surface: Array, steps: Array, ground: Array, offsets: Array, codes: Array
+) -> Array:
+    """Point each FLAT cell one step nearer, over the lowest ground; OUTLET if it has no way out."""
+    rows, columns = steepest.shape
+    sinks = np.empty((rows, columns), np.uint8)
+    lowest = np.empty(columns, ground.dtype)
+    for row in range(rows):
+        found, level, count = sinks[row], surface[row + 1][1:], steps[row + 1][1:]
+        for column in range(columns):
+            found[column] = OUTLET
+        for direction in range(len(offsets)):
+            offset, code = offsets[direction], codes[direction]
+            their_level = neighbours(surface, row, offset)
+            their_count = neighbours(steps, row, offset)
+            their_ground = neighbours(ground, row, offset)
+            for column in range(columns):
+                height = np.inf if np.isnan(their_ground[column]) else their_ground[column]
+                better = (
+                    (their_level[column] == level[column])
+                    & (their_count[column] == count[column] - 1)
+                    & ((found[column] == OUTLET) | (height < lowest[column]))
+                )
+                found[column] = code if better else found[column]
+                lowest[column] = height if better else lowest[column]
+        for column in range(columns):
+            found[column] = found[column] if steepest[row, column] == FLAT else steepest[row, column]
+    return sinks

@@ -1,0 +1,158 @@
+"""Pass water down a chunk's weights, each cell once, when its last donor has given (Kahn 1962).
+
+The nodes are the cells of the chunk and of its halo. Node n gives to `targets[starts[n]:
+starts[n + 1]]` in proportion to `shares`. `pending` counts the donors that it still waits for, and
+is DONE once it has given. Halo nodes give to nobody: they collect what is posted to other chunks.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.kernels.jit import helper, kernel
+from geoflood.kernels.letters import LETTER
+
+DONE = -1
+
+
+class FlowGraph(NamedTuple):
+    starts: Array
+    targets: Array
+    shares: Array
+
+
+def link_cells(weights: Array, offsets: Array) -> tuple[FlowGraph, Array]:
+    """The graph of the positive weights, and each node's count of donors."""
+    _, rows, columns = weights.shape
+    links = int(np.count_nonzero(weights > 0))
+    starts = np.empty((rows + 2) * (columns + 2) + 1, np.uint32)
+    targets, shares = np.empty(links + 1, np.uint32), np.empty(links + 1, weights.dtype)
+    pending = np.zeros((rows + 2, columns + 2), np.int8)
+    _link(weights, offsets, starts, targets, shares, pending)
+    return FlowGraph(starts, targets, shares), pending.ravel()
+
+
+@kernel
+def _link(
+    weights: Array, offsets: Array, starts: Array, targets: Array, shares: Array, pending: Array
+) -> None:
+    directions, rows, columns = weights.shape
+    jumps = np.empty(directions, np.int64)
+    for direction in range(directions):
+        down, across = offsets[direction, 0], offsets[direction, 1]
+        jumps[direction] = down * (columns + 2) + across
+        for row in range(rows):
+            receivers = pending[row + 1 + down][1 + across :]
+            for column in range(columns):
+                receivers[column] += weights[direction, row, column] > 0
+    node = links = 0
+    for row in range(-1, rows + 1):
+        for column in range(-1, columns + 1):
+            starts[node] = links
+            if 0 <= row < rows and 0 <= column < columns:
+                for direction in range(directions):
+                    # Written before it is known to count, to spare a branch.
+                    share = weights[direction, np.uint32(row), np.uint32(column)]
+                    targets[np.uint32(links)] = node + jumps[direction]
+                    shares[np.uint32(links)] = share
+                    links += share > 0
+            node += 1
+    starts[node] = links
+
+
+@helper
+def _give(
+    starts: Array,
+    targets: Array,
+    shares: Array,
+    pending: Array,
+    water: Array,
+    ready: Array,
+    count: int,
+) -> int:
+    """Let the last of the `count` ready nodes give, and return how many are ready then."""
+    count -= 1
+    node = ready[count]
+    pending[node] = DONE
+    first, last = starts[node], starts[node + 1]
+    total = 0.0
+    for link in range(first, last):
+        total += shares[link]
+    portion = water[node] / total
+    for link in range(first, last):
+        target = targets[link]
+        water[target] += portion * shares[link]
+        pending[target] -= 1
+        ready[np.uint32(count)] = target
+        count += pending[target] == 0
+    return count
+
+
+@kernel
+def drain_sources(
+    starts: Array, targets: Array, shares: Array, pending: Array, water: Array
+) -> None:
+    """Finish, in place, every node that waits for nothing outside the graph."""
+    ready = np.empty(pending.size + 1, np.uint32)
+    for node in range(pending.size):
+        if pending[node] == 0:
+            ready[0], count = node, 1
+            while count:
+                count = _give(starts, targets, shares, pending, water, ready, count)
+
+
+@kernel
+def keep_nodes(
+    starts: Array, targets: Array, shares: Array, kept: Array
+) -> tuple[Array, Array, Array]:
+    """The graph of the `kept` nodes, renumbered. All that they give to must be kept too."""
+    numbers = np.empty(starts.size, np.uint32)
+    new_starts = np.empty(kept.size + 1, np.uint32)
+    new_starts[0] = 0
+    for number, node in enumerate(kept):
+        numbers[node] = number
+        new_starts[number + 1] = new_starts[number] + starts[node + 1] - starts[node]
+    new_targets = np.empty(new_starts[-1], np.uint32)
+    new_shares = np.empty(new_starts[-1], shares.dtype)
+    links = 0
+    for node in kept:
+        for link in range(starts[node], starts[node + 1]):
+            new_targets[links], new_shares[links] = numbers[targets[link]], shares[link]
+            links += 1
+    return new_starts, new_targets, new_shares
+
+
+@kernel
+def drain_letters(
+    cells: Array,
+    in_halo: Array,
+    starts: Array,
+    targets: Array,
+    shares: Array,
+    pending: Array,
+    water: Array,
+    letters: Array,
+    nodes: Array,
+) -> Array:
+    """Add each letter's water and donors to its node, and finish what can be, in place.
+
+    `cells` names each node's cell. Returns a letter for each halo node that was finished.
+    """
+    for number, node in enumerate(nodes):
+        water[node] += letters[number]["value"]
+        pending[node] += letters[number]["donors"]
+    ready = np.empty(pending.size + 1, np.uint32)
+    finished = np.empty(pending.size, np.uint32)
+    finished_count = 0
+    for node in nodes:
+        ready[0], count = node, int(pending[node] == 0)
+        while count:
+            finished[finished_count] = ready[count - 1]
+            finished_count += in_halo[ready[count - 1]]
+            count = _give(starts, targets, shares, pending, water, ready, count)
+    sent = np.empty(finished_count, LETTER)
+    for number in range(finished_count):
+        letter, node = sent[number], finished[number]
+        letter["cell"], letter["donors"], letter["value"] = cells[node], -1, water[node]
+    return sent

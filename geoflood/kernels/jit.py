@@ -1,0 +1,65 @@
+"""How kernels are compiled and cached."""
+
+import functools
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# numba's cache watches only a kernel's own file, not the helpers and constants that it bakes in.
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "grid.py"]
+_SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a function that Python calls, without the GIL and cached on disk where possible.
+
+    Array arguments are made contiguous and writable, since each other layout would compile again.
+    """
+    name = function.__qualname__
+    function.__qualname__ = f"{name}_{_SOURCES_DIGEST:08x}"
+    try:
+        compiled = numba.njit(function, nogil=True, error_model="numpy", cache=True)
+    except RuntimeError:  # no cache folder is writable
+        compiled = numba.njit(function, nogil=True, error_model="numpy")
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        plain = [plain_array(each) if isinstance(each, np.ndarray) else each for each in arguments]
+        try:
+            return compiled(*plain)
+        except OSError:  # the cache could not be saved, but the code is compiled by now
+            return compiled(*plain)
+
+    call.__qualname__ = name
+    return call  # type: ignore[return-value]
+
+
+def helper(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile a function that only kernels call."""
+    return numba.njit(function, error_model="numpy", forceinline=True)  # type: ignore[no-any-return]
+
+
+def plain_array(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    return array if array.flags.carray else np.array(array, order="C")
+
+
+def announce_compiling(announce: Callable[[], None]) -> None:
+    """Call `announce` the first time that a kernel is not found in the cache."""
+    once = functools.cache(announce)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: event.Event) -> None:
+            once()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Listener())

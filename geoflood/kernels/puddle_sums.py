@@ -1,0 +1,70 @@
+"""Sum cells into the parts of puddles that one chunk holds, and parts into whole puddles."""
+
+from typing import Any
+
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.kernels.jit import helper, kernel
+
+# A place is a cell's number in reading order. `nearest` is the place with the fewest flat steps.
+PUDDLE = np.dtype(
+    [
+        ("first", np.int64),
+        ("nearest", np.int64),
+        ("cells", np.int64),
+        ("level", np.float64),
+        ("max_depth", np.float64),
+        ("area", np.float64),
+        ("volume", np.float64),
+        ("steps", np.int32),
+        ("sink", np.int32),
+    ]
+)
+
+
+@helper
+def _absorb(whole: Any, part: Any) -> None:
+    empty = whole["cells"] == 0
+    if empty or part["first"] < whole["first"]:
+        whole["first"], whole["level"] = part["first"], part["level"]
+    if empty or (part["steps"], part["nearest"]) < (whole["steps"], whole["nearest"]):
+        whole["steps"], whole["nearest"] = part["steps"], part["nearest"]
+        whole["sink"] = part["sink"]
+    whole["max_depth"] = max(whole["max_depth"], part["max_depth"])
+    whole["cells"] += part["cells"]
+    whole["area"] += part["area"]
+    whole["volume"] += part["volume"]
+
+
+@kernel
+def sum_cells(
+    labels: Array,
+    filled: Array,
+    depth: Array,
+    steps: Array,
+    sinks: Array,
+    areas: Array,
+    row_places: Array,
+    column_places: Array,
+    parts: Array,
+) -> None:
+    """Add each labelled cell to `parts[label - 1]`, which start as zeros."""
+    scratch = np.empty(1, PUDDLE)
+    cell = scratch[0]
+    for row in range(labels.shape[0]):
+        for column in range(labels.shape[1]):
+            if labels[row, column]:
+                cell["first"] = cell["nearest"] = row_places[row] + column_places[column]
+                cell["level"], cell["max_depth"] = filled[row, column], depth[row, column]
+                cell["cells"], cell["area"] = 1, areas[row]
+                cell["volume"] = areas[row] * depth[row, column]
+                cell["steps"], cell["sink"] = steps[row, column], sinks[row, column]
+                _absorb(parts[labels[row, column] - 1], cell)
+
+
+@kernel
+def sum_parts(parts: Array, owners: Array, puddles: Array) -> None:
+    """Add each part to `puddles[owner]`, which start as zeros."""
+    for number in range(parts.size):
+        _absorb(puddles[owners[number]], parts[number])

@@ -1,0 +1,42 @@
+"""Disjoint sets in an array of parents. The lowest number of a set is its root."""
+
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.kernels.jit import helper, kernel
+
+
+@helper
+def find_root(parents: Array, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@helper
+def unite(parents: Array, one: int, other: int) -> None:
+    one, other = find_root(parents, one), find_root(parents, other)
+    parents[max(one, other)] = min(one, other)
+
+
+@helper
+def number_sets(parents: Array, count: int) -> int:
+    """Replace the first `count` parents by set numbers from 0, and return how many sets exist."""
+    sets = 0
+    for node in range(count):
+        if parents[node] == node:
+            parents[node] = sets
+            sets += 1
+        else:
+            parents[node] = parents[parents[node]]
+    return sets
+
+
+@kernel
+def connected_sets(count: int, ones: Array, others: Array) -> tuple[Array, int]:
+    """The set of each of `count` nodes, given the pairs that touch, and the number of sets."""
+    parents = np.arange(count)
+    for pair in range(ones.size):
+        unite(parents, ones[pair], others[pair])
+    return parents, number_sets(parents, count)

@@ -1,0 +1,1 @@
+"""The one mechanism for every size: chunks, a store for them, and passes over them."""

@@ -1,0 +1,84 @@
+"""How a raster is cut into chunks."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.grid import Array
+
+Index = tuple[int, int]
+Chunks = tuple[tuple[int, ...], tuple[int, ...]]
+
+DEFAULT_SIDE = 1024
+LARGEST_SIDE = 16384
+"""Kernels number a chunk's cells, and eight links a cell, in 32 bits."""
+
+
+def cut(length: int, side: int) -> tuple[int, ...]:
+    whole, rest = divmod(length, side)
+    return (side,) * whole + ((rest,) if rest else ())
+
+
+class Rim(NamedTuple):
+    """A chunk's outermost cells, as it is stored: not by the compass."""
+
+    top: Array
+    bottom: Array
+    left: Array
+    right: Array
+
+    @classmethod
+    def of(cls, chunk: Array) -> "Rim":
+        return cls(chunk[0].copy(), chunk[-1].copy(), chunk[:, 0].copy(), chunk[:, -1].copy())
+
+
+class Layout:
+    """The chunks along a raster's rows and columns."""
+
+    def __init__(self, chunks: Chunks) -> None:
+        self.chunks = chunks
+        self.counts = len(chunks[0]), len(chunks[1])
+        self.row_edges, self.column_edges = (np.cumsum((0, *sizes)) for sizes in chunks)
+
+    @classmethod
+    def of(cls, array: da.Array) -> "Layout":
+        return cls(array.chunks[-2:])
+
+    @classmethod
+    def square(cls, shape: tuple[int, int], side: int) -> "Layout":
+        return cls((cut(shape[0], side), cut(shape[1], side)))
+
+    def __iter__(self) -> Iterator[Index]:
+        return product(range(self.counts[0]), range(self.counts[1]))
+
+    def __reduce__(self) -> tuple[type["Layout"], tuple[Chunks]]:
+        return Layout, (self.chunks,)
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return int(self.row_edges[-1]), int(self.column_edges[-1])
+
+    def window(self, index: Index) -> tuple[slice, slice]:
+        row, column = index
+        return (
+            slice(*self.row_edges[row : row + 2].tolist()),
+            slice(*self.column_edges[column : column + 2].tolist()),
+        )
+
+    def on_border(self, index: Index) -> Array:
+        """Whether each side of a chunk, in the order of `Rim`, is part of the raster's border."""
+        row, column = index
+        last_row, last_column = self.counts[0] - 1, self.counts[1] - 1
+        return np.array([row == 0, row == last_row, column == 0, column == last_column])
+
+
+def mark_sides(chunk: Array, sides: Array) -> Array:
+    """A mask like `chunk`, true along the chosen sides, in the order of `Rim`."""
+    mask = np.zeros(chunk.shape[-2:], np.bool_)
+    for line, chosen in zip((mask[0], mask[-1], mask[:, 0], mask[:, -1]), sides, strict=True):
+        line |= chosen
+    return mask

@@ -1,0 +1,37 @@
+"""The cores and the memory that this process may use, container limits included."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from dask.system import CPU_COUNT
+
+
+def usable_cores() -> int:
+    return int(CPU_COUNT)
+
+
+def resident_memory() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
+def usable_memory() -> int:
+    """The most that this process could hold, with what it holds already."""
+    available = int(psutil.virtual_memory().available) + resident_memory()
+    return min([available, *control_group_limits(Path("/"))])
+
+
+def control_group_limits(root: Path) -> Iterator[int]:
+    """The memory limits of this process's control groups (versions 1 and 2) and their parents."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for _, controllers, path in (line.split(":", 2) for line in memberships):
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    yield int((root / "sys/fs/cgroup" / controllers / folder / name).read_text())

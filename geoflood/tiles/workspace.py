@@ -1,0 +1,94 @@
+"""Where chunks are worked on and kept: the scheduler, the memory allowance, the scratch folder."""
+
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.local
+import dask.threaded
+from dask.base import get_scheduler
+
+from geoflood.tiles.machine import usable_cores, usable_memory
+
+Report = Callable[[str, int, int | None], None]
+"""Takes a stage's name, the tasks done, and their total where it is known."""
+
+_LIBRARY_ALLOWANCE = 256 * 2**20
+
+
+class Allowance:
+    """The bytes that stores may still keep in memory."""
+
+    def __init__(self, size: int) -> None:
+        self._left = size
+        # Re-entrant, since the garbage collector may give back in the middle of a take.
+        self._lock = threading.RLock()
+
+    def take(self, size: int) -> bool:
+        with self._lock:
+            granted = size <= self._left
+            self._left -= size * granted
+            return granted
+
+    def give_back(self, size: int) -> None:
+        with self._lock:
+            self._left += size
+
+
+@dataclass(frozen=True)
+class Workspace:
+    get: Callable[..., Any]
+    """A dask scheduler's `get`."""
+    threads: int
+    allowance: Allowance | None
+    """None where tasks run in other processes, which share only files."""
+    scratch: Path
+    report: Report = lambda stage, done, total: None
+
+    @property
+    def client(self) -> Any:
+        """The dask.distributed client, if that is the scheduler."""
+        return getattr(self.get, "__self__", None)
+
+
+_current: ContextVar[Workspace | None] = ContextVar("workspace", default=None)
+
+
+def current_workspace() -> Workspace:
+    """The running job's, or else the one that dask's configuration describes."""
+    if workspace := _current.get():
+        return workspace
+    get = configured_scheduler()
+    folder = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
+    threads = dask.config.get("num_workers", None) or usable_cores()
+    return Workspace(get, threads, _library_allowance() if is_local(get) else None, folder)
+
+
+def configured_scheduler() -> Callable[..., Any]:
+    get: Callable[..., Any] = get_scheduler() or dask.threaded.get
+    return get
+
+
+def is_local(get: Callable[..., Any]) -> bool:
+    return get in (dask.threaded.get, dask.local.get_sync)
+
+
+@contextmanager
+def working_in(workspace: Workspace) -> Iterator[None]:
+    token = _current.set(workspace)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@cache
+def _library_allowance() -> Allowance:
+    return Allowance(min(_LIBRARY_ALLOWANCE, usable_memory() // 8))
