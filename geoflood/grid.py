@@ -87,6 +87,11 @@ class Grid:
         a, b, c, d, e, f = self.transform[:6]
         return a * column + b * row + c, d * column + e * row + f
 
+    def place_of(self, x: float, y: float) -> tuple[float, float]:
+        """The inverse of `position`."""
+        a, b, c, d, e, f = (~self.transform)[:6]
+        return d * x + e * y + f, a * x + b * y + c
+
     @cached_property
     def cell_sizes(self) -> tuple[Array, Array]:
         """Each row's east-west and north-south cell size, in metres."""
@@ -140,9 +145,7 @@ class Grid:
 
     def corner_in(self, other: "Grid") -> tuple[float, float]:
         """The row and column of this grid's first corner on the other grid."""
-        a, b, c, d, e, f = (~other.transform)[:6]
-        x, y = self.position(0, 0)
-        return d * x + e * y + f, a * x + b * y + c
+        return other.place_of(*self.position(0, 0))
 
     def misfit(self, other: "Grid") -> str | None:
         """Why these cells are not cells of the other grid, however far that were extended."""

@@ -83,15 +83,19 @@ def declared_unit(band_unit: str | None, grid: Grid) -> str | None:
     return band_unit or next((axis.unit_name for axis in axes if axis.direction == "up"), None)
 
 
+def known_unit(spelling: str) -> str | None:
+    """The key of METRES_PER_UNIT that a spelling stands for."""
+    letters = re.sub("[^a-z]", "", spelling.lower())
+    return next((u for u, forms in _UNIT_SPELLINGS.items() if re.fullmatch(forms, letters)), None)
+
+
 def height_unit(z_unit: str | None, band_unit: str | None, grid: Grid) -> str:
     """A key of METRES_PER_UNIT, with a warning where it is a doubtful guess."""
     declared = z_unit or declared_unit(band_unit, grid)
     way_out = "so heights are taken for metres; give --z-unit if they are not."
     if declared:
-        letters = re.sub("[^a-z]", "", declared.lower())
-        for unit, spellings in _UNIT_SPELLINGS.items():
-            if re.fullmatch(spellings, letters):
-                return unit
+        if unit := known_unit(declared):
+            return unit
         warn(f"The height unit {declared!r} is unknown, {way_out}")
     elif grid.projection is None:
         warn(f"There is no CRS to give the cells a unit and none is declared, {way_out}")

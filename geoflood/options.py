@@ -17,6 +17,8 @@ DISTANCES = ("ground", "cells")
 ACCUMULATION_UNITS = ("cells", "m2")
 Z_UNITS = ("m", "ft", "us-ft")
 COMPRESSIONS = ("deflate", "zstd", "none")
+LARGEST_CHUNK_SIDE = 16384
+"""Kernels number a chunk's cells, and up to eight links a cell, in 32 bits."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,17 @@ def check_count(name: str, value: object) -> None:
     """Allow None, for "choose for me", or a whole number from 1 up."""
     if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
         raise UsageError(f"The {name} must be a whole number from 1 up, not {value!r}.")
+
+
+def check_chunk_side(side: object) -> None:
+    check_count("chunk side", side)
+    if isinstance(side, Integral) and int(side) > LARGEST_CHUNK_SIDE:
+        raise UsageError(f"The chunk side must be at most {LARGEST_CHUNK_SIDE}, not {side}.")
+
+
+def check_nodata(nodata: object) -> None:
+    if nodata is not None and not isinstance(nodata, Real):
+        raise UsageError(f"The nodata value must be a number, not {nodata!r}.")
 
 
 def parse_outputs(outputs: str | Iterable[str], known: tuple[str, ...]) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from geoflood.tiles.layout import Index, Layout, mark_sides
 from geoflood.tiles.settle import Exchange, Mail, settle
 from geoflood.tiles.store import TileStore
 from geoflood.tiles.sweep import sweep
+from geoflood.tiles.tasks import Progress, run_tasks
 
 
 class Fate(IntEnum):
@@ -52,8 +53,9 @@ def accumulate(
 ) -> Accumulation:
     """Does its work when called. Off the border, water that stops outside `drains` is on a flat."""
     layout = Layout.of(weights)
-    exchange = Exchange(layout, _visit, TileStore(), TileStore(), wrap=boundary == "wrap")
-    chunks = _Chunks(exchange, grid.offsets(weights.shape[0]), TileStore(), TileStore())
+    graphs = TileStore()
+    exchange = Exchange(layout, _visit, TileStore(), graphs, wrap=boundary == "wrap")
+    chunks = _Chunks(exchange, grid.offsets(weights.shape[0]), graphs, TileStore(), TileStore())
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
     started = sweep(
         "Accumulating",
@@ -64,14 +66,14 @@ def accumulate(
         own={index: areas[layout.window(index)[0]] for index in layout},
     )
     total_runoff = sum(chunk.runoff for chunk in started.values())
-    ended = sum(chunk.ended for chunk in started.values())
+    ended = [chunk.ended for chunk in started.values()]
     rounds = settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
-    drained = chunks.drained.to_dask(layout, np.float32)
-    ended += sum(sweep("Collecting rivers", chunks.finish, drained).values())
+    finishing = {index: partial(chunks.finish, index) for index in layout}
+    ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
     return Accumulation(
         chunks.finished.to_dask(layout, np.float32, halo=1),
         total_runoff,
-        {fate.name.lower(): float(np.asarray(ended)[fate]) for fate in Fate if fate},
+        {fate.name.lower(): float(np.sum(ended, axis=0)[fate]) for fate in Fate if fate},
         rounds,
     )
 
@@ -98,6 +100,7 @@ class _Chunks:
 
     exchange: Exchange
     offsets: Array
+    graphs: TileStore
     drained: TileStore
     finished: TileStore
 
@@ -117,7 +120,9 @@ class _Chunks:
         inner[nodata] = Fate.SEA  # a share that points at nodata collects there
 
         water = np.zeros(fates.shape)
-        np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1], where=~nodata & ~np.isnan(runoff))
+        np.multiply(
+            runoff, areas[:, None], out=water[1:-1, 1:-1], where=~nodata & ~np.isnan(runoff)
+        )
         total_runoff = float(water.sum())
 
         graph, pending = link_cells(weights, self.offsets)
@@ -127,8 +132,7 @@ class _Chunks:
 
         cells = np.flatnonzero(pending != DONE).astype(np.int32)
         waiting_halo = in_halo.ravel()[cells]
-        assert self.exchange.fixed
-        self.exchange.fixed.put(index, cells, waiting_halo, *keep_nodes(*graph, cells))
+        self.graphs.put(index, cells, waiting_halo, *keep_nodes(*graph, cells))
         self.exchange.state.put(index, pending[cells], water.ravel()[cells])
         water.ravel()[cells] = 0
         self.drained.put(index, _as_stored(water, fates), cells, fates.ravel()[cells])
@@ -137,7 +141,7 @@ class _Chunks:
         self.exchange.post(index, make_letters(cells[waiting_halo], donors=1), mail)
         return _Started(mail, total_runoff, _sum_by_fate(water.ravel(), fates.ravel()))
 
-    def finish(self, index: Index, _: Array) -> Array:
+    def finish(self, index: Index) -> Array:
         values, cells, fates = self.drained.get(index)
         pending, water = self.exchange.state.get(index)
         if (pending != DONE).any():
@@ -163,8 +167,9 @@ def _inspect(weights: Array) -> tuple[Array, Array, Array]:
 
 
 def _visit(*arrays: Array) -> Array:
-    cells, letters = arrays[0], arrays[-1]
-    return drain_letters(*arrays, cells.searchsorted(letters["cell"]))
+    cells, in_halo, starts, targets, shares, pending, water, letters = arrays
+    nodes = cells.searchsorted(letters["cell"])
+    return drain_letters(cells, in_halo, starts, targets, shares, pending, water, letters, nodes)
 
 
 def _constant(value: np.generic, layout: Layout) -> da.Array:

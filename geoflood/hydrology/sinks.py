@@ -36,7 +36,9 @@ def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: 
     flats = Exchange(layout, partial(shorten_steps, around.offsets), step_store)
     start = partial(_start, flats, steepest, around.offsets, around.codes, around.sea)
     own_factors = {index: factors[layout.window(index)[0]] for index in layout}
-    settle("Crossing flats", flats, sweep("Finding slopes", start, padded, own=own_factors).values())
+    settle(
+        "Crossing flats", flats, sweep("Finding slopes", start, padded, own=own_factors).values()
+    )
 
     steps = step_store.to_dask(layout, np.int32, halo=1)
     sweep(
@@ -77,4 +79,5 @@ def _start(
 
 
 def _finish(store: TileStore, offsets: Array, codes: Array, index: Index, *chunks: Array) -> None:
-    store.put(index, sinks_across_flats(*chunks, offsets, codes))
+    steepest, surface, steps, ground = chunks
+    store.put(index, sinks_across_flats(steepest, surface, steps, ground, offsets, codes))

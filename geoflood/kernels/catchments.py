@@ -106,9 +106,8 @@ def _label(
     specials = 0
     for cell in range(size):
         pattern = patterns[cell]
-        down[cell] = cell
-        below = index(cell + jumps[pattern, 0])
-        down[cell] = down[below] if below < cell else below
+        down[cell] = below = index(cell + jumps[pattern, 0])
+        down[cell] = down[min(below, index(cell))]
         special[index(specials)] = cell
         specials += groups[pattern] != 1
 
@@ -122,13 +121,15 @@ def _label(
             labels[cell] = total
             total += 1
 
-    # Scanning backwards, a way ends at a pit or at any later cell, which has its label already.
+    # Skipping ahead, to and fro, ends nearly every way without a branch to mispredict.
     for cell in range(size - 1, -1, -1):
-        target = down[index(cell)]
-        while down[target] != target and target < cell:
+        down[index(cell)] = down[down[down[index(cell)]]]
+    for cell in range(size):
+        target = down[down[cell]]
+        while down[target] != target:
             down[target] = down[down[target]]
             target = down[target]
-        labels[index(cell)] = labels[target]
+        down[cell], labels[cell] = target, labels[target]
 
     sides = np.empty((most_passes + 1, 2), index)
     pass_heights = np.empty(most_passes + 1, padded.dtype)

@@ -18,22 +18,16 @@ _GREATEST_DROP = np.finfo(np.float64).max
 
 
 @helper
-def neighbours(padded: Array, row: int, offset: Array) -> Array:
-    """The cells that lie at `offset` from those of a row."""
-    found: Array = padded[row + 1 + offset[0]][1 + offset[1] :]
-    return found
-
-
-@helper
 def _row_drops(
     surface: Array, row: int, offsets: Array, factors: Array, sea: float, drops: Array, most: Array
 ) -> None:
     """Set `drops` by direction, 0 where the neighbour is not lower, and their maximum `most`."""
-    here = surface[row + 1][1:]
+    here = surface[row + 1, 1:]
     for column in range(most.size):
         most[column] = 0.0
     for direction in range(len(offsets)):
-        there, factor = neighbours(surface, row, offsets[direction]), factors[row, direction]
+        there = surface[row + 1 + offsets[direction, 0], 1 + offsets[direction, 1] :]
+        factor = factors[row, direction]
         for column in range(most.size):
             neighbour = np.float64(there[column])
             drop = np.float64(here[column]) - (sea if np.isnan(neighbour) else neighbour)
@@ -127,18 +121,24 @@ def steepest_sinks(
     """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
     rows, columns = surface.shape[0] - 2, surface.shape[1] - 2
     sinks = np.empty((rows, columns), np.uint8)
-    drops, most = np.empty((len(offsets), columns)), np.empty(columns)
+    directions = len(offsets)
+    drops, most = np.empty((directions, columns)), np.empty(columns)
+    # The choices by rank, so that the choice itself is a maximum, which vectorises.
+    by_rank = np.empty(directions + 3, np.uint8)
+    by_rank[0], by_rank[1], by_rank[-1] = FLAT, OUTLET, NO_SINK
+    for direction in range(directions):
+        by_rank[directions + 1 - direction] = codes[direction]
+    ranks = np.empty(columns, np.int64)
     for row in range(rows):
         _row_drops(surface, row, offsets, factors, sea, drops, most)
-        found = sinks[row]
         for column in range(columns):
-            found[column] = FLAT
-        for direction in range(len(offsets) - 1, -1, -1):  # backwards, so that the first wins
-            there, code = neighbours(surface, row, offsets[direction]), codes[direction]
+            ranks[column] = np.isnan(surface[row + 1, column + 1]) * (directions + 2)
+        for direction in range(directions):
+            there = surface[row + 1 + offsets[direction, 0], 1 + offsets[direction, 1] :]
             for column in range(columns):
                 steepest = (drops[direction, column] == most[column]) & (most[column] > 0)
-                drains = np.isnan(there[column]) & (most[column] == 0)
-                found[column] = code if steepest else OUTLET if drains else found[column]
+                rank = max(steepest * (directions + 1 - direction), int(np.isnan(there[column])))
+                ranks[column] = max(ranks[column], rank)
         for column in range(columns):
-            found[column] = NO_SINK if np.isnan(surface[row + 1, column + 1]) else found[column]
+            sinks[row, column] = by_rank[ranks[column]]
     return sinks

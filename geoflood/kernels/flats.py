@@ -7,7 +7,7 @@ or the higher would have a drop, so the search itself needs no heights.
 import numpy as np
 
 from geoflood.grid import OUTLET, Array
-from geoflood.kernels.drops import FLAT, neighbours
+from geoflood.kernels.drops import FLAT
 from geoflood.kernels.jit import kernel
 from geoflood.kernels.letters import LETTER, make_letters
 
@@ -84,10 +84,12 @@ def sinks_across_flats(
         for column in range(columns):
             found[column] = OUTLET
         for direction in range(len(offsets)):
-            offset, code = offsets[direction], codes[direction]
-            their_level = neighbours(surface, row, offset)
-            their_count = neighbours(steps, row, offset)
-            their_ground = neighbours(ground, row, offset)
+            y, x, code = (
+                row + 1 + offsets[direction, 0],
+                1 + offsets[direction, 1],
+                codes[direction],
+            )
+            their_level, their_count, their_ground = surface[y, x:], steps[y, x:], ground[y, x:]
             for column in range(columns):
                 height = np.inf if np.isnan(their_ground[column]) else their_ground[column]
                 better = (
@@ -98,5 +100,7 @@ def sinks_across_flats(
                 found[column] = code if better else found[column]
                 lowest[column] = height if better else lowest[column]
         for column in range(columns):
-            found[column] = found[column] if steepest[row, column] == FLAT else steepest[row, column]
+            found[column] = (
+                found[column] if steepest[row, column] == FLAT else steepest[row, column]
+            )
     return sinks

@@ -14,6 +14,7 @@ from geoflood.kernels.jit import helper, kernel
 from geoflood.kernels.letters import LETTER
 
 DONE = -1
+_STRETCH = 16384
 
 
 class FlowGraph(NamedTuple):
@@ -62,31 +63,34 @@ def _link(
 
 
 @helper
-def _give(
+def _drain(
     starts: Array,
     targets: Array,
     shares: Array,
     pending: Array,
     water: Array,
-    ready: Array,
-    count: int,
+    queue: Array,
+    queued: int,
+    limit: int,
 ) -> int:
-    """Let the last of the `count` ready nodes give, and return how many are ready then."""
-    count -= 1
-    node = ready[count]
-    pending[node] = DONE
-    first, last = starts[node], starts[node + 1]
-    total = 0.0
-    for link in range(first, last):
-        total += shares[link]
-    portion = water[node] / total
-    for link in range(first, last):
-        target = targets[link]
-        water[target] += portion * shares[link]
-        pending[target] -= 1
-        ready[np.uint32(count)] = target
-        count += pending[target] == 0
-    return count
+    """Let the queued nodes give, and all below `limit` that then can. Returns how many gave."""
+    taken = 0
+    while taken < queued:
+        node = queue[taken]
+        taken += 1
+        pending[node] = DONE
+        first, last = starts[node], starts[node + 1]
+        total = 0.0
+        for link in range(first, last):
+            total += shares[link]
+        portion = water[node] / total
+        for link in range(first, last):
+            target = targets[link]
+            water[target] += portion * shares[link]
+            pending[target] -= 1
+            queue[np.uint32(queued)] = target
+            queued += (pending[target] == 0) & (target < limit)
+    return queued
 
 
 @kernel
@@ -94,12 +98,14 @@ def drain_sources(
     starts: Array, targets: Array, shares: Array, pending: Array, water: Array
 ) -> None:
     """Finish, in place, every node that waits for nothing outside the graph."""
-    ready = np.empty(pending.size + 1, np.uint32)
-    for node in range(pending.size):
-        if pending[node] == 0:
-            ready[0], count = node, 1
-            while count:
-                count = _give(starts, targets, shares, pending, water, ready, count)
+    queue = np.empty(pending.size + 1, np.uint32)
+    # A stretch at a time stays in the cache, and still queues enough to hide memory's latency.
+    for start in range(0, pending.size, _STRETCH):
+        limit, queued = min(start + _STRETCH, pending.size), 0
+        for node in range(start, limit):
+            queue[queued] = node
+            queued += pending[node] == 0
+        _drain(starts, targets, shares, pending, water, queue, queued, limit)
 
 
 @kernel
@@ -142,17 +148,18 @@ def drain_letters(
     for number, node in enumerate(nodes):
         water[node] += letters[number]["value"]
         pending[node] += letters[number]["donors"]
-    ready = np.empty(pending.size + 1, np.uint32)
-    finished = np.empty(pending.size, np.uint32)
-    finished_count = 0
+    queue, queued = np.empty(pending.size + 1, np.uint32), 0
     for node in nodes:
-        ready[0], count = node, int(pending[node] == 0)
-        while count:
-            finished[finished_count] = ready[count - 1]
-            finished_count += in_halo[ready[count - 1]]
-            count = _give(starts, targets, shares, pending, water, ready, count)
-    sent = np.empty(finished_count, LETTER)
-    for number in range(finished_count):
+        if pending[node] == 0:
+            queue[queued], pending[node] = node, DONE  # once, though it may have several letters
+            queued += 1
+    finished = queue[: _drain(starts, targets, shares, pending, water, queue, queued, pending.size)]
+    count = 0
+    for node in finished:
+        finished[count] = node
+        count += in_halo[node]
+    sent = np.empty(count, LETTER)
+    for number in range(count):
         letter, node = sent[number], finished[number]
         letter["cell"], letter["donors"], letter["value"] = cells[node], -1, water[node]
     return sent

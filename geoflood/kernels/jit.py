@@ -3,6 +3,7 @@
 import functools
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -12,6 +13,8 @@ from numba.core import event
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_njit: Any = numba.njit  # its stubs lack some options
 
 # numba's cache watches only a kernel's own file, not the helpers and constants that it bakes in.
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "grid.py"]
@@ -26,9 +29,9 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_SOURCES_DIGEST:08x}"
     try:
-        compiled = numba.njit(function, nogil=True, error_model="numpy", cache=True)
+        compiled = _njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:  # no cache folder is writable
-        compiled = numba.njit(function, nogil=True, error_model="numpy")
+        compiled = _njit(function, nogil=True, error_model="numpy")
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -43,23 +46,30 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile a function that only kernels call."""
-    return numba.njit(function, error_model="numpy", forceinline=True)  # type: ignore[no-any-return]
+    """Compile a function that only kernels call. It may not allocate or return an array.
+
+    Without numba's runtime it spends no time on counting references to its arguments.
+    """
+    compiled: Callable[P, R] = _njit(
+        function, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True
+    )
+    return compiled
 
 
 def plain_array(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     return array if array.flags.carray else np.array(array, order="C")
 
 
-def announce_compiling(announce: Callable[[], None]) -> None:
-    """Call `announce` the first time that a kernel is not found in the cache."""
+def announce_compiling(announce: Callable[[], None]) -> AbstractContextManager[None]:
+    """Within this, call `announce` the first time that a kernel is not found in the cache."""
     once = functools.cache(announce)
 
-    class Listener(event.Listener):  # type: ignore[misc]
+    class Listener(event.Listener):
         def on_start(self, _: event.Event) -> None:
             once()
 
         def on_end(self, _: event.Event) -> None:
             pass
 
-    event.register("numba:compile", Listener())
+    listening: AbstractContextManager[None] = event.install_listener("numba:compile", Listener())
+    return listening

@@ -33,15 +33,16 @@ def spill_tree(catchments: Catchments) -> SpillTree:
     on_rim[OUTSIDE] = on_rim[labels[[0, -1]]] = on_rim[labels[:, [0, -1]]] = True
     # NumPy's sort is vectorised, and several times faster than numba's.
     order = np.argsort(catchments.pass_heights)
-    return SpillTree(*_open_passes(on_rim, catchments.sides, catchments.pass_heights, order))
+    sides = catchments.sides.take(order, axis=0)
+    return SpillTree(*_open_passes(on_rim, sides, catchments.pass_heights[order]))
 
 
 @kernel
 def _open_passes(
-    on_rim: Array, sides: Array, heights: Array, order: Array
+    on_rim: Array, sides: Array, heights: Array
 ) -> tuple[Array, Array, int, Array, Array]:
     total = on_rim.size
-    inland = np.arange(total)  # sets that merge only until they reach the rim
+    inland = np.arange(total, dtype=np.uint32)  # sets that merge only until they reach the rim
     exits = np.empty(total, np.int32)
     spills = np.empty(total, heights.dtype)
     terminals = 0
@@ -50,13 +51,13 @@ def _open_passes(
         spills[catchment] = -np.inf
         terminals += on_rim[catchment]
 
-    joined = np.arange(terminals)
+    joined = np.arange(terminals, dtype=np.uint32)
     kept_sides = np.empty((terminals, 2), np.int64)
     kept_heights = np.empty(terminals, heights.dtype)
     kept = 0
-    for opened in order:
-        one = find_root(inland, np.int64(sides[opened, 0]))
-        other = find_root(inland, np.int64(sides[opened, 1]))
+    for opened in range(heights.size):
+        one = find_root(inland, sides[opened, 0])
+        other = find_root(inland, sides[opened, 1])
         if exits[one] > exits[other]:
             one, other = other, one
         if exits[other] < 0:
@@ -64,8 +65,8 @@ def _open_passes(
         elif exits[one] < 0:
             exits[one], spills[one] = exits[other], heights[opened]
         else:
-            one = find_root(joined, np.int64(exits[one]))
-            other = find_root(joined, np.int64(exits[other]))
+            one = find_root(joined, np.uint32(exits[one]))
+            other = find_root(joined, np.uint32(exits[other]))
             if one != other:
                 joined[max(one, other)] = min(one, other)
                 kept_sides[kept, 0], kept_sides[kept, 1] = one, other

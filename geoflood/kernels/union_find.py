@@ -1,13 +1,18 @@
 """Disjoint sets in an array of parents. The lowest number of a set is its root."""
 
+from typing import Any
+
 import numpy as np
 
 from geoflood.grid import Array
 from geoflood.kernels.jit import helper, kernel
 
+Node = Any
+"""An integer of the parents' own type."""
+
 
 @helper
-def find_root(parents: Array, node: int) -> int:
+def find_root(parents: Array, node: Node) -> Node:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -15,7 +20,7 @@ def find_root(parents: Array, node: int) -> int:
 
 
 @helper
-def unite(parents: Array, one: int, other: int) -> None:
+def unite(parents: Array, one: Node, other: Node) -> None:
     one, other = find_root(parents, one), find_root(parents, other)
     parents[max(one, other)] = min(one, other)
 

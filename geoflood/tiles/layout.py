@@ -14,8 +14,8 @@ Index = tuple[int, int]
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 
 DEFAULT_SIDE = 1024
-LARGEST_SIDE = 16384
-"""Kernels number a chunk's cells, and eight links a cell, in 32 bits."""
+BLOCK_SIDE = 256
+"""The side of the blocks in written files."""
 
 
 def cut(length: int, side: int) -> tuple[int, ...]:
@@ -68,6 +68,14 @@ class Layout:
             slice(*self.row_edges[row : row + 2].tolist()),
             slice(*self.column_edges[column : column + 2].tolist()),
         )
+
+    def touching(self, box: tuple[slice, slice]) -> Iterator[Index]:
+        """The chunks that hold a cell of the box."""
+        rows, columns = (
+            range(edges.searchsorted(span.start, "right") - 1, edges.searchsorted(span.stop))
+            for edges, span in zip((self.row_edges, self.column_edges), box, strict=True)
+        )
+        return product(rows, columns)
 
     def on_border(self, index: Index) -> Array:
         """Whether each side of a chunk, in the order of `Rim`, is part of the raster's border."""

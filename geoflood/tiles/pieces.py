@@ -6,7 +6,7 @@ results go to a store first, and each piece reads them from there.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ import dask.array as da
 import dask.core
 import numpy as np
 from dask.task_spec import Alias, DataNode, Task
+from dask.typing import Key
 
 from geoflood.tiles.store import StoredTile, TileStore
 from geoflood.tiles.tasks import Progress, run_tasks
@@ -24,7 +25,7 @@ Graph = dict[Any, Any]
 class Pieces:
     """The graph of some arrays, ready to give the piece behind each group of `wanted` keys."""
 
-    def __init__(self, arrays: Iterable[da.Array], wanted: Sequence[Sequence[Hashable]]) -> None:
+    def __init__(self, arrays: Iterable[da.Array], wanted: Sequence[Sequence[Key]]) -> None:
         self._graph: Graph = {}
         for array in arrays:
             self._graph.update(array.__dask_graph__())
@@ -36,10 +37,10 @@ class Pieces:
         for wave in self._shared(order, wanted):
             self._store(wave)
 
-    def piece(self, keys: Sequence[Hashable]) -> Graph:
+    def piece(self, keys: Sequence[Key]) -> Graph:
         return {key: self._graph[key] for key in self._trace(keys, {})}
 
-    def _trace(self, roots: Sequence[Hashable], seen: dict[Any, set[Any]]) -> list[Any]:
+    def _trace(self, roots: Sequence[Key], seen: dict[Any, set[Any]]) -> list[Any]:
         """The keys that the roots need, each after those that it needs itself."""
         order, stack = [], [(key, False) for key in roots]
         while stack:
@@ -52,7 +53,7 @@ class Pieces:
                 stack += [(key, True), *((need, False) for need in seen[key])]
         return order
 
-    def _shared(self, order: list[Any], wanted: Sequence[Sequence[Hashable]]) -> list[list[Any]]:
+    def _shared(self, order: list[Any], wanted: Sequence[Sequence[Key]]) -> list[list[Any]]:
         """The costly keys that several pieces need, in waves that need only earlier waves."""
         users: dict[Any, set[Any]] = defaultdict(set)
         for number, keys in enumerate(wanted):
@@ -69,7 +70,9 @@ class Pieces:
         depth: dict[Any, int] = {}
         waves = defaultdict(list)
         for key in order:
-            depth[key] = max((depth[need] + (need in shared) for need in self._needs[key]), default=0)
+            depth[key] = max(
+                (depth[need] + (need in shared) for need in self._needs[key]), default=0
+            )
             if key in shared:
                 waves[depth[key]].append(key)
         return [waves[number] for number in sorted(waves)]
@@ -95,7 +98,7 @@ def _stored_tile(node: Any) -> StoredTile | None:
     return function if isinstance(function, StoredTile) else None
 
 
-def _keep(store: TileStore, number: int, piece: Graph, key: Hashable) -> list[Any]:
+def _keep(store: TileStore, number: int, piece: Graph, key: Key) -> list[Any]:
     """Store a plain array. A caller's graph may share anything else, which is sent back."""
     (value,) = dask.core.get(piece, [key])
     if type(value) is not np.ndarray or value.dtype.hasobject:

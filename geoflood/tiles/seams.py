@@ -1,6 +1,7 @@
 """The pairs of cells that touch across the seams between chunks."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +15,7 @@ def across_seams(
     """Yield the rims' values on one side and on the other, seam by seam, corners included."""
     for near, far in (("bottom", "top"), ("right", "left")):
         lines = _lines_of_chunks(layout, along_rows=near == "bottom")
-        for before, after in zip(lines, lines[1:], strict=False):
+        for before, after in pairwise(lines):
             one, other = _join(rims, before, near), _join(rims, after, far)
             yield one, other
             if connectivity == 8:

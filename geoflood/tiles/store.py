@@ -119,6 +119,15 @@ class StoredTile:
         return array[self.halo : -self.halo, self.halo : -self.halo] if self.halo else array
 
 
+def release_pages(array: Array) -> None:
+    """If an array is mapped, stop counting the pages that were touched as this process's memory."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+
+
 def _write_array(file: BinaryIO, array: Array) -> None:
     """Append one .npy block. Unlike `np.save`, a failure keeps the system's reason."""
     npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))

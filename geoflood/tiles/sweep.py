@@ -7,11 +7,14 @@ from typing import Any, TypeVar
 
 import dask.array as da
 import dask.core
+import numpy as np
 
+from geoflood.grid import Array
 from geoflood.tiles.layout import Index, Layout
 from geoflood.tiles.pieces import Graph, Pieces, is_free
 from geoflood.tiles.store import TileStore
 from geoflood.tiles.tasks import Progress, run_tasks
+from geoflood.tiles.workspace import current_workspace, is_local
 
 R = TypeVar("R")
 
@@ -44,6 +47,21 @@ def stored(stage: str, array: da.Array) -> da.Array:
     store = TileStore()
     sweep(stage, store.put, array)
     return store.to_dask(Layout.of(array), array.dtype)
+
+
+def gathered(array: da.Array) -> Array:
+    """The whole array in memory."""
+    layout, whole = Layout.of(array), np.empty(array.shape, array.dtype)
+
+    def place(index: Index, chunk: Array) -> None:
+        whole[..., *layout.window(index)] = chunk
+
+    if is_local(current_workspace().get):
+        sweep("Gathering", place, array)
+    else:
+        for index, chunk in sweep("Gathering", lambda _, chunk: chunk, array).items():
+            place(index, chunk)
+    return whole
 
 
 def _tasks(

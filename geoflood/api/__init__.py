@@ -1,0 +1,1 @@
+"""The public functions. They check arguments, and turn DataArrays into chunks and back."""

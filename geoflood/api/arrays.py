@@ -1,0 +1,268 @@
+"""The steps on arrays."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Real
+from os import PathLike
+from typing import TYPE_CHECKING, NamedTuple
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from geoflood.api.files import open_dem
+from geoflood.api.raster import Raster, RasterLike
+from geoflood.errors import GeofloodError, UsageError
+from geoflood.grid import NO_SINK, OUTLET, Array, directions, sink_codes
+from geoflood.heights import height_unit, sea_height
+from geoflood.hydrology import accumulation, puddles, textbook
+from geoflood.hydrology import fill as filling
+from geoflood.hydrology import sinks as sinking
+from geoflood.hydrology import weights as weighting
+from geoflood.hydrology.flood import Flood
+from geoflood.options import DEFAULT_OUTPUTS, RASTER_OUTPUTS, Model, Routing, parse_outputs
+from geoflood.tiles.sweep import stored
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = None) -> xr.DataArray:
+    """The surface after rain has filled every hollow and the excess has run off.
+
+    Each level is a copy of some cell's height, or of `sea_level`. Water leaves over the border and
+    into nodata. This needs the whole map, so it does its work when called, chunk by chunk.
+    """
+    model = Model(Routing(connectivity, sea_level=sea_level))
+    ground = Raster.of(dem, "dem")
+    return ground.result("filled", filling.fill(ground.cells, model.routing), model)
+
+
+def drop_total(
+    height: RasterLike,
+    *,
+    water: RasterLike | float | None = None,
+    exponent: float = 2,
+    connectivity: int = 4,
+    boundary: str = "edge",
+    distance: str = "ground",
+    sea_level: float | None = None,
+) -> xr.DataArray:
+    """The sum of `drop ** exponent` to each cell's lower neighbours, on `height + water`. Lazy."""
+    model = Model(Routing(connectivity, boundary, distance, sea_level), exponent)
+    rock = Raster.of(height, "height")
+    surface, depth = _with_water(rock, water)
+    totals = weighting.drop_total(surface, rock.grid, model.routing, exponent)
+    return rock.result("drop_total", totals, model, depth)
+
+
+def flow_weights(
+    height: RasterLike,
+    *,
+    water: RasterLike | float | None = None,
+    sinks: RasterLike | None = None,
+    exponent: float = 2,
+    connectivity: int = 4,
+    boundary: str = "edge",
+    distance: str = "ground",
+    sea_level: float | None = None,
+) -> xr.DataArray:
+    """The share of each cell's water that goes in each `direction`: `drop ** exponent / total`.
+
+    A cell with no lower neighbour gives nothing or, with `sinks`, everything to its sink. After a
+    fill, pass the filled surface itself: height plus depth rounds, and leaves lakes uneven. Lazy.
+    """
+    model = Model(Routing(connectivity, boundary, distance, sea_level), exponent)
+    rock = Raster.of(height, "height")
+    surface, depth = _with_water(rock, water)
+    given = None if sinks is None else rock.beside(sinks, "sinks")
+    meta = np.empty((0, 0), np.uint8)
+    codes = given.cells.map_blocks(_as_codes, connectivity, meta=meta) if given else None
+    weights = weighting.flow_weights(surface, rock.grid, model.routing, exponent, codes)
+    return rock.result("weights", weights, model, depth, given)
+
+
+def find_sinks(
+    filled: RasterLike,
+    *,
+    dem: RasterLike | None = None,
+    connectivity: int = 4,
+    boundary: str = "edge",
+    distance: str = "ground",
+    sea_level: float | None = None,
+) -> xr.DataArray:
+    """Each cell's flow direction: the one neighbour that its water runs to, as a D8 code.
+
+    E is 1, SE 2, S 4, SW 8, W 16, NW 32, N 64, NE 128; an outlet is 0 and nodata 255. Across a
+    flat or a lake the water takes the fewest steps, over the lowest ground of `dem` where given.
+    This needs the whole map, so it does its work when called, chunk by chunk.
+    """
+    model = Model(Routing(connectivity, boundary, distance, sea_level))
+    surface = Raster.of(filled, "filled")
+    ground = None if dem is None else surface.beside(dem, "dem")
+    heights = ground.cells if ground else None
+    found = sinking.find_sinks(surface.cells, heights, surface.grid, model.routing)
+    return surface.result("sinks", found.codes, model, ground)
+
+
+def accumulate(
+    weights: RasterLike,
+    *,
+    runoff: RasterLike | None = None,
+    units: str = "cells",
+    boundary: str | None = None,
+) -> xr.DataArray:
+    """Each cell's runoff plus all that reaches it from upstream.
+
+    Runoff is 1 a cell unless a raster is given, and is multiplied by the cell's area with
+    `units="m2"`. The boundary is the one that the weights record, else `boundary`, else "edge".
+    This needs the whole map, so it does its work when called, chunk by chunk.
+    """
+    shares = Raster.of(weights, "weights", bands=True)
+    recorded = shares.given.attrs.get("boundary")
+    model = Model(Routing(boundary=boundary or recorded or "edge"), accumulation_units=units)
+    if recorded and model.routing.boundary != recorded:
+        raise UsageError(f"The weights were made with boundary={recorded!r}, not {boundary!r}.")
+    rain = None if runoff is None else shares.beside(runoff, "runoff")
+    found = accumulation.accumulate(
+        _in_compass_order(shares),
+        shares.grid,
+        runoff=rain.cells if rain else None,
+        units=units,
+        boundary=model.routing.boundary,
+    )
+    return shares.result("accumulation", found.values, model, rain)
+
+
+def find_puddles(
+    filled: RasterLike,
+    *,
+    dem: RasterLike,
+    connectivity: int = 4,
+    z_unit: str | None = None,
+    min_depth: float = 0,
+    min_area: float = 0,
+) -> "pd.DataFrame":
+    """One row for each connected set of cells where `filled` stands above `dem`.
+
+    The columns are id, level, max_depth, cells, area_m2, volume_m3, spill_x and spill_y. Puddles
+    below `min_depth` (in the heights' unit) or `min_area` (m²) are left out, and the others keep
+    their ids. This needs the whole map, so it does its work when called, chunk by chunk.
+    """
+    import pandas as pd
+
+    model = Model(Routing(connectivity), z_unit=z_unit, min_depth=min_depth, min_area=min_area)
+    surface = Raster.of(filled, "filled")
+    ground = surface.beside(dem, "dem")
+    grid = surface.grid
+    unit = height_unit(z_unit, ground.unit or surface.unit, grid)
+    levels, heights = stored("Reading", surface.cells), stored("Reading", ground.cells)
+    sinks = sinking.find_sinks(levels, heights, grid, model.routing)
+    return pd.DataFrame(puddles.find_puddles(levels, heights, sinks, grid, model, unit).table)
+
+
+def flood(
+    dem: RasterLike,
+    *,
+    outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
+    connectivity: int = 4,
+    boundary: str = "edge",
+    exponent: float = 2,
+    distance: str = "ground",
+    sea_level: float | None = None,
+    route_flats: bool = True,
+    runoff: RasterLike | PathLike[str] | None = None,
+    accumulation_units: str = "cells",
+    z_unit: str | None = None,
+) -> xr.Dataset:
+    """The rasters of `run`, under their output names. "all" means every raster.
+
+    Each step that needs the whole map does its work when this is called, and only once.
+    """
+    names = parse_outputs(outputs, RASTER_OUTPUTS)
+    routing = Routing(connectivity, boundary, distance, sea_level)
+    model = Model(routing, exponent, route_flats, accumulation_units, z_unit)
+    ground = Raster.of(dem, "dem")
+    if isinstance(runoff, str | PathLike):
+        runoff = open_dem(runoff)
+    rain = None if runoff is None else ground.beside(runoff, "runoff")
+    flooded = Flood(ground.cells, ground.grid, model, rain.cells if rain else None)
+    return xr.Dataset({n: ground.result(n, flooded.raster(n), model, rain) for n in names})
+
+
+class FloodStep(NamedTuple):
+    """One moment of the plain priority-flood. The arrays are its own."""
+
+    level: xr.DataArray
+    """NaN until it is known."""
+    sink: xr.DataArray
+    """The D8 code of the tile that the level came from; 0 for an outlet, 255 until it is known."""
+    state: xr.DataArray
+    """"unknown", "todo", "done" or "nodata"."""
+    current: tuple[int, int] | None
+    """The row and column of the tile that was just taken; None in the first step."""
+
+
+def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[FloodStep]:
+    """The plain priority-flood with four neighbours, one state at a time, for small DEMs.
+
+    In the first state the drain cells are to-do. In each later one, the to-do tile with the lowest
+    level has been taken, and has given its unknown neighbours their levels.
+    """
+    model = Model(Routing(sea_level=sea_level))
+    ground = Raster.of(dem, "dem")
+    heights = ground.cells.compute()
+    blank = ground.result("filled", ground.cells, model).drop_attrs(deep=False)
+    return (
+        FloodStep(
+            blank.copy(data=step.level).rename("level"),
+            blank.copy(data=step.sink).rename("sink"),
+            blank.copy(data=step.state).rename("state"),
+            step.current,
+        )
+        for step in textbook.flood_steps(heights, ground.grid, sea_height(sea_level, heights.dtype))
+    )
+
+
+def _with_water(rock: Raster, water: RasterLike | float | None) -> tuple[da.Array, Raster | None]:
+    if water is None:
+        return rock.cells, None
+    meta = np.empty((0, 0), rock.cells.dtype)
+    if isinstance(water, Real) or getattr(water, "ndim", None) == 0:
+        level = float(np.asarray(water))
+        return rock.cells.map_blocks(_add_water, level, meta=meta), None
+    depth = rock.beside(water, "water")
+    return da.map_blocks(_add_water, rock.cells, depth.cells, meta=meta), depth
+
+
+def _add_water(heights: Array, water: Array | float) -> Array:
+    with np.errstate(over="ignore"):
+        surface: Array = heights + np.asarray(water, heights.dtype)
+    surface[np.isinf(surface)] = np.nan
+    return surface
+
+
+def _as_codes(sinks: Array, connectivity: int) -> Array:
+    sinks = np.where(np.isnan(sinks), NO_SINK, sinks)
+    known = np.isin(sinks, [OUTLET, NO_SINK, *sink_codes(connectivity)])
+    if not known.all():
+        raise GeofloodError(
+            f"`sinks` holds {sinks[~known][0]:g}, which is no direction with {connectivity} "
+            "neighbours; use find_sinks with the same connectivity."
+        )
+    return sinks.astype(np.uint8)
+
+
+def _in_compass_order(weights: Raster) -> da.Array:
+    count, given = weights.cells.shape[0], weights.given
+    if count not in (4, 8):
+        raise GeofloodError(
+            f"`weights` must have 4 or 8 directions on its first axis, not {count}."
+        )
+    expected = directions(count)
+    labels = given["direction"].to_numpy().tolist() if "direction" in given.dims else expected
+    if labels == expected or not isinstance(labels[0], str):
+        return weights.cells
+    if sorted(labels) != sorted(expected):
+        raise GeofloodError(f"The weights' directions must be {expected}, not {labels}.")
+    ordered: da.Array = weights.cells[[labels.index(name) for name in expected]].rechunk({0: -1})
+    return ordered

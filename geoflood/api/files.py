@@ -1,0 +1,118 @@
+"""Opening and writing rasters."""
+
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from geoflood.api.georeferencing import coordinates_of, grid_of, with_georeferencing
+from geoflood.api.raster import RasterLike, as_data_array, chunked, encoding_of
+from geoflood.errors import GeofloodError, UsageError
+from geoflood.heights import Encoding, declared_unit, height_type, known_unit
+from geoflood.io.geotiff import Format, write_geotiff
+from geoflood.io.mosaic import Mosaic
+from geoflood.io.staging import claimed_folder, publish, remove_abandoned
+from geoflood.layers import LAYERS, Layer
+from geoflood.options import COMPRESSIONS, check_choice, check_chunk_side, check_count, check_nodata
+from geoflood.tiles.layout import DEFAULT_SIDE, Layout, cut
+
+PathLike = str | os.PathLike[str]
+
+
+def open_dem(
+    source: PathLike | Iterable[PathLike],
+    *,
+    chunks: int | tuple[int, int] | None = None,
+    band: int | None = None,
+    nodata: float | None = None,
+) -> xr.DataArray:
+    """A DEM as a lazy, dask-chunked array of heights, scaled, with NaN for nodata.
+
+    `source` is a file that GDAL reads, or a list of tiles of one surface, where the first tile
+    with data in a cell wins. `chunks` is the chunk side in cells, or rows and columns. `band`
+    picks one of several bands or subdatasets, from 1. `nodata` is a further value to mask.
+    """
+    sides = chunks if isinstance(chunks, tuple) and len(chunks) == 2 else (chunks, chunks)
+    for side in sides:
+        check_chunk_side(side)
+    check_count("band", band)
+    check_nodata(nodata)
+    surface = Mosaic.inspect(map(Path, path_list(source)), band, nodata)
+    grid = surface.grid
+    rows, columns = (
+        cut(n, side or DEFAULT_SIDE) for n, side in zip(grid.shape, sides, strict=True)
+    )
+    cells = surface.to_dask(Layout((rows, columns)))
+    array = xr.DataArray(cells, coordinates_of(grid), ("y", "x"))
+    array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}
+    if unit := declared_unit(surface.unit, grid):
+        array.attrs["units"] = known_unit(unit) or unit
+    return with_georeferencing(array, grid)
+
+
+def write_raster(
+    array: RasterLike,
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    compress: str = "deflate",
+    overviews: bool = True,
+) -> None:
+    """Write a 2-D array, or one with bands in front, as a tiled GeoTIFF, a few chunks at a time.
+
+    The file appears under its name only once it is whole. `compress` is "deflate", "zstd" or
+    "none". Floats get NaN as their nodata, and integers keep their `_FillValue`.
+    """
+    check_choice("compression", compress, COMPRESSIONS)
+    path, given = Path(path), as_data_array(array, "array", (2, 3))
+    encoding = encoding_of(given)
+    if given.dtype.kind == "f" or Encoding(encoding.nodata) != encoding:
+        dtype_is_plain = given.dtype == height_type(given.dtype)
+        cells = chunked(given.data, None if dtype_is_plain and encoding == Encoding() else encoding)
+        nodata: float | None = math.nan
+    else:
+        dtype = np.uint8 if given.dtype.kind == "b" else given.dtype.newbyteorder("=")
+        cells, nodata = chunked(given.data, None).astype(dtype), next(iter(encoding.nodata), None)
+    layer = LAYERS.get(str(given.name)) or Layer(
+        "", "average" if cells.dtype.kind == "f" else "nearest"
+    )
+    unit = given.attrs.get("units")
+    form = Format(
+        labels=_labels(given),
+        unit=unit if isinstance(unit, str) else None,
+        nodata=nodata,
+        tags={"boundary": given.attrs.get("boundary")},
+        compress=compress,
+        resampling=layer.resampling if overviews else None,
+        smooth=layer.smooth,
+    )
+    remove_abandoned(path.parent)
+    with claimed_folder(path.parent, path.name) as folder:
+        if os.path.lexists(path) and not overwrite:
+            raise GeofloodError(f"{path} exists already; pass overwrite=True to replace it.")
+        write_geotiff(cells, grid_of(given), folder / path.name, form, name=str(path))
+        publish(folder, last=path.name)
+
+
+def path_list(source: PathLike | Iterable[PathLike]) -> list[str]:
+    try:
+        paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+        names = [os.fsdecode(path) for path in paths]
+    except TypeError as error:
+        kind = type(source).__name__
+        raise UsageError(f"`source` must be a path or a list of paths, not a {kind}.") from error
+    if not names:
+        raise UsageError("`source` is an empty list; give at least one file.")
+    return names
+
+
+def _labels(array: xr.DataArray) -> list[str]:
+    bands = math.prod(array.shape[:-2])
+    if array.ndim == 3 and array[array.dims[0]].dtype.kind in "UOT":
+        return [str(label) for label in array[array.dims[0]].to_numpy()]
+    label = array.attrs.get("long_name", array.name or "")
+    labels = list(label) if isinstance(label, tuple | list) else [label] * bands
+    return list(map(str, labels)) if len(labels) == bands else [""] * bands

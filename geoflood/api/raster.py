@@ -1,0 +1,132 @@
+"""A caller's array as chunks on a grid, and results dressed like it."""
+
+import math
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.task_spec import DataNode
+from numpy.typing import ArrayLike
+
+from geoflood.api.georeferencing import grid_of, rows_first, with_georeferencing
+from geoflood.errors import GeofloodError
+from geoflood.grid import Array, Grid, directions
+from geoflood.heights import Encoding, height_type
+from geoflood.layers import LAYERS, layer_unit
+from geoflood.options import LARGEST_CHUNK_SIDE, Model
+from geoflood.tiles.layout import DEFAULT_SIDE, Layout
+from geoflood.tiles.sweep import gathered
+
+RasterLike = xr.DataArray | ArrayLike
+
+
+@dataclass(frozen=True)
+class Raster:
+    cells: da.Array
+    """Floats with NaN for nodata. Bands, if any, are in one chunk."""
+    grid: Grid
+    given: xr.DataArray
+    lazy: bool
+
+    @classmethod
+    def of(cls, array: RasterLike, name: str, *, bands: bool = False) -> "Raster":
+        given = as_data_array(array, name, (3,) if bands else (2,))
+        lazy = isinstance(given.data, da.Array)
+        return cls(chunked(given.data, encoding_of(given)), grid_of(given), given, lazy)
+
+    @property
+    def unit(self) -> str | None:
+        unit = self.given.attrs.get("units")
+        return unit if isinstance(unit, str) else None
+
+    def beside(self, array: RasterLike, name: str) -> "Raster":
+        """Another raster, which must be on the same grid, in the same chunks."""
+        other = Raster.of(array, name)
+        other.grid.require_same(self.grid, f"`{name}`", "the first array")
+        cells = other.cells.rechunk(Layout.of(self.cells).chunks)
+        return Raster(cells, self.grid, other.given, other.lazy)
+
+    def result(
+        self, output: str, cells: da.Array, model: Model, *others: "Raster | None"
+    ) -> xr.DataArray:
+        """One of LAYERS, with this raster's coordinates. It is lazy if any input was."""
+        layer, dims = LAYERS[output], self.given.dims[-2:]
+        coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
+        coords.pop("direction", None)
+        attrs: dict[str, Any] = {"long_name": layer.label}
+        attrs["_FillValue"] = cells.dtype.type(layer.nodata)
+        if unit := layer_unit(output, model.z_unit or self.unit, model):
+            attrs["units"] = unit
+        lazy = self.lazy or any(other.lazy for other in others if other)
+        data = cells if lazy else gathered(cells)
+        if output == "weights":
+            attrs["boundary"] = model.routing.boundary
+            labels = directions(cells.shape[0])
+            array = xr.DataArray(data, {"direction": labels, **coords}, ("direction", *dims))
+        else:
+            array = xr.DataArray(data, coords, dims)
+        array.name, array.attrs = output, attrs
+        return with_georeferencing(array, self.grid) if coords else array
+
+
+def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> xr.DataArray:
+    if not isinstance(array, xr.DataArray):
+        array = _wrap(array, name)
+    if array.ndim == 3 and 2 in dimensions and array.sizes.get("band") == 1:
+        array = array.squeeze("band", drop=True)
+    if array.ndim not in dimensions or not array.size:
+        raise GeofloodError(
+            f"`{name}` must be a {' or '.join(f'{n}-D' for n in dimensions)} array with at least "
+            f"one cell, not one of shape {array.shape}."
+        )
+    height_type(array.dtype)
+    return rows_first(array)
+
+
+def _wrap(array: ArrayLike, name: str) -> xr.DataArray:
+    try:
+        cells = array if isinstance(array, da.Array) else np.asanyarray(array)
+    except (ValueError, TypeError) as error:
+        raise GeofloodError(f"`{name}` is not a rectangular array of numbers.") from error
+    if cells.dtype.kind in "OUS":
+        raise GeofloodError(f"`{name}` must be an array of numbers; open a file with open_dem.")
+    if np.ma.isMaskedArray(cells):  # xarray would choose another float type
+        cells = Encoding().decode(cells)
+    dims = ("band", "y", "x")[-cells.ndim :] if cells.ndim in (2, 3) else None
+    return xr.DataArray(cells, dims=dims)
+
+
+def encoding_of(array: xr.DataArray) -> Encoding:
+    attrs = array.attrs
+    nodata = [attrs.get(name) for name in ("_FillValue", "missing_value", "nodata")]
+    values = [float(v) for given in nodata if given is not None for v in np.ravel(given)]
+    return Encoding(
+        tuple(value for value in values if not math.isnan(value)),
+        float(attrs.get("scale_factor", 1)),
+        float(attrs.get("add_offset", 0)),
+    )
+
+
+def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
+    """The cells in chunks that the kernels take, decoded if an encoding is given."""
+    if isinstance(cells, da.Array):
+        sides = [
+            sizes if min(sizes) > 0 and max(sizes) <= LARGEST_CHUNK_SIDE else DEFAULT_SIDE
+            for sizes in cells.chunks[-2:]
+        ]
+        stored: da.Array = cells.rechunk((*[-1] * (cells.ndim - 2), *sides))
+        if encoding is None:
+            return stored
+        meta = np.empty((0,) * cells.ndim, height_type(cells.dtype))
+        decoded: da.Array = stored.map_blocks(encoding.decode, meta=meta)
+        return decoded
+    # Views, where `da.from_array` would copy and hash the whole array.
+    whole = np.asarray(encoding.decode(cells) if encoding else cells)
+    layout, name = Layout.square(whole.shape[-2:], DEFAULT_SIDE), f"array-{uuid.uuid4().hex}"
+    keys = {(name, *[0] * (whole.ndim - 2), *index): index for index in layout}
+    graph = {key: DataNode(key, whole[..., *layout.window(i)]) for key, i in keys.items()}
+    chunks = (*((length,) for length in whole.shape[:-2]), *layout.chunks)
+    return da.Array(graph, name, chunks, meta=whole)

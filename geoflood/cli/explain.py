@@ -1,0 +1,95 @@
+"""`geoflood explain`."""
+
+import secrets
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from geoflood.cli.sentences import errors_as_sentences, printable, say
+from geoflood.errors import GeofloodError, collecting_warnings
+
+if TYPE_CHECKING:
+    from geoflood.cli.board import Board
+    from geoflood.grid import Array, Grid
+
+LARGEST_SIDE = 30
+_DEFAULT_SIDE = 8
+
+
+@click.command(short_help="Watch the algorithm flood a small hill.")
+@click.argument("dem", required=False, type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--size",
+    metavar="N",
+    type=click.IntRange(1, LARGEST_SIDE),
+    help=f"The side of the random hill.  [default: {_DEFAULT_SIDE}]",
+)
+@click.option("--seed", metavar="N", type=click.IntRange(0), help="Draw the same hill again.")
+@click.option("--steps", is_flag=True, help="Show every step. On a terminal, each waits for a key.")
+def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -> None:
+    """Flood a random hill on a plain, or a small DEM, in the terminal.
+
+    \b
+    Examples:
+      geoflood explain
+      geoflood explain --size 5 --seed 1 --steps
+      geoflood explain pond.asc
+    """
+    if dem and (size, seed) != (None, None):
+        raise click.UsageError("--size and --seed shape the random hill; give them or a DEM.")
+    doubts: list[str] = []
+    with errors_as_sentences(), collecting_warnings(doubts):
+        import numpy as np
+
+        from geoflood.cli.board import Board
+        from geoflood.grid import Grid
+
+        if dem:
+            board = Board(*_read(dem), sea_level=None)
+            say(f"{printable(str(dem))}, flooded with four neighbours.")
+        else:
+            size, seed = size or _DEFAULT_SIDE, secrets.randbelow(10**6) if seed is None else seed
+            heights = np.random.default_rng(seed).integers(1, 10, (size, size)).astype(np.float32)
+            board = Board(heights, Grid((size, size)), None, sea_level=0)
+            say(f"A hill on a plain at sea level 0 (--size {size} --seed {seed}).")
+
+        say(board.legend())
+        if steps:
+            _show_steps(board)
+        say(board.ending())
+    for sentence in doubts:
+        say(printable(f"Warning: {sentence}"), err=True)
+
+
+def _read(path: Path) -> "tuple[Array, Grid, str]":
+    from geoflood.heights import height_unit
+    from geoflood.io.mosaic import Mosaic
+    from geoflood.tiles.layout import Layout
+
+    surface = Mosaic.inspect([path])
+    grid = surface.grid
+    if max(grid.shape) > LARGEST_SIDE:
+        raise GeofloodError(
+            f"{path} has {grid.shape[0]} × {grid.shape[1]} cells, and the limit for drawing is "
+            f"{LARGEST_SIDE} × {LARGEST_SIDE}; clip it, or use `geoflood run`."
+        )
+    heights = surface.to_dask(Layout.square(grid.shape, LARGEST_SIDE)).compute()
+    return heights, grid, height_unit(None, surface.unit, grid)
+
+
+def _show_steps(board: "Board") -> None:
+    waits = sys.stdin.isatty() and sys.stdout.isatty()
+    for number, frame in enumerate(board.frames()):
+        if waits and number:
+            click.clear()
+            say(board.legend())
+        say(frame)
+        if waits:
+            say("Press any key for the next step, or q for the end.")
+            try:
+                if click.getchar().lower() == "q":
+                    return
+            except EOFError:
+                return

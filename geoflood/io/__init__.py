@@ -1,0 +1,1 @@
+"""The only code that touches GDAL, and the safe way onto the disk."""

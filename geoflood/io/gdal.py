@@ -1,0 +1,45 @@
+"""Opening datasets, and the GDAL state that the whole process shares."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from geoflood.tiles.budget import GDAL_CACHE
+
+GDAL_ERRORS: tuple[type[Exception], ...] = (RasterioError, CPLE_BaseError)
+
+_lock = threading.RLock()
+_earlier_cache_sizes: list[int] = []
+
+
+@contextmanager
+def ignoring(category: type[Warning], message: str = "") -> Iterator[None]:
+    """Keep the block short: the warning filters belong to all threads, which take turns here."""
+    with _lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message, category)
+        yield
+
+
+def open_dataset(name: Any, mode: str = "r", **options: Any) -> Any:
+    with ignoring(NotGeoreferencedWarning):
+        return rasterio.open(name, mode, **options)
+
+
+@contextmanager
+def small_block_cache() -> Iterator[None]:
+    """GDAL's own limit, 5% of the RAM, would let written blocks pile up."""
+    with _lock:
+        _earlier_cache_sizes.append(get_gdal_config("GDAL_CACHEMAX"))
+        set_gdal_config("GDAL_CACHEMAX", GDAL_CACHE)
+    try:
+        yield
+    finally:
+        with _lock:
+            set_gdal_config("GDAL_CACHEMAX", _earlier_cache_sizes.pop())

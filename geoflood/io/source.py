@@ -1,0 +1,144 @@
+"""One band of one file, read by windows as heights."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.windows import Window
+
+from geoflood.errors import GeofloodError, first_cause
+from geoflood.grid import Array, Grid
+from geoflood.heights import Encoding, height_type
+from geoflood.io.bands import choose_band
+from geoflood.io.gdal import GDAL_ERRORS, open_dataset
+from geoflood.io.integrity import find_damage
+
+
+class _SharedDataset:
+    """One open dataset for a format that must be scanned from its start. Threads take turns."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.dataset: Any = None
+
+    def __reduce__(self) -> tuple[type["_SharedDataset"], tuple[()]]:
+        return _SharedDataset, ()
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    dataset: str
+    band: int
+    grid: Grid
+    encoding: Encoding
+    dtype: np.dtype[Any]
+    unit: str | None
+    block_shape: tuple[int, int]
+    block_bytes: int
+    """What GDAL holds to decode one block."""
+    has_mask: bool
+    alpha_band: int | None
+    files: tuple[Path, ...]
+    """The file and those beside or behind it that shape what is read."""
+    shared: _SharedDataset | None = field(compare=False)
+
+    @classmethod
+    def inspect(cls, path: Path, band: int | None = None, nodata: float | None = None) -> "Source":
+        """Reads the header only."""
+        chosen = choose_band(path, band)
+        with open_dataset(chosen.dataset) as dataset:
+            at = chosen.number - 1
+            if dataset.dtypes[at].startswith("complex"):
+                raise GeofloodError(
+                    f"{path} holds complex numbers, not heights; save its real part as a raster."
+                )
+            declared = dataset.nodatavals[at]
+            flags = dataset.mask_flag_enums[at]
+            only_nan = flags == [MaskFlags.nodata] and declared and math.isnan(declared)
+            alphas = [n for n, c in enumerate(dataset.colorinterp, 1) if c == ColorInterp.alpha]
+            block_shape = dataset.block_shapes[at]
+            opens_quickly = dataset.driver in ("GTiff", "VRT") and chosen.dataset[:4] != "/vsi"
+            return cls(
+                path=path,
+                dataset=chosen.dataset,
+                band=chosen.number,
+                grid=_grid_of(path, dataset),
+                encoding=Encoding(
+                    tuple(float(value) for value in (declared, nodata) if value is not None),
+                    dataset.scales[at],
+                    dataset.offsets[at],
+                ),
+                dtype=height_type(dataset.dtypes[at]),
+                unit=dataset.units[at] or None,
+                block_shape=block_shape,
+                block_bytes=math.prod(block_shape)
+                * np.dtype(dataset.dtypes[at]).itemsize
+                * dataset.count,
+                has_mask=not (MaskFlags.all_valid in flags or MaskFlags.alpha in flags or only_nan),
+                alpha_band=next((number for number in alphas if number != chosen.number), None),
+                files=_files_of(path, dataset),
+                shared=None if opens_quickly else _SharedDataset(),
+            )
+
+    def verify(self) -> None:
+        with open_dataset(self.dataset) as dataset:
+            if damage := find_damage(self.path, dataset):
+                raise self._damaged(damage)
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        window = Window.from_slices(rows, columns)
+        try:
+            with self._opened() as dataset:
+                stored = dataset.read(self.band, window=window)
+                masked = (
+                    dataset.read_masks(self.band, window=window) == 0 if self.has_mask else None
+                )
+                if self.alpha_band:
+                    clear = dataset.read(self.alpha_band, window=window) == 0
+                    masked = clear if masked is None else masked | clear
+        except GDAL_ERRORS as error:
+            if not self.files[0].exists():
+                raise GeofloodError(
+                    f"{self.path} is gone, or a worker cannot see it; on a cluster, all machines "
+                    "must share the inputs under the same path."
+                ) from error
+            raise self._damaged(first_cause(error)) from error
+        return self.encoding.decode(stored, masked)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        # A dataset that threads share without a lock returns wrong windows silently.
+        if self.shared is None:
+            with open_dataset(self.dataset) as dataset:
+                yield dataset
+        else:
+            with self.shared.lock:
+                self.shared.dataset = self.shared.dataset or open_dataset(self.dataset)
+                yield self.shared.dataset
+
+    def _damaged(self, cause: str) -> GeofloodError:
+        return GeofloodError(
+            f"{self.path} is truncated or corrupt ({cause}); download or export it again."
+        )
+
+
+def _grid_of(path: Path, dataset: Any) -> Grid:
+    transform = dataset.transform
+    if transform.is_degenerate or not np.isfinite(transform[:6]).all():
+        raise GeofloodError(
+            f"{path} has cells of no size; set its transform with `rio edit-info --transform`."
+        )
+    is_point = dataset.tags().get("AREA_OR_POINT", "").lower() == "point"
+    return Grid(dataset.shape, transform, dataset.crs or None, is_point)
+
+
+def _files_of(path: Path, dataset: Any) -> tuple[Path, ...]:
+    listed = (Path(name) for name in dataset.files if not name.endswith(".ovr"))
+    return tuple(dict.fromkeys([path.absolute(), *(file for file in listed if file.is_file())]))

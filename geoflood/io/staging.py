@@ -1,0 +1,117 @@
+"""Write in a hidden folder and rename at the end, so that no final name is ever half written.
+
+A folder belongs to the process that holds the lock file beside it. The system lifts the lock
+when a process dies, which is how a later run knows that the folder is abandoned.
+"""
+
+import hashlib
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from geoflood.errors import GeofloodError, writing
+
+_PREFIX = ".geoflood-"
+# A GIS or SQLite would lay these over the new file.
+_SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
+_RETRY_SECONDS = 0.05
+
+_changing = threading.Lock()
+_claimed: set[Path] = set()
+
+
+@contextmanager
+def claimed_folder(parent: Path, name: str) -> Iterator[Path]:
+    """An empty hidden folder in `parent`. Waits while someone else has claimed the same name."""
+    digest = hashlib.sha256(os.fsencode(name.casefold())).hexdigest()[:16]
+    folder = parent.absolute() / f"{_PREFIX}{digest}"
+    with writing(f"into {parent}"):
+        parent.mkdir(parents=True, exist_ok=True)
+        while (lock := _claim(folder)) is None:
+            time.sleep(_RETRY_SECONDS)
+    try:
+        with writing(f"into {parent}"), _changing:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+        yield folder
+    finally:
+        _release(folder, lock)
+
+
+def remove_abandoned(parent: Path) -> None:
+    with suppress(OSError):
+        for lock_file in list(parent.absolute().glob(f"{_PREFIX}*.lock")):
+            if (lock := _claim(lock_file.with_suffix(""))) is not None:
+                _release(lock_file.with_suffix(""), lock)
+
+
+def publish(folder: Path, last: str) -> None:
+    """Move the folder's files up into its parent. `last` marks them as whole, so it goes last."""
+    files = sorted((f for f in folder.iterdir() if f.is_file()), key=lambda f: (f.name == last, f))
+    with writing(f"into {folder.parent}"), _changing:
+        for file in files:
+            if (folder.parent / file.name).is_dir():
+                raise GeofloodError(f"{folder.parent / file.name} is a folder; move it away.")
+        if len(files) > 1:
+            (folder.parent / last).unlink(missing_ok=True)
+        for file in files:
+            for sidecar in _SIDECARS:
+                (folder.parent / f"{file.name}{sidecar}").unlink(missing_ok=True)
+        for file in files:
+            file.replace(folder.parent / file.name)
+
+
+def abandon_all() -> None:
+    """Before the process exits at once: let a publication end, allow no other, and clean up."""
+    _changing.acquire()
+    for folder in _claimed.copy():
+        with suppress(OSError):
+            # Under another name, the threads that still run can add nothing to it.
+            shutil.rmtree(folder.rename(folder.with_suffix(".gone")), ignore_errors=True)
+        with suppress(OSError):
+            folder.with_suffix(".lock").unlink()
+
+
+def _claim(folder: Path) -> int | None:
+    path = folder.with_suffix(".lock")
+    with _changing:
+        if folder in _claimed:
+            return None
+        lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        # The last owner may have removed the file between our opening and our locking it.
+        with suppress(BlockingIOError, PermissionError, FileNotFoundError):
+            _lock_or_raise(lock)
+            if os.path.samestat(os.fstat(lock), path.stat()):
+                _claimed.add(folder)
+                return lock
+        os.close(lock)
+        return None
+
+
+def _release(folder: Path, lock: int) -> None:
+    for leftover in (folder, folder.with_suffix(".gone")):
+        shutil.rmtree(leftover, ignore_errors=True)
+    with _changing:
+        _claimed.discard(folder)
+        if sys.platform == "win32":  # cannot remove an open file
+            os.close(lock)
+        with suppress(OSError):
+            folder.with_suffix(".lock").unlink()
+        if sys.platform != "win32":
+            os.close(lock)
+
+
+def _lock_or_raise(lock: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(lock, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,0 +1,1 @@
+"""From files to files: one DEM, or a batch of them."""

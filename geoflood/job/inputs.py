@@ -1,0 +1,92 @@
+"""From the user's files, folders and patterns to the jobs of a run."""
+
+import glob
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from geoflood.errors import UsageError
+from geoflood.io.gdal import GDAL_ERRORS, open_dataset
+from geoflood.io.geotiff import VERSION_TAG
+from geoflood.job.settings import Settings
+from geoflood.names import all_files, is_raster_name, stem_of
+from geoflood.options import RASTER_OUTPUTS
+
+_OUTPUT_ENDINGS = tuple(f"_{output}.tif" for output in RASTER_OUTPUTS)
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    """The path as it was given, or the mosaic's name."""
+    stem: str
+    paths: tuple[Path, ...]
+
+
+def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
+    """Raises UsageError if two jobs would write the same file, or one would write an input."""
+    names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
+    if not names:
+        raise UsageError("No DEM was given.")
+    # A shell's `*.tif` brings along the outputs of the last run.
+    planned = _planned_files(_as_jobs(names, settings), settings)
+    names = [n for n in names if not (_is_our_raster(n) and _real(n) in planned)] or names
+    jobs = _as_jobs(names, settings)
+
+    by_stem: dict[str, Job] = {}
+    for job in jobs:
+        other = by_stem.setdefault(job.stem.casefold(), job)
+        if other is not job:
+            raise UsageError(
+                f"{other.name} and {job.name} have the same stem, so they would write the same "
+                "files; rename one, or run them into different folders."
+            )
+    planned = _planned_files(jobs, settings)
+    for name in [*names, str(settings.runoff)] if settings.runoff else names:
+        if _real(name) in planned:
+            raise UsageError(f"The input {name} would be overwritten; choose another folder.")
+    return jobs
+
+
+def _as_jobs(names: list[str], settings: Settings) -> list[Job]:
+    if settings.mosaic is not None:
+        return [Job(settings.mosaic, settings.mosaic, tuple(map(Path, names)))]
+    return [Job(name, stem_of(Path(name).absolute().name), (Path(name),)) for name in names]
+
+
+def _expand(argument: str, out_dir: Path) -> list[str]:
+    """What finds nothing stays as it is, and fails like any missing file."""
+    path = Path(argument)
+    if path.is_dir() and not (path / "hdr.adf").exists():  # an ArcInfo grid is a folder
+        found = sorted(str(file) for file in path.glob("*") if is_raster_name(file.name))
+        return [name for name in found if not _is_our_raster(name)] or [argument]
+    if path.exists():
+        return [argument]
+    names_a_format = path.suffix and not glob.has_magic(path.suffix)
+    inside = f"{_real(out_dir)}{os.sep}"
+    found = [
+        name
+        for name in sorted(glob.glob(argument, recursive=True))  # noqa: PTH207 (may be absolute)
+        if (names_a_format or is_raster_name(Path(name).name))
+        and not (_real(name).startswith(inside) and _is_our_raster(name))
+    ]
+    return found or [argument]
+
+
+def _is_our_raster(name: str) -> bool:
+    if name.endswith(_OUTPUT_ENDINGS):
+        with suppress(*GDAL_ERRORS), open_dataset(Path(name).absolute()) as dataset:
+            return VERSION_TAG in dataset.tags()
+    return False
+
+
+def _planned_files(jobs: list[Job], settings: Settings) -> set[str]:
+    folder = Path(_real(settings.out_dir))
+    files = (folder / file for job in jobs for file in all_files(job.stem, settings.outputs))
+    return set(map(os.path.normcase, files))
+
+
+def _real(name: str | Path) -> str:
+    return os.path.normcase(os.path.realpath(name))

@@ -1,0 +1,102 @@
+"""What a run may use, and how each job gets its share of it."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import dask.local
+
+from geoflood.errors import GeofloodError
+from geoflood.io.gdal import small_block_cache
+from geoflood.io.mosaic import Mosaic
+from geoflood.io.staging import remove_abandoned
+from geoflood.job.cluster import connect
+from geoflood.job.settings import Settings
+from geoflood.tiles.budget import GROWTH, LIBRARIES, MB, Budget, Demand, plan, too_small
+from geoflood.tiles.machine import resident_memory, usable_cores, usable_memory
+from geoflood.tiles.workspace import (
+    Allowance,
+    Report,
+    Workspace,
+    configured_scheduler,
+    is_local,
+)
+
+_DEFAULT_SHARE_OF_MEMORY = 0.75
+_BEST_COMPRESSION = 200
+
+
+@dataclass(frozen=True)
+class Resources:
+    get: Callable[..., Any]
+    threads: int
+    memory: int
+    taken: int
+    """The part of the memory that is not a job's to use."""
+
+    def one_thread_of(self) -> "Resources":
+        """The share of one of several jobs that run side by side."""
+        memory = self.taken + (self.memory - self.taken) // self.threads
+        return replace(self, get=dask.local.get_sync, threads=1, memory=memory)
+
+    def budget(self, demand: Demand, side: int | None) -> Budget | None:
+        return plan(demand, self.memory - self.taken, side, self.threads)
+
+    def require_budget(self, demand: Demand, side: int | None) -> Budget:
+        budget = self.budget(demand, side)
+        if budget is None:
+            raise too_small(demand, self.memory, self.taken, side)
+        return budget if is_local(self.get) else replace(budget, stored=0)
+
+    def workspace(self, budget: Budget, scratch: Path, report: Report) -> Workspace:
+        allowance = Allowance(budget.stored) if is_local(self.get) else None
+        return Workspace(self.get, budget.threads, allowance, scratch, report)
+
+
+@contextmanager
+def acquire(settings: Settings) -> Iterator[Resources]:
+    taken = max(LIBRARIES, resident_memory() + GROWTH)
+    memory = settings.memory or taken + int((usable_memory() - taken) * _DEFAULT_SHARE_OF_MEMORY)
+    for folder in filter(None, (settings.out_dir, settings.scratch)):
+        remove_abandoned(folder)
+    with ExitStack() as stack:
+        stack.enter_context(small_block_cache())
+        get = configured_scheduler()
+        if settings.scheduler:
+            get = stack.enter_context(connect(settings.scheduler)).get
+        yield Resources(get, settings.threads or usable_cores(), memory, taken)
+
+
+def demand_of(surface: Mosaic, settings: Settings, runoff: Mosaic | None = None) -> Demand:
+    sources = surface.sources + (runoff.sources if runoff else [])
+    return Demand(
+        surface.grid.shape,
+        surface.dtype.itemsize,
+        settings.model.routing.connectivity,
+        settings.outputs,
+        max(source.block_bytes for source in sources),
+    )
+
+
+def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:
+    """Refuse what cannot fit even on the easiest terrain."""
+    per_cell = {"sinks": 1, "weights": 4 * demand.connectivity, "accumulation": 4}
+    per_cell |= dict.fromkeys(("filled", "depth", "drop_total"), demand.height_bytes)
+    outputs = demand.cells * sum(per_cell.get(name, 0) for name in settings.outputs)
+    outputs = outputs * (4 if settings.overviews else 3) // 3
+    if settings.compress != "none":
+        outputs //= _BEST_COMPRESSION
+    needs = [(settings.out_dir, outputs)]
+    needs.append((settings.scratch or settings.out_dir, max(demand.least_scratch() - stored, 0)))
+    for folder, _ in needs:
+        needed = sum(size for other, size in needs if other.stat().st_dev == folder.stat().st_dev)
+        free = shutil.disk_usage(folder).free
+        if needed > free:
+            raise GeofloodError(
+                f"{demand.shape[0]:,} × {demand.shape[1]:,} cells need at least "
+                f"{needed / MB:,.0f} MB of disk space in {folder}, which has {free / MB:,.0f} MB "
+                "free; make room, or give -o or --scratch a folder on a larger disk."
+            )

@@ -1,0 +1,88 @@
+"""The record of one job. On disk it marks the job as finished, and lets a later run skip it."""
+
+import json
+import math
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from geoflood.errors import writing
+from geoflood.job.inputs import Job
+from geoflood.job.settings import Settings
+from geoflood.names import all_files, summary_file
+from geoflood.version import __version__
+
+FORMAT = 1
+
+Summary = dict[str, Any]
+
+
+def new_summary(job: Job, settings: Settings) -> Summary:
+    return {
+        "format": FORMAT,
+        "version": __version__,
+        "input": job.name,
+        "inputs": [],
+        "status": "failed",
+        "error": None,
+        "warnings": [],
+        "options": settings.shaping(),
+        "outputs": {},
+        "files": {},
+        "stats": {},
+    }
+
+
+def stamp_inputs(files: Iterable[Path]) -> list[dict[str, Any]]:
+    states = {file: file.stat() for file in files}
+    return [
+        {"path": str(file), "size": state.st_size, "mtime": state.st_mtime}
+        for file, state in states.items()
+    ]
+
+
+def without_nan(stats: dict[str, float | None]) -> dict[str, float | None]:
+    return {
+        key: value if value is not None and math.isfinite(value) else None
+        for key, value in stats.items()
+    }
+
+
+def write_summary(summary: Summary, folder: Path, stem: str, out_dir: Path) -> None:
+    """Add every file in `folder` to the summary, and store it there."""
+    with writing(out_dir / summary_file(stem)):
+        files = sorted(file for file in folder.iterdir() if file.is_file())
+        summary["files"] = {file.name: _fingerprint(file) for file in files}
+        text = json.dumps(summary, indent=2, allow_nan=False)
+        (folder / summary_file(stem)).write_text(f"{text}\n", encoding="ascii")
+
+
+def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary | None:
+    """The stored summary, if its files are whole and came from the same inputs and options."""
+    folder = settings.out_dir
+    try:
+        stored: Summary = json.loads((folder / summary_file(stem)).read_bytes())
+        same = all(stored[key] == summary[key] for key in ("format", "inputs", "options"))
+        whole = same and all(
+            stored["files"][name] == _fingerprint(folder / name)
+            for name in all_files(stem, settings.outputs)
+            if name != summary_file(stem)
+        )
+        complete = stored["status"] == "ok" and stored.keys() >= summary.keys()
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return stored if whole and complete else None
+
+
+def located(summary: Summary, out_dir: Path) -> Summary:
+    """A stored summary with paths that can be opened from here."""
+    return summary | {"outputs": {k: str(out_dir / v) for k, v in summary["outputs"].items()}}
+
+
+def _fingerprint(path: Path) -> dict[str, int]:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+        return {"size": file.tell(), "crc32": checksum}
