@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from terrain import hills, save
+
+from geoflood.cli import main
+
+
+@pytest.fixture(scope="session")
+def real_dems():
+    folder = os.environ.get("GEOFLOOD_TEST_DEMS")
+    if not folder:
+        pytest.skip("GEOFLOOD_TEST_DEMS does not name a folder of real DEMs")
+    return Path(folder)
+
+
+@pytest.fixture
+def cli():
+    """Runs the command in this process. A traceback fails the test."""
+
+    def invoke(*arguments, **options):
+        return CliRunner().invoke(
+            main, list(map(str, arguments)), catch_exceptions=False, **options
+        )
+
+    return invoke
+
+
+@pytest.fixture
+def hill(tmp_path):
+    return save(tmp_path / "hill.tif", hills((20, 30)))
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
