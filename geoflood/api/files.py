@@ -12,7 +12,8 @@ from geoflood.api.georeferencing import coordinates_of, grid_of, with_georeferen
 from geoflood.api.raster import RasterLike, as_data_array, chunked, encoding_of
 from geoflood.errors import GeofloodError, UsageError
 from geoflood.heights import Encoding, declared_unit, height_type, known_unit
-from geoflood.io.geotiff import Format, write_geotiff
+from geoflood.io.geotags import Format
+from geoflood.io.geotiff import write_geotiff
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import claimed_folder, publish, remove_abandoned
 from geoflood.layers import LAYERS, Layer
@@ -46,7 +47,7 @@ def open_dem(
         cut(n, side or DEFAULT_SIDE) for n, side in zip(grid.shape, sides, strict=True)
     )
     cells = surface.to_dask(Layout((rows, columns)))
-    array = xr.DataArray(cells, coordinates_of(grid), ("y", "x"))
+    array = xr.DataArray(cells, coordinates_of(grid, (rows, columns)), ("y", "x"))
     array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}
     if unit := declared_unit(surface.unit, grid):
         array.attrs["units"] = known_unit(unit) or unit

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 from affine import Affine
 
 from geoflood.errors import GeofloodError
 from geoflood.grid import Grid
+from geoflood.tiles.layout import Chunks
 
 # Coordinates may stray so far from a transform, in cells, besides their own rounding.
 _TOLERANCE = 1e-3
@@ -42,12 +44,15 @@ def grid_of(array: xr.DataArray) -> Grid:
     return Grid(shape, transform, crs, is_point)
 
 
-def coordinates_of(grid: Grid) -> dict[str, Any]:
-    """Cell centres, except on a rotated grid, where they would be as large as the raster."""
-    if grid.rotated:
-        return {}
+def coordinates_of(grid: Grid, chunks: Chunks) -> dict[str, Any]:
+    """Cell centres. A rotated grid has them for every cell, so there they are lazy."""
     rows, columns = (np.arange(length) + 0.5 for length in grid.shape)
-    return {"y": grid.position(rows, 0)[1], "x": grid.position(0, columns)[0]}
+    if not grid.rotated:
+        return {"y": grid.position(rows, 0)[1], "x": grid.position(0, columns)[0]}
+    x, y = grid.position(
+        da.from_array(rows, chunks[:1])[:, None], da.from_array(columns, chunks[1:])
+    )
+    return {"xc": (("y", "x"), x), "yc": (("y", "x"), y)}
 
 
 def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:

@@ -17,7 +17,7 @@ from geoflood.grid import Array, Grid, directions
 from geoflood.heights import Encoding, height_type
 from geoflood.layers import LAYERS, layer_unit
 from geoflood.options import LARGEST_CHUNK_SIDE, Model
-from geoflood.tiles.layout import DEFAULT_SIDE, Layout
+from geoflood.tiles.layout import DEFAULT_SIDE, Layout, chunk_key
 from geoflood.tiles.sweep import gathered
 
 RasterLike = xr.DataArray | ArrayLike
@@ -126,7 +126,7 @@ def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
     # Views, where `da.from_array` would copy and hash the whole array.
     whole = np.asarray(encoding.decode(cells) if encoding else cells)
     layout, name = Layout.square(whole.shape[-2:], DEFAULT_SIDE), f"array-{uuid.uuid4().hex}"
-    keys = {(name, *[0] * (whole.ndim - 2), *index): index for index in layout}
+    keys = {chunk_key(name, whole.ndim, index): index for index in layout}
     graph = {key: DataNode(key, whole[..., *layout.window(i)]) for key, i in keys.items()}
     chunks = (*((length,) for length in whole.shape[:-2]), *layout.chunks)
     return da.Array(graph, name, chunks, meta=whole)

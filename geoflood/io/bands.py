@@ -27,6 +27,8 @@ def choose_band(path: Path, choice: int | None) -> Band:
     """The only band, or the chosen one of all that the file holds, counted from 1."""
     if not path.exists():
         raise GeofloodError(f"{path} does not exist; check the path or pattern.")
+    if any(0xD800 <= ord(character) <= 0xDFFF for character in str(path.absolute())):
+        raise GeofloodError(f"The path {path} is not UTF-8; rename it, as GDAL cannot open it.")
     try:
         bands = [band for name, label in _datasets(path) for band in _bands(name, label)]
     except _UNREADABLE as error:

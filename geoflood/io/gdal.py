@@ -1,5 +1,6 @@
 """Opening datasets, and the GDAL state that the whole process shares."""
 
+import logging
 import threading
 import warnings
 from collections.abc import Iterator
@@ -33,8 +34,31 @@ def open_dataset(name: Any, mode: str = "r", **options: Any) -> Any:
 
 
 @contextmanager
+def complaints() -> Iterator[list[str]]:
+    """Collects the warnings and errors that GDAL, on this thread, only logs."""
+    heard: list[str] = []
+    thread = threading.get_ident()
+
+    def listen(record: logging.LogRecord) -> bool:
+        if record.thread == thread:
+            heard.append(record.getMessage())
+        return record.levelno >= level
+
+    logger = logging.getLogger("rasterio._env")
+    with _lock, rasterio.Env():
+        own_level, level = logger.level, logger.getEffectiveLevel()
+        logger.setLevel(min(level, logging.INFO))
+        logger.addFilter(listen)
+        try:
+            yield heard
+        finally:
+            logger.removeFilter(listen)
+            logger.setLevel(own_level)
+
+
+@contextmanager
 def small_block_cache() -> Iterator[None]:
-    """GDAL's own limit, 5% of the RAM, would let written blocks pile up."""
+    """GDAL's own limit, 5% of the RAM, would let the blocks that were read pile up."""
     with _lock:
         _earlier_cache_sizes.append(get_gdal_config("GDAL_CACHEMAX"))
         set_gdal_config("GDAL_CACHEMAX", GDAL_CACHE)

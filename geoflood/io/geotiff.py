@@ -1,200 +1,117 @@
-"""Stream a dask array into a tiled GeoTIFF. One writer, in this process, has the file."""
+"""Stream a dask array into a tiled GeoTIFF with statistics and overviews.
 
-import errno
+A task compresses its chunk, and halves it for as many overviews as it still fills whole blocks of.
+What is left of the chunks makes a small raster, which is written in the same way. One writer, in
+this process, has the file.
+"""
+
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO, NamedTuple
 
 import dask.array as da
 import numpy as np
-import rasterio
-from rasterio.enums import Resampling
-from rasterio.windows import Window
 
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
-from geoflood.io.gdal import GDAL_ERRORS, open_dataset, small_block_cache
+from geoflood.io.geotags import Format, make_tags
 from geoflood.io.statistics import Statistics
+from geoflood.io.tiff import HEADER_BYTES, Image, encode_block, write_directories
+from geoflood.kernels.overviews import halve
 from geoflood.tiles.layout import BLOCK_SIDE, Index, Layout
+from geoflood.tiles.store import TileStore
 from geoflood.tiles.sweep import stream
-from geoflood.tiles.workspace import current_workspace
-from geoflood.version import __version__
-
-VERSION_TAG = "geoflood_version"
-
-
-@dataclass(frozen=True)
-class Format:
-    """How a raster is described and stored."""
-
-    labels: Sequence[str]
-    unit: str | None
-    nodata: float | None
-    tags: Mapping[str, object]
-    compress: str
-    resampling: str | None
-    """How overviews are made; None for no overviews."""
-    smooth: bool
 
 
 def write_geotiff(
     array: da.Array, grid: Grid, path: Path, form: Format, *, name: str
 ) -> list[Statistics]:
     """Write a 2-D array, or one with bands in front. `name` is what messages call the file."""
-    array = _in_whole_blocks(array)
-    layout, workspace = Layout.of(array), current_workspace()
-    bands = math.prod(array.shape[:-2])
-    statistics = [Statistics()] * bands
-    profile = _profile(grid, bands, array.dtype, form, workspace.threads)
-    measure = partial(_measure, form.nodata)
-    with writing(name, *GDAL_ERRORS), small_block_cache(), _writer(path, profile) as submit:
-        for batch in stream(f"Writing {Path(name).name}", measure, array, workspace.threads):
-            submit(partial(_write_chunks, layout, {i: chunk for i, (chunk, _) in batch.items()}))
-            for _, found in batch.values():
-                statistics = list(map(Statistics.merged, statistics, found))
-        submit(partial(_describe, grid, form, statistics))
-        submit(partial(_add_overviews, form, workspace.threads))
-    with writing(name, *GDAL_ERRORS):
-        _require_whole(path, len(_overview_factors(grid.shape, form)))
-    return statistics
+    images = [Image.empty(math.prod(array.shape[:-2]), grid.shape)]
+    while form.resampling and max(images[-1].shape) > BLOCK_SIDE:
+        rows, columns = (math.ceil(length / 2) for length in images[-1].shape)
+        images.append(Image.empty(len(images[0].offsets), (rows, columns)))
+    with writing(name), path.open("wb") as file:
+        file.write(bytes(HEADER_BYTES))
+        writer = _Writer(file, images, [Statistics()] * len(images[0].offsets))
+        writer.write(array, 0, form, f"Writing {Path(name).name}")
+        tags, sidecar = make_tags(grid, array.dtype, form, writer.statistics)
+        write_directories(file, tags, images)
+        if sidecar:
+            path.with_name(f"{path.name}.aux.xml").write_bytes(sidecar)
+    return writer.statistics
 
 
-@contextmanager
-def _writer(path: Path, profile: dict[str, Any]) -> Iterator[Callable[[Callable[..., None]], None]]:
-    """Yields a way to work on the dataset on its own thread, one call behind the caller.
-
-    So chunks are computed while others are compressed, and no long GDAL call holds off Ctrl-C.
-    """
-    thread = ThreadPoolExecutor(1, "geoflood-writer")
-    opened = thread.submit(open_dataset, path, "w", **profile)
-    last: Future[Any] = opened
-
-    def submit(work: Callable[..., None]) -> None:
-        nonlocal last
-        last.result()
-        last = thread.submit(_with_gdal_quiet, work, opened.result())
-
-    try:
-        yield submit
-        submit(_close)
-        last.result()
-    except BaseException as error:
-        thread.submit(lambda: _with_gdal_quiet(_close, opened.result()))
-        thread.shutdown(wait=isinstance(error, Exception))
-        if isinstance(error, GDAL_ERRORS):
-            _ask_the_system(path)
-        raise
-    thread.shutdown()
+class _Encoded(NamedTuple):
+    blocks: dict[tuple[int, int, int, int], bytes]
+    """By level, band, row and column."""
+    statistics: list[Statistics]
 
 
-def _with_gdal_quiet(work: Callable[..., None], dataset: Any) -> None:
-    with rasterio.Env():  # or GDAL prints its errors itself
-        work(dataset)
+@dataclass(frozen=True)
+class _Encoder:
+    layout: Layout
+    levels: range
+    form: Format
+    rest: TileStore | None
+    """Takes each chunk at the level after these, if there is one."""
+
+    def __call__(self, index: Index, chunk: Array) -> _Encoded:
+        form, blocks = self.form, {}
+        bands = list(chunk.reshape(-1, *chunk.shape[-2:]))
+        full = self.levels.start == 0
+        statistics = [Statistics.of(band, form.nodata) for band in bands if full]
+        for halvings, level in enumerate(self.levels):
+            top, left = (span.start >> halvings for span in self.layout.window(index))
+            corners = (range(0, length, BLOCK_SIDE) for length in bands[0].shape)
+            for (number, band), y, x in product(enumerate(bands), *corners):
+                key = level, number, (top + y) // BLOCK_SIDE, (left + x) // BLOCK_SIDE
+                cells = band[y : y + BLOCK_SIDE, x : x + BLOCK_SIDE]
+                blocks[key] = encode_block(cells, form.compress, form.predicts(band.dtype))
+            if form.resampling and (self.rest or level < self.levels[-1]):
+                bands = [halve(band, form.resampling) for band in bands]
+        if self.rest:
+            self.rest.put(index, np.stack(bands))
+        return _Encoded(blocks, statistics)
 
 
-def _close(dataset: Any) -> None:
-    dataset.close()
+@dataclass
+class _Writer:
+    file: BinaryIO
+    images: list[Image]
+    statistics: list[Statistics]
+
+    def write(self, array: da.Array, level: int, form: Format, stage: str) -> None:
+        """Write the image of `level`, which the array holds, and all smaller ones."""
+        array = _in_whole_blocks(array)
+        layout = Layout.of(array)
+        seams = np.concatenate((layout.row_edges[1:-1], layout.column_edges[1:-1]))
+        last = len(self.images) - level
+        count = next((n for n in range(1, last) if (seams % (BLOCK_SIDE << n)).any()), last)
+        rest = TileStore() if count < last else None
+        encoder = _Encoder(layout, range(level, level + count), form, rest)
+        stream(stage, encoder, array, self._append)
+        if rest:
+            rows, columns = (tuple(math.ceil(n / 2**count) for n in ns) for ns in layout.chunks)
+            smaller = rest.to_dask(Layout((rows, columns)), array.dtype, bands=len(self.statistics))
+            joined = smaller.rechunk((-1, layout.chunks[0][0], layout.chunks[1][0]))
+            self.write(joined, level + count, form, stage)
+
+    def _append(self, _: Index, encoded: _Encoded) -> None:
+        for (level, *place), block in encoded.blocks.items():
+            image = self.images[level]
+            image.offsets[*place], image.sizes[*place] = self.file.tell(), len(block)
+            self.file.write(block)
+        for band, found in enumerate(encoded.statistics):
+            self.statistics[band] = self.statistics[band].merged(found)
 
 
 def _in_whole_blocks(array: da.Array) -> da.Array:
-    """A compressed block that is written in parts is stored again for each part."""
-    chunks: list[Any] = [-1] * (array.ndim - 2)
+    chunks: list[int | tuple[int, ...]] = [-1] * (array.ndim - 2)
     for sizes in array.chunks[-2:]:
-        aligned = not any(size % BLOCK_SIDE for size in sizes[:-1]) and all(sizes)
-        chunks.append(sizes if aligned else BLOCK_SIDE * max(round(max(sizes) / BLOCK_SIDE), 1))
+        aligned = not any(size % BLOCK_SIDE for size in sizes[:-1])
+        chunks.append(sizes if aligned else BLOCK_SIDE * max(max(sizes) // BLOCK_SIDE, 1))
     aligned_array: da.Array = array.rechunk(tuple(chunks))
     return aligned_array
-
-
-def _profile(
-    grid: Grid, bands: int, dtype: np.dtype[Any], form: Format, threads: int
-) -> dict[str, Any]:
-    profile = {
-        "driver": "GTiff",
-        "height": grid.shape[0],
-        "width": grid.shape[1],
-        "count": bands,
-        "dtype": dtype,
-        "nodata": form.nodata,
-        "tiled": True,
-        "blockxsize": BLOCK_SIDE,
-        "blockysize": BLOCK_SIDE,
-        "interleave": "band",
-        "photometric": "minisblack",
-        "bigtiff": "if_safer",
-    }
-    if grid.georeferenced:
-        profile |= {"crs": grid.crs, "transform": grid.transform}
-    if form.compress != "none":
-        # Level 1 takes half the time of the default, for nearly the same size.
-        level = "zlevel" if form.compress == "deflate" else "zstd_level"
-        profile |= {"compress": form.compress, level: 1, "num_threads": threads}
-        if form.smooth:
-            profile["predictor"] = 3 if dtype.kind == "f" else 2
-    return profile
-
-
-def _measure(nodata: float | None, index: Index, chunk: Array) -> tuple[Array, list[Statistics]]:
-    bands = chunk.reshape(-1, *chunk.shape[-2:])
-    return bands, [Statistics.of(band, nodata) for band in bands]
-
-
-def _write_chunks(layout: Layout, chunks: dict[Index, Array], dataset: Any) -> None:
-    while chunks:
-        index = next(iter(chunks))
-        dataset.write(chunks.pop(index), window=Window.from_slices(*layout.window(index)))
-
-
-def _describe(grid: Grid, form: Format, statistics: list[Statistics], dataset: Any) -> None:
-    tags = {name: value for name, value in form.tags.items() if value is not None}
-    if grid.georeferenced:
-        tags["AREA_OR_POINT"] = "Point" if grid.pixel_is_point else "Area"
-    dataset.update_tags(**tags, **{VERSION_TAG: __version__})
-    for band, (label, found) in enumerate(zip(form.labels, statistics, strict=True), 1):
-        dataset.set_band_description(band, label)
-        dataset.set_band_unit(band, form.unit or "")
-        dataset.update_tags(band, **found.tags(math.prod(grid.shape)))
-
-
-def _overview_factors(shape: tuple[int, int], form: Format) -> list[int]:
-    """Halve until the raster fits one block."""
-    halvings = math.ceil(math.log2(max(shape) / BLOCK_SIDE)) if form.resampling else 0
-    return [2**level for level in range(1, halvings + 1)]
-
-
-def _add_overviews(form: Format, threads: int, dataset: Any) -> None:
-    if form.resampling and (factors := _overview_factors(dataset.shape, form)):
-        with rasterio.Env(GDAL_NUM_THREADS=str(threads), GDAL_TIFF_OVR_BLOCKSIZE=str(BLOCK_SIDE)):
-            dataset.build_overviews(factors, Resampling[form.resampling])
-
-
-def _require_whole(path: Path, overviews: int) -> None:
-    """GDAL swallows most write errors, so look that every block lies within the file."""
-    size, whole = path.stat().st_size, False
-    with suppress(*GDAL_ERRORS), open_dataset(path) as dataset:
-        whole = VERSION_TAG in dataset.tags() and len(dataset.overviews(1)) == overviews
-        for band, level in product(dataset.indexes, range(overviews + 1) if whole else ()):
-            blocks = (range(math.ceil(side / 2**level / BLOCK_SIDE)) for side in dataset.shape)
-            for y, x in product(*blocks):
-                start, length = (
-                    dataset.get_tag_item(
-                        f"{item}_{x}_{y}", "TIFF", band, level - 1 if level else None
-                    )
-                    for item in ("BLOCK_OFFSET", "BLOCK_SIZE")
-                )
-                whole &= bool(start and length) and int(start) + int(length) <= size
-    if not whole:
-        _ask_the_system(path)
-        raise OSError(errno.EIO, "the file came out incomplete")
-
-
-def _ask_the_system(path: Path) -> None:
-    """Raise the system's own reason, such as a full disk, if the file still cannot grow."""
-    with path.open("ab") as file:
-        file.write(bytes(2**20))

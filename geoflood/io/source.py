@@ -17,7 +17,7 @@ from geoflood.grid import Array, Grid
 from geoflood.heights import Encoding, height_type
 from geoflood.io.bands import choose_band
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
-from geoflood.io.integrity import find_damage
+from geoflood.io.integrity import deflate_damage, find_damage
 
 
 class _SharedDataset:
@@ -88,15 +88,16 @@ class Source:
             )
 
     def verify(self) -> None:
-        with open_dataset(self.dataset) as dataset:
-            if damage := find_damage(self.path, dataset):
-                raise self._damaged(damage)
+        if damage := find_damage(self.path, self.dataset):
+            raise self._damaged(damage)
 
     def read(self, rows: slice, columns: slice) -> Array:
         window = Window.from_slices(rows, columns)
         try:
             with self._opened() as dataset:
                 stored = dataset.read(self.band, window=window)
+                if damage := deflate_damage(dataset, self.band, rows, columns):
+                    raise self._damaged(damage)
                 masked = (
                     dataset.read_masks(self.band, window=window) == 0 if self.has_mask else None
                 )

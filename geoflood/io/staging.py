@@ -36,7 +36,7 @@ def claimed_folder(parent: Path, name: str) -> Iterator[Path]:
             time.sleep(_RETRY_SECONDS)
     try:
         with writing(f"into {parent}"), _changing:
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
             folder.mkdir()
         yield folder
     finally:
@@ -70,9 +70,7 @@ def abandon_all() -> None:
     """Before the process exits at once: let a publication end, allow no other, and clean up."""
     _changing.acquire()
     for folder in _claimed.copy():
-        with suppress(OSError):
-            # Under another name, the threads that still run can add nothing to it.
-            shutil.rmtree(folder.rename(folder.with_suffix(".gone")), ignore_errors=True)
+        _remove(folder)
         with suppress(OSError):
             folder.with_suffix(".lock").unlink()
 
@@ -94,8 +92,7 @@ def _claim(folder: Path) -> int | None:
 
 
 def _release(folder: Path, lock: int) -> None:
-    for leftover in (folder, folder.with_suffix(".gone")):
-        shutil.rmtree(leftover, ignore_errors=True)
+    _remove(folder)
     with _changing:
         _claimed.discard(folder)
         if sys.platform == "win32":  # cannot remove an open file
@@ -104,6 +101,14 @@ def _release(folder: Path, lock: int) -> None:
             folder.with_suffix(".lock").unlink()
         if sys.platform != "win32":
             os.close(lock)
+
+
+def _remove(folder: Path) -> None:
+    # Under another name, the threads that still run can add nothing to it.
+    with suppress(OSError):
+        folder.rename(folder.with_suffix(".gone"))
+    for leftover in (folder.with_suffix(".gone"), folder):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _lock_or_raise(lock: int) -> None:

@@ -73,8 +73,9 @@ def _write_layer(
 
 
 def _require_whole(path: Path, table: Table) -> None:
-    """A commit that fails on closing raises nothing."""
+    """What fails on closing, such as the spatial index, raises nothing."""
     expected = {"puddles": table["id"].size, "spill_points": np.isfinite(table["spill_x"]).sum()}
     for layer, count in expected.items():
-        if pyogrio.read_info(str(path), layer=layer)["features"] != count:
+        found = pyogrio.read_info(str(path), layer=layer)
+        if found["features"] != count or not found["capabilities"]["fast_spatial_filter"]:
             raise DataSourceError("the file came out incomplete")

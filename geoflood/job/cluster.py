@@ -1,8 +1,10 @@
 """Connecting to a dask.distributed cluster."""
 
-import logging
+import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from geoflood.errors import GeofloodError, UsageError
@@ -13,19 +15,18 @@ _PATIENCE_SECONDS = 10
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """A client of the scheduler at `address`, once it has a worker."""
-    try:
-        from distributed import Client
-    except ImportError as error:
+    if not find_spec("distributed"):
         raise UsageError(
             "--scheduler needs dask.distributed; install geoflood with its [distributed] extra."
-        ) from error
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its tracebacks, not ours
+        )
+    from distributed import Client
+
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has a running loop
+            thread.submit(asyncio.run, _knock(address)).result()
         client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except ValueError as error:
-        raise UsageError(
-            f"{address!r} is not a scheduler's address, like tcp://host:8786."
-        ) from error
+        raise UsageError(f"{address!r} is not an address like tcp://host:8786.") from error
     except OSError as error:
         raise GeofloodError(
             f"The scheduler at {address} did not answer within {_PATIENCE_SECONDS} s; check the "
@@ -41,3 +42,14 @@ def connect(address: str) -> Iterator[Any]:
         yield client
     finally:
         client.close()
+
+
+async def _knock(address: str) -> None:
+    """A Client waits for ever on a port that accepts the connection and then says nothing."""
+    from distributed import Security
+    from distributed.core import rpc
+
+    async with asyncio.timeout(_PATIENCE_SECONDS):
+        arguments = Security().get_connection_args("client")
+        async with rpc(address, connection_args=arguments) as scheduler:
+            await scheduler.identity()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from geoflood.errors import UsageError
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
-from geoflood.io.geotiff import VERSION_TAG
+from geoflood.io.geotags import VERSION_TAG
 from geoflood.job.settings import Settings
 from geoflood.names import all_files, is_raster_name, stem_of
 from geoflood.options import RASTER_OUTPUTS
@@ -31,7 +31,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     if not names:
         raise UsageError("No DEM was given.")
     # A shell's `*.tif` brings along the outputs of the last run.
-    planned = _planned_files(_as_jobs(names, settings), settings)
+    planned = _planned_files(_as_jobs(names, settings), settings.out_dir, RASTER_OUTPUTS)
     names = [n for n in names if not (_is_our_raster(n) and _real(n) in planned)] or names
     jobs = _as_jobs(names, settings)
 
@@ -43,7 +43,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
                 f"{other.name} and {job.name} have the same stem, so they would write the same "
                 "files; rename one, or run them into different folders."
             )
-    planned = _planned_files(jobs, settings)
+    planned = _planned_files(jobs, settings.out_dir, settings.outputs)
     for name in [*names, str(settings.runoff)] if settings.runoff else names:
         if _real(name) in planned:
             raise UsageError(f"The input {name} would be overwritten; choose another folder.")
@@ -82,9 +82,9 @@ def _is_our_raster(name: str) -> bool:
     return False
 
 
-def _planned_files(jobs: list[Job], settings: Settings) -> set[str]:
-    folder = Path(_real(settings.out_dir))
-    files = (folder / file for job in jobs for file in all_files(job.stem, settings.outputs))
+def _planned_files(jobs: list[Job], out_dir: Path, outputs: tuple[str, ...]) -> set[str]:
+    folder = Path(_real(out_dir))
+    files = (folder / file for job in jobs for file in all_files(job.stem, outputs))
     return set(map(os.path.normcase, files))
 
 

@@ -26,7 +26,7 @@ from geoflood.job.summary import (
 from geoflood.names import all_files, output_files, summary_file
 from geoflood.options import OUTPUTS
 from geoflood.tiles.layout import Layout
-from geoflood.tiles.workspace import Report, working_in
+from geoflood.tiles.workspace import Report, is_local, working_in
 
 
 def run_job(
@@ -63,7 +63,7 @@ def _run(
         demand = demand_of(surface, settings, runoff)
         require_disk_space(demand, resources.memory, settings)
         budget = resources.require_budget(demand, settings.chunks)
-        require_disk_space(demand, budget.stored, settings)
+        require_disk_space(demand, budget.stored * is_local(resources.get), settings)
 
         with working_in(resources.workspace(budget, scratch, report)):
             layout = Layout.square(surface.grid.shape, budget.side)

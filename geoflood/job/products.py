@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from geoflood.hydrology.flood import Flood
-from geoflood.io.geotiff import Format, write_geotiff
+from geoflood.io.geotags import Format
+from geoflood.io.geotiff import write_geotiff
 from geoflood.io.statistics import Statistics
 from geoflood.job.findings import Stats, balance_stats
 from geoflood.job.settings import Settings

@@ -49,11 +49,11 @@ class Resources:
         budget = self.budget(demand, side)
         if budget is None:
             raise too_small(demand, self.memory, self.taken, side)
-        return budget if is_local(self.get) else replace(budget, stored=0)
+        return budget
 
     def workspace(self, budget: Budget, scratch: Path, report: Report) -> Workspace:
         allowance = Allowance(budget.stored) if is_local(self.get) else None
-        return Workspace(self.get, budget.threads, allowance, scratch, report)
+        return Workspace(self.get, budget.threads, allowance, scratch, report, budget.stored // 2)
 
 
 @contextmanager

@@ -23,6 +23,11 @@ def cut(length: int, side: int) -> tuple[int, ...]:
     return (side,) * whole + ((rest,) if rest else ())
 
 
+def chunk_key(name: str, dimensions: int, index: Index) -> tuple[str | int, ...]:
+    """A chunk's key in a dask graph. Bands, if any, are in one chunk."""
+    return name, *[0] * (dimensions - 2), *index
+
+
 class Rim(NamedTuple):
     """A chunk's outermost cells, as it is stored: not by the compass."""
 

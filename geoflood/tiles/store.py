@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike
 from geoflood.errors import GeofloodError, writing
 from geoflood.grid import Array
 from geoflood.kernels.jit import plain_array
-from geoflood.tiles.layout import Layout
+from geoflood.tiles.layout import Layout, chunk_key
 from geoflood.tiles.workspace import current_workspace
 
 Key = tuple[int, ...]
@@ -89,10 +89,13 @@ class TileStore:
         tile = StoredTile(self, key, halo)
         return DataNode(name, tile()) if key in self._held else Task(name, tile)
 
-    def to_dask(self, layout: Layout, dtype: DTypeLike, halo: int = 0) -> da.Array:
+    def to_dask(self, layout: Layout, dtype: DTypeLike, halo: int = 0, bands: int = 0) -> da.Array:
+        """The records' first arrays as chunks, which are 2-D unless they have `bands`."""
         name = f"stored-{uuid.uuid4().hex}"
-        graph = {(name, *index): self.node((name, *index), index, halo) for index in layout}
-        return da.Array(graph, name, layout.chunks, meta=np.empty((0, 0), dtype))
+        chunks = ((bands,), *layout.chunks) if bands else layout.chunks
+        keys = {chunk_key(name, len(chunks), index): index for index in layout}
+        graph = {key: self.node(key, index, halo) for key, index in keys.items()}
+        return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
 
     def _path(self, key: Key) -> Path:
         return self._folder / "_".join(map(str, key))

@@ -1,8 +1,8 @@
 """One pass over all chunks, as one self-contained task each."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
 
 import dask.array as da
@@ -10,11 +10,10 @@ import dask.core
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.tiles.layout import Index, Layout
+from geoflood.tiles.layout import Index, Layout, chunk_key
 from geoflood.tiles.pieces import Graph, Pieces, is_free
 from geoflood.tiles.store import TileStore
-from geoflood.tiles.tasks import Progress, run_tasks
-from geoflood.tiles.workspace import current_workspace, is_local
+from geoflood.tiles.tasks import Progress, run_tasks, stream_tasks
 
 R = TypeVar("R")
 
@@ -31,13 +30,11 @@ def sweep(
 
 
 def stream(
-    stage: str, task: Callable[..., R], array: da.Array, at_once: int
-) -> Iterator[dict[Index, R]]:
-    """A sweep whose results are large: it yields them in row order, a few at a time."""
-    tasks = _tasks(task, (array,), None)
-    progress = Progress(stage, array.npartitions)
-    while batch := dict(islice(tasks, at_once)):
-        yield run_tasks(batch, progress)
+    stage: str, task: Callable[..., R], array: da.Array, consume: Callable[[Index, R], None]
+) -> None:
+    """A sweep whose results are as large as chunks. This process consumes them in row order."""
+    chunk_bytes = int(math.prod(array.chunksize)) * array.itemsize
+    stream_tasks(_tasks(task, (array,), None), array.npartitions, chunk_bytes, consume, stage)
 
 
 def stored(stage: str, array: da.Array) -> da.Array:
@@ -56,11 +53,7 @@ def gathered(array: da.Array) -> Array:
     def place(index: Index, chunk: Array) -> None:
         whole[..., *layout.window(index)] = chunk
 
-    if is_local(current_workspace().get):
-        sweep("Gathering", place, array)
-    else:
-        for index, chunk in sweep("Gathering", lambda _, chunk: chunk, array).items():
-            place(index, chunk)
+    stream("Gathering", lambda _, chunk: chunk, array, place)
     return whole
 
 
@@ -68,13 +61,15 @@ def _tasks(
     task: Callable[..., R], arrays: tuple[da.Array, ...], own: Mapping[Index, Any] | None
 ) -> Iterator[tuple[Index, Callable[[], R]]]:
     wanted = {
-        index: [(array.name, *[0] * (array.ndim - 2), *index) for array in arrays]
+        index: [chunk_key(array.name, array.ndim, index) for array in arrays]
         for index in Layout.of(arrays[0])
     }
     pieces = Pieces(arrays, list(wanted.values()))
-    for index, keys in wanted.items():
-        extras = () if own is None else (own[index],)
-        yield index, partial(_evaluate, task, index, pieces.piece(keys), keys, extras)
+    extras = {} if own is None else {index: (value,) for index, value in own.items()}
+    return (
+        (index, partial(_evaluate, task, index, pieces.piece(keys), keys, extras.get(index, ())))
+        for index, keys in wanted.items()
+    )
 
 
 def _evaluate(

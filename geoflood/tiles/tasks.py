@@ -1,11 +1,15 @@
 """Run independent tasks on the workspace's dask scheduler."""
 
+import threading
 import uuid
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
 from dask.task_spec import Task
 
+from geoflood.errors import GeofloodError
 from geoflood.tiles.workspace import current_workspace, is_local
 
 K = TypeVar("K")
@@ -39,16 +43,67 @@ def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K,
     return dict(zip(tasks, results, strict=True))
 
 
-def _run_on_cluster(client: Any, graph: dict[Any, Task], progress: Progress) -> Any:
-    from distributed import as_completed
+def stream_tasks(
+    tasks: Iterator[tuple[K, Callable[[], R]]],
+    count: int,
+    result_bytes: int,
+    consume: Callable[[K, R], None],
+    stage: str,
+) -> None:
+    """Hand the results to `consume`, in order and one at a time, while holding only a few."""
+    workspace, progress = current_workspace(), Progress(stage, count)
+    if is_local(workspace.get):
+        run_tasks(dict.fromkeys(range(count), _Relay(tasks, consume)), progress)
+        return
+    at_once = max(workspace.threads, workspace.in_transit // result_bytes)
+    while batch := dict(islice(tasks, at_once)):
+        for key, result in run_tasks(batch, progress).items():
+            consume(key, result)
 
-    futures = client.get(graph, list(graph), sync=False)
+
+class _Relay(Generic[K, R]):
+    """Each call runs the next task, and consumes its result after that of the task before."""
+
+    def __init__(
+        self, tasks: Iterator[tuple[K, Callable[[], R]]], consume: Callable[[K, R], None]
+    ) -> None:
+        self._tasks, self._consume = tasks, consume
+        self._taking = threading.Lock()
+        self._latest = threading.Event()
+        self._latest.set()
+
+    def __call__(self) -> None:
+        with self._taking:
+            key, task = next(self._tasks)
+            before, done = self._latest, threading.Event()
+            self._latest = done
+        try:
+            result = task()
+            before.wait()
+            self._consume(key, result)
+        finally:
+            done.set()
+
+
+def _run_on_cluster(client: Any, graph: dict[Any, Task], progress: Progress) -> Any:
+    from distributed import KilledWorker, as_completed
+
+    futures = []
     try:
+        if client.status != "running":
+            raise CancelledError
+        futures = client.get(graph, list(graph), sync=False)
         for future in as_completed(futures, loop=client.loop):
-            if future.status == "error":
+            if future.status in ("error", "cancelled"):
                 future.result()
             progress.advance()
         return client.gather(futures)
+    except CancelledError as error:
+        raise GeofloodError("The scheduler went away; restart it, and run again.") from error
+    except KilledWorker as error:
+        raise GeofloodError(
+            "Several workers died on the same chunk; give them more memory, or smaller --chunks."
+        ) from error
     finally:
         for future in futures:
             future.release()
@@ -62,7 +117,12 @@ class _Opaque:
         self._token = uuid.uuid4().hex
 
     def __call__(self) -> Any:
-        return self._task()
+        try:
+            return self._task()
+        except GeofloodError as error:
+            # It names its cause, and GDAL's own errors cannot be sent from a worker.
+            error.__cause__ = error.__context__ = None
+            raise
 
     def __dask_tokenize__(self) -> str:
         return self._token

@@ -51,6 +51,8 @@ class Workspace:
     """None where tasks run in other processes, which share only files."""
     scratch: Path
     report: Report = lambda stage, done, total: None
+    in_transit: int = _LIBRARY_ALLOWANCE
+    """The bytes of results that other processes may send here at once."""
 
     @property
     def client(self) -> Any:

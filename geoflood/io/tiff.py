@@ -1,0 +1,115 @@
+"""The TIFF container: compressed blocks, then a directory that says where they are.
+
+GDAL could write the whole file, but it swallows write errors, can crash after one, and compresses
+only in the process that has the file open. So GDAL makes the tags, on a one-cell raster in memory,
+and the blocks are appended here with plain, checked writes. See TIFF 6.0 and its Technical Note 3.
+"""
+
+import struct
+from collections.abc import Sequence
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import zstandard
+from isal import isal_zlib
+
+from geoflood.grid import Array
+from geoflood.tiles.layout import BLOCK_SIDE
+
+HEADER_BYTES = 16
+"""Room for either header, as only the final size decides between classic TIFF and BigTIFF."""
+CLASSIC_LIMIT = 2**32 - 1
+
+_KIND, _WIDTH, _HEIGHT, _OFFSETS, _SIZES = 254, 256, 257, 324, 325
+# The georeferencing and the metadata belong to the full image alone.
+_NOT_FOR_OVERVIEWS = {33550, 33922, 34264, 34735, 34736, 34737, 42112}
+_LONG, _LONG8 = 4, 16
+_TYPE_BYTES = {1: 1, 2: 1, 3: 2, _LONG: 4, 5: 8, 7: 1, 11: 4, 12: 8, _LONG8: 8}
+
+Tags = dict[int, tuple[int, bytes]]
+"""Each tag's type and its little-endian values."""
+
+
+class Image(NamedTuple):
+    """The full raster, or one of its overviews."""
+
+    shape: tuple[int, int]
+    offsets: Array
+    """Of each block in the file, by band, row and column."""
+    sizes: Array
+
+    @classmethod
+    def empty(cls, bands: int, shape: tuple[int, int]) -> "Image":
+        blocks = (bands, *(-(-length // BLOCK_SIDE) for length in shape))
+        return cls(shape, np.zeros(blocks, "<u8"), np.zeros(blocks, "<u4"))
+
+
+def encode_block(cells: Array, compress: str, float_predictor: bool) -> bytes:
+    """Up to BLOCK_SIDE² cells as a whole block. Higher levels take far longer, for little gain."""
+    block = np.zeros((BLOCK_SIDE, BLOCK_SIDE), cells.dtype.newbyteorder("<"))
+    block[: cells.shape[0], : cells.shape[1]] = cells
+    content = block.view(np.uint8)
+    if float_predictor:
+        # Each row's bytes by significance, each as the difference from the one before.
+        planes = content.reshape(BLOCK_SIDE, BLOCK_SIDE, -1).transpose(0, 2, 1)[:, ::-1]
+        ordered = planes.reshape(BLOCK_SIDE, -1)
+        content[:, 0], content[:, 1:] = ordered[:, 0], ordered[:, 1:] - ordered[:, :-1]
+    if compress == "deflate":
+        return isal_zlib.compress(content.data, 1)
+    if compress == "zstd":
+        return zstandard.compress(content.data, 1)
+    return content.tobytes()
+
+
+def read_tags(classic: bytes) -> Tags:
+    """The tags of the first image in a little-endian, classic TIFF."""
+    (start,) = struct.unpack_from("<I", classic, 4)
+    (count,) = struct.unpack_from("<H", classic, start)
+    tags = {}
+    for entry in range(start + 2, start + 2 + 12 * count, 12):
+        tag, kind, values, pointer = struct.unpack_from("<HHII", classic, entry)
+        size = values * _TYPE_BYTES[kind]
+        place = pointer if size > 4 else entry + 8
+        tags[tag] = kind, classic[place : place + size]
+    return tags
+
+
+def write_directories(file: BinaryIO, template: Tags, images: Sequence[Image]) -> None:
+    """Finish a file whose blocks are written. The first image is the full one."""
+    room = sum(len(values) + 32 for _, values in template.values()) + 256
+    big = file.tell() + sum(room + 8 * image.offsets.size for image in images) > CLASSIC_LIMIT
+    following = 0
+    for level, image in reversed(list(enumerate(images))):
+        tags = {t: v for t, v in template.items() if not (level and t in _NOT_FOR_OVERVIEWS)}
+        if level:
+            tags[_KIND] = _LONG, struct.pack("<I", 1)
+        tags[_HEIGHT], tags[_WIDTH] = ((_LONG, struct.pack("<I", n)) for n in image.shape)
+        offsets = image.offsets.astype("<u8" if big else "<u4")
+        tags[_OFFSETS] = _LONG8 if big else _LONG, offsets.tobytes()
+        tags[_SIZES] = _LONG, image.sizes.tobytes()
+        following = _append_directory(file, tags, following, big)
+    file.seek(0)
+    if big:
+        file.write(struct.pack("<2sHHHQ", b"II", 43, 8, 0, following))
+    else:
+        file.write(struct.pack("<2sHI", b"II", 42, following))
+
+
+def _append_directory(file: BinaryIO, tags: Tags, following: int, big: bool) -> int:
+    pointer, count = ("Q", "Q") if big else ("I", "H")
+    inline = struct.calcsize(f"<{pointer}")
+    directory = struct.pack(f"<{count}", len(tags))
+    for tag, (kind, values) in sorted(tags.items()):
+        directory += struct.pack(f"<HH{pointer}", tag, kind, len(values) // _TYPE_BYTES[kind])
+        if len(values) > inline:
+            directory += struct.pack(f"<{pointer}", _append_aligned(file, values))
+        else:
+            directory += values.ljust(inline, b"\0")
+    return _append_aligned(file, directory + struct.pack(f"<{pointer}", following))
+
+
+def _append_aligned(file: BinaryIO, content: bytes) -> int:
+    file.write(bytes(file.tell() % 2))
+    start = file.tell()
+    file.write(content)
+    return start

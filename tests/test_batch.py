@@ -1,0 +1,149 @@
+import json
+import os
+import subprocess
+
+import pytest
+import rasterio.shutil
+from terrain import COMMAND, assert_identical, hills, json_lines, listing, load, save
+
+import geoflood as gf
+from geoflood.io.staging import claimed_folder
+
+
+@pytest.fixture
+def tiles(tmp_path):
+    folder = tmp_path / "tiles"
+    folder.mkdir()
+    for seed, name in enumerate("abc"):
+        save(folder / f"{name}.tif", hills((20, 20), seed))
+    for other in ("notes.txt", "a.tif.xml", "._a.tif"):
+        (folder / other).write_text("no DEM")
+    return folder
+
+
+def statuses(result):
+    return {line["input"][-5:]: line["status"] for line in json_lines(result.stdout)}
+
+
+@pytest.mark.parametrize("given", [[""], ["*.tif"], ["*"], ["../**/?.tif"], ["a.tif", "[bc].tif"]])
+def test_folders_patterns_and_lists(cli, tiles, out, given):
+    result = cli("run", *(tiles / each for each in given), "-o", out)
+    assert result.exit_code == 0
+    assert result.stdout.endswith("3 DEMs: 3 ok, 0 skipped, 0 failed.\n")
+    for seed, name in enumerate("abc"):
+        assert_identical(load(out / f"{name}_filled.tif"), gf.fill(hills((20, 20), seed)))
+
+
+def test_one_bad_input_does_not_stop_the_rest(cli, tiles, out):
+    (tiles / "b.tif").write_text("broken")
+    result = cli("run", tiles, "-o", out, "--json")
+    assert result.exit_code == 1
+    assert statuses(result) == {"a.tif": "ok", "b.tif": "failed", "c.tif": "ok"}
+    failed = next(line for line in json_lines(result.stdout) if line["error"])
+    assert f"Error: {failed['error']}" in result.stderr
+    assert not list(out.glob("b*"))
+
+
+def test_a_fault_in_one_job_does_not_stop_the_rest(cli, tiles, out, monkeypatch):
+    from geoflood.job import one
+
+    def publish(folder, last, real=one.publish):
+        return 1 / 0 if last.startswith("a") else real(folder, last)
+
+    monkeypatch.setattr(one, "publish", publish)
+    result = cli("run", tiles, "-o", out, "--json")
+    assert statuses(result) == {"a.tif": "failed", "b.tif": "ok", "c.tif": "ok"}
+    assert "ZeroDivisionError" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"), [("*.asc", "does not exist"), ("empty", "holds no DEM")]
+)
+def test_finding_nothing_fails(cli, tiles, out, given, cause):
+    (tiles / "empty").mkdir()
+    result = cli("run", tiles / given, "-o", out)
+    assert result.exit_code == 1
+    assert cause in result.stderr
+
+
+def test_the_same_stem_twice_is_refused_before_any_work(cli, tiles, out):
+    save(tiles / "c.tiff", hills((5, 5)))
+    result = cli("run", tiles, "-o", out)
+    assert (result.exit_code, out.exists()) == (2, False)
+    assert "same stem" in result.stderr
+
+
+@pytest.mark.parametrize("given", ["folder", "pattern", "expanded"])
+def test_a_run_never_takes_its_own_outputs(cli, tiles, given):
+    cli("run", tiles, "-o", tiles, "--outputs", "all")
+    arguments = {"folder": [tiles], "pattern": [tiles / "*"], "expanded": tiles.glob("[abc]*.tif")}
+    result = cli("run", *arguments[given], "-o", tiles, "--overwrite", "--json", "--outputs=depth")
+    assert statuses(result) == {"a.tif": "ok", "b.tif": "ok", "c.tif": "ok"}
+
+
+def test_a_run_never_overwrites_an_input(cli, tiles):
+    save(tiles / "a_filled.tif", hills((5, 5)))
+    before = listing(tiles)
+    result = cli("run", tiles, "-o", tiles, "--overwrite")
+    assert (result.exit_code, listing(tiles)) == (2, before)
+    assert "a_filled.tif would be overwritten" in result.stderr
+
+
+def test_nor_the_file_behind_a_vrt(tiles):
+    rasterio.shutil.copy(save(tiles / "v_filled.tif", hills((5, 5))), tiles / "v.vrt", "VRT")
+    with pytest.raises(gf.GeofloodError, match="v_filled.tif would be overwritten"):
+        gf.run(tiles / "v.vrt", tiles, overwrite=True)
+
+
+def test_json_lines_appear_as_each_dem_ends(tiles, out):
+    line = [*COMMAND, "run", tiles, "-o", out, "--json", "--threads", "1"]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with claimed_folder(out, "b"):  # holds up the second DEM
+        process = subprocess.Popen(line, stdout=subprocess.PIPE, env=environment)
+        assert json.loads(process.stdout.readline())["input"].endswith("a.tif")
+        assert process.poll() is None
+    assert len(process.communicate(timeout=120)[0].splitlines()) == 2
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[-1] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda tiles, out: save(tiles / "b.tif", hills((20, 20), 9)),
+        lambda tiles, out: (out / "b_depth.tif").unlink(),
+        lambda tiles, out: os.truncate(out / "b_weights.tif", 100),
+        lambda tiles, out: flip_a_byte(out / "b_sinks.tif"),
+        lambda tiles, out: (out / "b_summary.json").unlink(),
+        lambda tiles, out: (out / "b_summary.json").write_text("[]"),
+        lambda tiles, out: gf.run(tiles / "b.tif", out, overwrite=True, exponent=1),
+    ],
+    ids=["input", "missing", "cut", "changed", "no summary", "bad summary", "options"],
+)
+def test_resuming_redoes_only_what_is_not_whole_and_current(cli, tiles, out, harm):
+    cli("run", tiles, "-o", out)
+    harm(tiles, out)
+    result = cli("run", tiles, "-o", out, "--skip-existing", "--json", "--chunks", 9)
+    assert statuses(result) == {"a.tif": "skipped", "b.tif": "ok", "c.tif": "skipped"}
+    assert_identical(load(out / "b_weights.tif"), gf.flood(load(tiles / "b.tif")).weights)
+
+
+def test_a_skipped_job_reports_its_stored_figures(hill, out):
+    first = gf.run(hill, out, outputs="all")
+    assert gf.run(hill, out, outputs="all", skip_existing=True) == first | {"status": "skipped"}
+
+
+def test_a_changed_runoff_is_not_skipped(tiles, out):
+    options = {"outputs": "accumulation", "runoff": tiles / "b.tif", "skip_existing": True}
+    gf.run(tiles / "a.tif", out, **options)
+    save(tiles / "b.tif", hills((20, 20), 9))
+    assert gf.run(tiles / "a.tif", out, **options)["status"] == "ok"
+
+
+def test_python_runs_one_dem_at_a_time(tiles, out):
+    with pytest.raises(gf.GeofloodError, match="names 3 DEMs"):
+        gf.run(tiles, out)

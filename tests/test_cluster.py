@@ -1,0 +1,140 @@
+"""A real scheduler and real worker processes, on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import dask
+import distributed
+import pytest
+from terrain import COMMAND, JACKSBORO, assert_identical, assert_same_rasters, listing, load
+
+import geoflood as gf
+from geoflood.job import cluster as connecting
+
+OPTIONS = {"outputs": "all", "connectivity": 8, "chunks": 128}
+
+
+@contextmanager
+def dask_process(*arguments):
+    line = [
+        sys.executable,
+        "-m",
+        "dask",
+        *map(str, arguments),
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+    ]
+    line += ["--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def worker(address):
+    return dask_process("worker", address, "--nthreads", 1, "--no-nanny")
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """Of a scheduler with two workers."""
+    file = tmp_path_factory.mktemp("cluster") / "scheduler.json"
+    with ExitStack() as stack:
+        stack.enter_context(dask_process("scheduler", "--port", 0, "--scheduler-file", file))
+        client = stack.enter_context(
+            distributed.Client(scheduler_file=str(file), timeout=120, set_as_default=False)
+        )
+        for _ in range(2):
+            stack.enter_context(worker(client.scheduler.address))
+        client.wait_for_workers(2, timeout=120)
+        yield client.scheduler.address
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    return gf.run(JACKSBORO, tmp_path_factory.mktemp("local"), **OPTIONS)
+
+
+def test_two_workers_with_tiles_on_disk_give_the_local_result(address, local, out, monkeypatch):
+    from geoflood.tiles import sweep
+
+    evaluated_here = []
+    monkeypatch.setattr(sweep.dask.core, "get", lambda *a: evaluated_here.append(a))
+    summary = gf.run(JACKSBORO, out, scheduler=address, **OPTIONS)
+    assert not evaluated_here
+    assert_same_rasters(summary, local)
+    assert set(listing(out)) == {*summary["files"], "jacksboro_summary.json"}
+
+
+def test_an_active_client(address, local, tmp_path):
+    with distributed.Client(address), dask.config.set(temporary_directory=tmp_path / "shared"):
+        filled = gf.fill(gf.open_dem(JACKSBORO, chunks=128), connectivity=8)
+        assert listing(tmp_path / "shared")
+        gf.write_raster(gf.drop_total(filled, connectivity=8), tmp_path / "total.tif")
+        assert_identical(filled, load(local["outputs"]["filled"]))
+        assert_identical(gf.fill(load(JACKSBORO), connectivity=8), filled)
+    assert_identical(load(tmp_path / "total.tif"), load(local["outputs"]["drop_total"]))
+
+
+def test_four_workers_of_which_one_is_killed_at_work(address, local, out):
+    line = [
+        *COMMAND,
+        "run",
+        JACKSBORO,
+        "-o",
+        out,
+        "--outputs=all",
+        "--connectivity=8",
+        "--chunks=64",
+    ]
+    with worker(address) as doomed, worker(address), distributed.Client(address) as client:
+        client.wait_for_workers(4, timeout=120)
+        pids = client.run(lambda: __import__("os").getpid())
+        (victim,) = (name for name, pid in pids.items() if pid == doomed.pid)
+        with subprocess.Popen(
+            [*line, "--scheduler", address, "--json"], stdout=subprocess.PIPE
+        ) as run:
+            while run.poll() is None and not client.processing(victim)[victim]:
+                time.sleep(0.005)
+            doomed.kill()
+            assert run.poll() is None
+            summary = json.loads(run.communicate(timeout=200)[0])
+    assert_same_rasters(summary, local)
+
+
+def test_paths_that_the_workers_cannot_see(address, hill, tmp_path):
+    """Removing a path once the client has used it leaves the workers where another machine is."""
+    with distributed.Client(address), dask.config.set(temporary_directory=tmp_path / "shared"):
+        dem = gf.open_dem(hill)
+        filled = gf.fill(dem)
+        (tmp_path / "shared").rename(tmp_path / "private")
+        with pytest.raises(gf.GeofloodError, match="worker cannot see the scratch folder"):
+            gf.find_sinks(filled)
+        hill.unlink()
+        with pytest.raises(gf.GeofloodError, match="worker cannot see it"):
+            gf.fill(dem)
+
+
+def test_a_scheduler_that_does_not_answer(cli, hill, out, monkeypatch):
+    monkeypatch.setattr(connecting, "_PATIENCE_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = cli("run", hill, "-o", out, "--scheduler", f"127.0.0.1:{silent.getsockname()[1]}")
+    assert result.exit_code == 1
+    assert "did not answer" in result.stderr
+
+
+def test_a_scheduler_without_workers(hill, out, monkeypatch):
+    monkeypatch.setattr(connecting, "_PATIENCE_SECONDS", 1)
+    with (
+        distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as empty,
+        pytest.raises(gf.GeofloodError, match="has no workers"),
+    ):
+        gf.run(hill, out, scheduler=empty.scheduler_address)

@@ -1,0 +1,170 @@
+"""Real signals and real limits never leave a broken file under a final name."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+import rasterio
+from terrain import COMMAND, UTM, assert_identical, command, hills, jacksboro, listing, load, save
+
+import geoflood as gf
+
+resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("large") / "hill.tif", jacksboro((2500, 2500)))
+
+
+@pytest.fixture
+def old_results(hill, out):
+    gf.run(hill, out, outputs="all")
+    return listing(out)
+
+
+@contextmanager
+def file_size_limit(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def start_writing(dem, out, *options):
+    """A run that has reached its first raster."""
+    line = [*COMMAND, "run", dem, "-o", out, "--overwrite", "--connectivity", "8", *options]
+    process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    deadline = time.monotonic() + 120
+    while not list(out.glob(".geoflood-*/*.tif")):
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return process
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_keeps_the_old_results(large, out, old_results, number):
+    process = start_writing(large, out)
+    process.send_signal(number)
+    assert process.communicate(timeout=60)[1].endswith("Interrupted.\n")
+    assert process.returncode == 130
+    assert listing(out) == old_results
+
+
+def test_the_next_run_cleans_up_after_a_kill(large, hill, out, old_results, tmp_path):
+    scratch = tmp_path / "scratch"
+    process = start_writing(large, out, "--scratch", scratch)
+    process.kill()
+    process.communicate()
+    assert {k: v for k, v in listing(out).items() if not k.startswith(".")} == old_results
+    assert listing(scratch)
+    gf.run(hill.rename(hill.with_name("other.tif")), out, scratch=scratch)
+    assert not list(out.glob(".*"))
+    assert not listing(scratch)
+
+
+def test_two_runs_into_one_folder(large, hill, out):
+    first = start_writing(large, out, "--outputs", "filled,depth")
+    other = gf.run(save(hill.with_name("other.tif"), hills((9, 9))), out)
+    same_stem = gf.run(hill, out, outputs="filled,depth", overwrite=True)
+    first.communicate(timeout=120)
+    assert (first.returncode, other["status"], same_stem["status"]) == (0, "ok", "ok")
+    assert gf.run(hill, out, outputs="filled,depth", skip_existing=True)["status"] == "skipped"
+    assert not list(out.glob(".*"))
+
+
+@pytest.mark.parametrize("compress", ["deflate", "none"])
+def test_no_file_size_limit_lets_a_broken_raster_through(tmp_path, compress):
+    heights, path = hills((600, 600)), tmp_path / "hills.tif"
+    gf.write_raster(heights, path, compress=compress)
+    whole = listing(tmp_path)
+    size = path.stat().st_size
+    for limit in (0, 100, *range(size // 8, size - 1000, size // 8), size - 1000, size - 1):
+        with pytest.raises(gf.GeofloodError, match="File too large"), file_size_limit(limit):
+            gf.write_raster(heights, path, compress=compress, overwrite=True)
+        assert listing(tmp_path) == whole
+
+
+def test_nor_a_broken_table(hill, out):
+    gf.run(hill, out, outputs="puddles")
+    old_results = listing(out)
+    size = len(old_results["hill_puddles.gpkg"])
+    for limit in (100, size // 4, size // 2, size - 20_000, size - 1):
+        with pytest.raises(gf.GeofloodError, match="Cannot write"), file_size_limit(limit):
+            gf.run(hill, out, outputs="puddles", overwrite=True)
+        assert listing(out) == old_results
+
+
+def test_a_file_size_limit_gets_one_sentence(large, out, old_results):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
+
+    result = command(
+        "run", large, "-o", out, "--overwrite", "--outputs=all", "--quiet", preexec_fn=limit
+    )
+    assert (result.returncode, listing(out)) == (1, old_results)
+    (sentence,) = result.stderr.splitlines()
+    assert "hill_filled.tif (File too large)" in sentence
+
+
+@pytest.mark.parametrize(
+    ("mount", "cause"), [("size=3m", "No space left"), ("ro", "Read-only file system")]
+)
+def test_a_full_or_read_only_disk(large, out, mount, cause):
+    out.mkdir()
+    script = 'mount -t tmpfs -o "$1" none "$0" && shift && { "$@"; echo "status $?"; ls -A "$0"; }'
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, out, mount]
+    if (
+        sys.platform != "linux"
+        or subprocess.run([*private, "true"], capture_output=True).returncode
+    ):
+        pytest.skip("this user may not mount a small private disk")
+    line = [*private, *COMMAND, "run", large, "-o", out, "--quiet"]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert result.stdout == "status 1\n"
+    (sentence,) = result.stderr.splitlines()
+    assert cause in sentence
+
+
+def test_a_folder_in_an_outputs_place(hill, out, old_results):
+    (out / "hill_weights.tif").unlink()
+    (out / "hill_weights.tif").mkdir()
+    with pytest.raises(gf.GeofloodError, match="is a folder"):
+        gf.run(hill, out, outputs="all", overwrite=True, sea_level=4)
+    assert listing(out) == old_results | {"hill_weights.tif": False}
+
+
+def test_a_file_in_the_output_folders_place(hill):
+    with pytest.raises(gf.GeofloodError, match="Cannot write into"):
+        gf.run(hill, hill)
+    assert_identical(load(hill), hills((20, 30)))
+
+
+@pytest.mark.parametrize(
+    ("side", "cause"), [(2 * 10**9, "beyond the limits"), (3 * 10**6, "disk space")]
+)
+def test_a_header_that_claims_too_much(tmp_path, out, side, cause):
+    path = tmp_path / "huge.vrt"
+    band = '<VRTRasterBand dataType="Float32" band="1"/>'
+    path.write_text(f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{band}</VRTDataset>')
+    with pytest.raises(gf.GeofloodError, match=cause):
+        gf.run(path, out)
+    assert not out.exists() or not os.listdir(out)
+
+
+def test_a_crs_that_cannot_be_right(tmp_path, out):
+    path = save(
+        tmp_path / "d.tif",
+        hills((5, 5)),
+        transform=UTM["transform"],
+        crs=rasterio.CRS.from_epsg(4326),
+    )
+    with pytest.raises(gf.GeofloodError, match=r"d\.tif: .*beyond the poles"):
+        gf.run(path, out)
