@@ -1,6 +1,6 @@
 """How the files of a run are named."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 from geoflood.options import RASTER_OUTPUTS
@@ -35,6 +35,8 @@ def output_files(stem: str, outputs: Iterable[str]) -> dict[str, str]:
             files[output] = f"{stem}_{output}.tif"
         elif output == "puddles":
             files |= {"puddles": f"{stem}_puddles.gpkg", "puddles_csv": f"{stem}_puddles.csv"}
+        elif output == "preview":
+            files[output] = f"{stem}_preview.png"
     return files
 
 
@@ -42,6 +44,19 @@ def summary_file(stem: str) -> str:
     return f"{stem}_summary.json"
 
 
-def all_files(stem: str, outputs: Iterable[str]) -> list[str]:
+def style_file(stem: str, layer: str) -> str:
+    return f"{stem}_{layer}.qml"
+
+
+def layer_file_name(stem: str) -> str:
+    return f"{stem}.qlr"
+
+
+def all_files(stem: str, outputs: Collection[str]) -> list[str]:
     """Every file that a run with these outputs writes."""
-    return [*output_files(stem, outputs).values(), summary_file(stem)]
+    layers = [output for output in outputs if output != "preview"]
+    layers += ["spill_points"] * ("puddles" in outputs)
+    for_qgis = [*(style_file(stem, layer) for layer in layers), layer_file_name(stem)] * bool(
+        layers
+    )
+    return [*output_files(stem, outputs).values(), *for_qgis, summary_file(stem)]

@@ -9,7 +9,7 @@ from geoflood.errors import UsageError
 
 DEFAULT_OUTPUTS = ("filled", "depth", "sinks", "drop_total", "weights")
 RASTER_OUTPUTS = (*DEFAULT_OUTPUTS, "accumulation")
-OUTPUTS = (*RASTER_OUTPUTS, "puddles")
+OUTPUTS = (*RASTER_OUTPUTS, "puddles", "preview")
 
 CONNECTIVITIES = (4, 8)
 BOUNDARIES = ("edge", "wrap")

@@ -3,6 +3,7 @@
 import click
 
 from geoflood.cli.explain import explain
+from geoflood.cli.qgis_plugin import qgis_plugin
 from geoflood.cli.run import run
 from geoflood.version import __version__
 
@@ -15,3 +16,4 @@ def main() -> None:
 
 main.add_command(run)
 main.add_command(explain)
+main.add_command(qgis_plugin)

@@ -65,7 +65,7 @@ def deflate_damage(dataset: Any, band: int, rows: slice, columns: slice) -> str 
                 size = int(dataset.get_tag_item(f"BLOCK_SIZE_{x}_{y}", "TIFF", band))
                 try:
                     isal_zlib.decompress(file.read(size))
-                except isal_zlib.error:
+                except isal_zlib.error:  # type: ignore[misc]
                     return f"the block in row {y}, column {x} fails its checksum"
     return None
 

@@ -31,9 +31,15 @@ def write_csv(table: Table, path: Path, *, name: str) -> None:
 
 
 def write_geopackage(
-    table: Table, outlines: Iterable[Array], grid: Grid, path: Path, *, name: str
+    table: Table,
+    outlines: Iterable[Array],
+    grid: Grid,
+    styles: dict[str, str],
+    path: Path,
+    *,
+    name: str,
 ) -> None:
-    """`outlines` has the polygons of BATCH rows at a time."""
+    """`outlines` has the polygons of BATCH rows at a time, and `styles` each layer's QML."""
     batches = list(_batches(table))
     progress = Progress(f"Writing {Path(name).name}", len(batches))
     with writing(name, DataLayerError, DataSourceError):
@@ -45,6 +51,7 @@ def write_geopackage(
             points = shapely.points(spilling["spill_x"], spilling["spill_y"])
             _write_layer(path, "spill_points", "Point", spilling, points, grid, append)
             progress.advance()
+        _embed_styles(path, styles)
         _require_whole(path, table)
 
 
@@ -72,6 +79,32 @@ def _write_layer(
         )
 
 
+def _embed_styles(path: Path, styles: dict[str, str]) -> None:
+    """QGIS looks for one .qml a file, so two layers need its table of default styles."""
+    blank = [""] * len(styles)
+    columns = {
+        "f_table_catalog": blank,
+        "f_table_schema": blank,
+        "f_table_name": list(styles),
+        "f_geometry_column": ["geom"] * len(styles),
+        "styleName": list(styles),
+        "styleQML": list(styles.values()),
+        **dict.fromkeys(("styleSLD", "description", "owner", "ui"), blank),
+    }
+    fields = {name: np.array(values, object) for name, values in columns.items()}
+    fields["useAsDefault"] = np.ones(len(styles), np.bool_)
+    fields["update_time"] = np.full(len(styles), "NaT", "datetime64[ms]")
+    pyogrio.raw.write(
+        str(path),
+        None,
+        list(fields.values()),
+        list(fields),
+        layer="layer_styles",
+        driver="GPKG",
+        layer_options={"FID": "id"},
+    )
+
+
 def _require_whole(path: Path, table: Table) -> None:
     """What fails on closing, such as the spatial index, raises nothing."""
     expected = {"puddles": table["id"].size, "spill_points": np.isfinite(table["spill_x"]).sum()}
@@ -79,3 +112,4 @@ def _require_whole(path: Path, table: Table) -> None:
         found = pyogrio.read_info(str(path), layer=layer)
         if found["features"] != count or not found["capabilities"]["fast_spatial_filter"]:
             raise DataSourceError("the file came out incomplete")
+    pyogrio.read_info(str(path), layer="layer_styles")

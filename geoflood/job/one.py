@@ -71,7 +71,7 @@ def _run(
             runoff_cells = runoff.to_dask(layout) if runoff else None
             flood = Flood(surface.to_dask(layout), surface.grid, settings.model, runoff_cells)
             stats = water_stats(flood, surface, unit)
-            stats |= Products(flood, unit, job.stem, folder, settings).write()
+            Products(flood, surface, unit, job.stem, folder, settings, stats).write()
 
         outputs = output_files(job.stem, settings.outputs)
         finished = summary | {"status": "ok", "outputs": outputs, "stats": without_nan(stats)}

@@ -38,10 +38,14 @@ class Demand:
     def cells(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def accumulates(self) -> bool:
+        return "accumulation" in self.outputs or "preview" in self.outputs
+
     def least_scratch(self) -> int:
         """The bytes that stores hold at their fullest on the easiest terrain."""
-        routed = {"sinks", "weights", "accumulation", "puddles"} & set(self.outputs)
-        per_cell = 2 * self.height_bytes + 4 + 2 * bool(routed) + 7 * ("accumulation" in routed)
+        routed = set(self.outputs) - {"filled", "depth", "drop_total"}
+        per_cell = 2 * self.height_bytes + 4 + 2 * bool(routed) + 7 * self.accumulates
         return self.cells * per_cell
 
     def working_memory(self, side: int, threads: int) -> int:
@@ -51,7 +55,7 @@ class Demand:
         per_cell = 24 + 5 * self.height_bytes
         if "weights" in self.outputs:
             per_cell += 8 * self.connectivity
-        if {"accumulation", "puddles"} & set(self.outputs):
+        if self.accumulates or "puddles" in self.outputs:
             per_cell = 100 + 14 * self.connectivity
         # Chunks smaller than the file's blocks are joined for writing.
         task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)

@@ -1,0 +1,31 @@
+"""`geoflood qgis-plugin`."""
+
+from pathlib import Path
+
+import click
+
+from geoflood.cli.sentences import errors_as_sentences, printable, say
+
+
+@click.command("qgis-plugin", short_help="Write the QGIS Processing plugin as a zip.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE.zip",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The zip to write. An existing one is replaced.",
+)
+def qgis_plugin(output: Path) -> None:
+    """Write a plugin that adds geoflood to QGIS's Processing Toolbox.
+
+    It runs geoflood with the Python that runs this command, so QGIS's own needs nothing installed.
+    """
+    from geoflood.qgis.package import write_plugin
+
+    if output.suffix.lower() != ".zip":
+        raise click.BadParameter("the name must end in .zip.", param_hint="-o")
+    with errors_as_sentences():
+        write_plugin(output)
+    say(printable(f"Wrote {output}."))
+    say("In QGIS, choose Plugins > Manage and Install Plugins > Install from ZIP.")

@@ -1,0 +1,55 @@
+"""Heights, depths and rivers at a size that fits a picture, whatever the raster's."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.tiles.layout import Index, Layout
+from geoflood.tiles.sweep import sweep
+
+LONGEST_SIDE = 1200
+
+
+class Thumbnail(NamedTuple):
+    rasters: Array
+    """Heights and depths, sampled, and the largest accumulation, so that no river breaks."""
+    step: int
+    """The cells to a pixel's side."""
+    deepest: float
+    accumulation_range: tuple[float, float]
+
+
+def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:
+    layout = Layout.of(heights)
+    step = math.ceil(max(layout.shape) / LONGEST_SIDE)
+    rasters = np.full((3, *(math.ceil(length / step) for length in layout.shape)), np.nan)
+    extremes = []
+    chunks = sweep("Reducing", partial(_reduce, layout, step), heights, depth, accumulation)
+    for index, (small, found) in chunks.items():
+        top, left = (span.start // step for span in layout.window(index))
+        target = rasters[:, top : top + small.shape[1], left : left + small.shape[2]]
+        np.fmax(target, small, out=target)  # a pixel may straddle a seam
+        extremes.append(found)
+    deepest, largest, negated_least = np.nan_to_num(np.fmax.reduce(extremes)).tolist()
+    return Thumbnail(rasters, step, deepest, (-negated_least, largest))
+
+
+def _reduce(
+    layout: Layout, step: int, index: Index, heights: Array, depth: Array, accumulation: Array
+) -> tuple[Array, list[float]]:
+    skips = [-span.start % step for span in layout.window(index)]
+    rivers = accumulation
+    for axis, skip in enumerate(skips):
+        starts = np.union1d([0], np.arange(skip, heights.shape[axis], step)).astype(int)
+        rivers = np.fmax.reduceat(rivers, starts, axis)
+    small = np.full((3, *rivers.shape), np.nan, heights.dtype)
+    small[2] = rivers
+    sampled = np.s_[skips[0] :: step, skips[1] :: step]
+    small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = heights[sampled], depth[sampled]
+    return small, [
+        float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers, -accumulation)
+    ]

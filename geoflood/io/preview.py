@@ -1,0 +1,150 @@
+"""A finished map as a PNG, for people without a GIS."""
+
+import math
+import threading
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LightSource, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Patch
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from geoflood.errors import writing
+from geoflood.grid import Array, Grid
+from geoflood.heights import METRES_PER_UNIT
+from geoflood.hydrology.thumbnail import Thumbnail
+from geoflood.io.gdal import ignoring
+from geoflood.legends import ColourClass, depth_classes, number, river_classes
+
+_DPI = 125
+# In inches.
+_MAP_WIDTH, _MAP_HEIGHT, _LEGEND_WIDTH, _LEGEND_HEIGHT, _MARGIN, _HEADING = (
+    9.6,
+    9.6,
+    2.6,
+    4.2,
+    0.3,
+    0.9,
+)
+_INK = "#222222"
+
+_one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
+
+
+def write_preview(
+    small: Thumbnail,
+    grid: Grid,
+    units: tuple[str, str],
+    texts: tuple[str, str],
+    path: Path,
+    *,
+    name: str,
+) -> None:
+    """`units` are those of the heights and of the accumulation; `texts` a title and a subtitle."""
+    dx, dy = (float(sizes[len(sizes) // 2]) * small.step for sizes in grid.cell_sizes)
+    heights, depth, rivers = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
+    rows, columns = heights.shape
+    inches = min(_MAP_WIDTH / (columns * dx), _MAP_HEIGHT / (rows * dy))
+    with _one_at_a_time:
+        figure, axes, legend_corner = _lay_out(columns * dx * inches, rows * dy * inches, texts)
+        show = partial(axes.imshow, extent=(0, columns * dx, 0, rows * dy), aspect="auto")
+        shade = hillshade(heights * METRES_PER_UNIT[units[0]], dx, dy)
+        show(shade, cmap="gray", vmin=0, vmax=1, interpolation="bilinear")
+        legends = {
+            "Puddles: water depth": depth_classes(small.deepest, units[0]),
+            "Rivers: flow accumulation": river_classes(*small.accumulation_range, units[1]),
+        }
+        for cells, classes in zip((depth, rivers), legends.values(), strict=True):
+            show(coloured(cells, classes), interpolation="nearest")
+        _add_legend(figure, legend_corner, legends)
+        _add_scale(axes, columns * dx, grid)
+        with writing(name), ignoring(UserWarning, "Glyph"):
+            figure.savefig(path, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+
+
+def hillshade(metres: Array, dx: float, dy: float) -> Array:
+    """Light greys, lit from the north-west, with NaN for nodata."""
+    padded = np.pad(metres.astype(np.float64), 1, "edge")
+    slopes = []
+    for before, after, distance in (
+        (padded[1:-1, :-2], padded[1:-1, 2:], dx),
+        (padded[2:, 1:-1], padded[:-2, 1:-1], dy),
+    ):
+        before, after = (np.where(np.isnan(side), metres, side) for side in (before, after))
+        slopes.append((after - before) / (2 * distance))
+    east, north, up = LightSource(315, 45).direction
+    lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
+    shade: Array = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1).astype(np.float32)
+    return shade
+
+
+def coloured(cells: Array, classes: list[ColourClass]) -> Array:
+    """RGBA bytes. Nodata goes with the first class, which is clear."""
+    colours = (to_rgba_array([each.colour for each in classes]) * 255).astype(np.uint8)
+    found = np.searchsorted([each.upper for each in classes], np.nan_to_num(cells, nan=-np.inf))
+    image: Array = colours[found]
+    return image
+
+
+def _lay_out(
+    width: float, height: float, texts: tuple[str, str]
+) -> tuple[Figure, Axes, tuple[float, float]]:
+    across = max(width, _MAP_WIDTH / 2) + _LEGEND_WIDTH + 2 * _MARGIN
+    down = max(height, _LEGEND_HEIGHT) + _HEADING + 2 * _MARGIN
+    figure, top = Figure((across, down)), 1 - _HEADING / down
+    axes = figure.add_axes((_MARGIN / across, top - height / down, width / across, height / down))
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set_color("#999999")
+    for text, drop, size, weight in zip(
+        texts, (0.42, 0.72), (16, 10), ("bold", "normal"), strict=True
+    ):
+        shown = "".join(c if c.isprintable() else "?" for c in text)
+        place = _MARGIN / across, 1 - drop / down
+        figure.text(*place, shown, size=size, weight=weight, color=_INK, parse_math=False)
+    return figure, axes, (1 - (_LEGEND_WIDTH + _MARGIN / 2) / across, top)
+
+
+def _add_legend(
+    figure: Figure, corner: tuple[float, float], legends: dict[str, list[ColourClass]]
+) -> None:
+    x, y = corner
+    for title, (_, *classes) in legends.items():
+        figure.legend(
+            handles=[Patch(facecolor=each.colour, label=each.label) for each in classes],
+            title=title,
+            title_fontproperties={"weight": "bold", "size": 10},
+            loc="upper left",
+            bbox_to_anchor=(x, y),
+            alignment="left",
+            frameon=False,
+            borderaxespad=0,
+        )
+        y -= (0.6 + 0.21 * len(classes)) / figure.get_figheight()
+
+
+def _add_scale(axes: Axes, width: float, grid: Grid) -> None:
+    power = 10.0 ** math.floor(math.log10(width / 4))
+    length = max(n * power for n in (1, 2, 5) if n == 1 or n * power <= width / 4)
+    label = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
+    if grid.crs is None:
+        label = f"{number(length)} {'map units' if grid.georeferenced else 'cells'}"
+    bar = AnchoredSizeBar(
+        axes.transData,
+        length,
+        label,
+        "upper left",
+        pad=0,
+        borderpad=0.8,
+        sep=4,
+        frameon=False,
+        color=_INK,
+        fontproperties=FontProperties(size=10),
+        bbox_to_anchor=(0, 0),
+        bbox_transform=axes.transAxes,
+    )
+    bar.size_bar.get_children()[0].set_linewidth(4)
+    axes.add_artist(bar)

@@ -1,0 +1,28 @@
+"""Building QGIS's XML. A library writes it, as one bare & would fail the whole file."""
+
+import re
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+QGIS_VERSION = "3.22.0"
+
+_FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def node(tag: str, /, *children: Element, text: str | None = None, **attributes: object) -> Element:
+    element = Element(tag, {name: str(value) for name, value in attributes.items()})
+    element.extend(children)
+    element.text = text
+    return element
+
+
+def document(root: Element, doctype: str) -> str:
+    ElementTree.indent(root)
+    body = _FORBIDDEN_IN_XML.sub("?", ElementTree.tostring(root, "unicode"))
+    return f"<!DOCTYPE {doctype}>\n{body}\n"
+
+
+def qml(style: list[Element]) -> str:
+    labelled = any(element.tag == "labeling" for element in style)
+    root = node("qgis", *style, version=QGIS_VERSION, labelsEnabled=int(labelled))
+    return document(root, "qgis")

@@ -1,0 +1,9 @@
+"""The QGIS Processing plugin. It imports only QGIS and the standard library, from Python 3.9."""
+
+from typing import Any
+
+
+def classFactory(iface: Any) -> Any:
+    from .provider import Plugin
+
+    return Plugin()

@@ -1,0 +1,88 @@
+"""How QGIS draws and labels the puddles and their spill points."""
+
+from xml.etree.ElementTree import Element
+
+from geoflood.qgis.markup import node
+
+# A puddle is labelled once it is some millimetres wide on the screen, so that no map is crowded.
+_MILLIMETRES_WIDE = 'sqrt("area_m2") * 1000 / @map_scale'
+_AROUND_POINT, _HORIZONTAL = 0, 4
+
+
+def vector_styles(unit: str) -> dict[str, list[Element]]:
+    """By layer name. `unit` is that of the heights."""
+    puddle = _symbol(
+        "fill",
+        "SimpleFill",
+        color="100,184,228,110",
+        outline_color="15,90,163,255",
+        outline_width=0.2,
+    )
+    marker = _symbol(
+        "marker",
+        "SimpleMarker",
+        name="circle",
+        color="232,89,12,255",
+        outline_color="255,255,255,255",
+        outline_width=0.2,
+        size=2,
+    )
+    marker[0].append(_driven_by("size", f"clamp(1, {_MILLIMETRES_WIDE} / 2, 2.4)"))
+    volume = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
+    level = f"""'#' || "id" || ' spills at ' || round("level", 2) || ' {unit}'"""
+    return {
+        "puddles": _style(puddle, f"{volume} || ' m³'", "8,48,107,255", _HORIZONTAL, 7),
+        "spill_points": _style(marker, level, "160,52,3,255", _AROUND_POINT, 12),
+    }
+
+
+def _symbol(kind: str, layer_class: str, /, **properties: object) -> Element:
+    options = (node("Option", name=k, value=v, type="QString") for k, v in properties.items())
+    layer = node("layer", node("Option", *options, type="Map"), enabled=1, **{"class": layer_class})
+    return node("symbol", layer, type=kind, name="0", alpha=1)
+
+
+def _driven_by(name: str, expression: str) -> Element:
+    rule = node(
+        "Option",
+        node("Option", name="active", value="true", type="bool"),
+        node("Option", name="expression", value=expression, type="QString"),
+        node("Option", name="type", value=3, type="int"),
+        name=name,
+        type="Map",
+    )
+    properties = node("Option", rule, name="properties", type="Map")
+    kind = node("Option", name="type", value="collection", type="QString")
+    return node("data_defined_properties", node("Option", properties, kind, type="Map"))
+
+
+def _style(
+    symbol: Element, label: str, colour: str, placement: int, from_width: int
+) -> list[Element]:
+    halo = node(
+        "text-buffer",
+        bufferDraw=1,
+        bufferSize=0.7,
+        bufferColor="255,255,255,255",
+        bufferOpacity=0.85,
+    )
+    text = node(
+        "text-style",
+        halo,
+        fieldName=f"if({_MILLIMETRES_WIDE} > {from_width}, {label}, NULL)",
+        isExpression=1,
+        fontSize=8,
+        textColor=colour,
+        textOpacity=1,
+    )
+    settings = node(
+        "settings",
+        text,
+        node("text-format", multilineAlign=1),
+        node("placement", placement=placement, dist=1.5, distUnits="MM"),
+        node("rendering", drawLabels=1, obstacle=0),
+    )
+    return [
+        node("renderer-v2", node("symbols", symbol), type="singleSymbol"),
+        node("labeling", settings, type="simple"),
+    ]
