@@ -23,8 +23,9 @@ def depth_classes(deepest: float, unit: str) -> list[ColourClass]:
     return [ColourClass(0, CLEAR, "dry"), *_classes(0, _round_steps(deepest), _WATER, unit)]
 
 
-def total_classes(largest: float, unit: str) -> list[ColourClass]:
-    limits = _decades(largest, len(_WARM))
+def total_classes(mean: float, unit: str) -> list[ColourClass]:
+    """Around the mean, as a few cliffs are far above all the rest."""
+    limits = [*_round_steps(2 * mean)[1:], math.inf]
     return [ColourClass(0, CLEAR, "no lower neighbour"), *_classes(0, limits, _WARM, unit)]
 
 
@@ -38,9 +39,7 @@ def river_classes(least: float, largest: float, unit: str) -> list[ColourClass]:
     limits = [limit for limit in _decades(largest / 2, len(_RIVERS) + 1) if limit >= least]
     first, *others = limits or [least]
     slopes = ColourClass(first, CLEAR, f"up to {number(first)} {pretty_unit(unit)}")
-    rivers = _classes(first, others or [math.inf], _RIVERS, unit)
-    over = f"over {number([first, *others][-2 if others else -1])} {pretty_unit(unit)}"
-    return [slopes, *rivers[:-1], rivers[-1]._replace(label=over)]
+    return [slopes, *_classes(first, [*others[:-1], math.inf], _RIVERS, unit)]
 
 
 def number(value: float) -> str:
@@ -55,15 +54,14 @@ def _classes(
     lowest: float, limits: list[float], colours: tuple[str, ...], unit: str
 ) -> list[ColourClass]:
     """The last class is open, for values that rounding has put above its limit."""
-    spans = list(pairwise([lowest, *limits]))
-    return [
-        ColourClass(
-            math.inf if high == limits[-1] else high,
-            colour,
-            f"{number(low)} – {number(high)} {pretty_unit(unit)}".strip(),
-        )
-        for (low, high), colour in zip(spans, colours[-len(spans) :], strict=True)
-    ]
+    classes = []
+    for (low, high), colour in zip(
+        pairwise([lowest, *limits]), colours[-len(limits) :], strict=True
+    ):
+        span = f"{number(low)} – {number(high)}" if high < math.inf else f"over {number(low)}"
+        upper = math.inf if high == limits[-1] else high
+        classes.append(ColourClass(upper, colour, f"{span} {pretty_unit(unit)}".strip()))
+    return classes
 
 
 def _top_power(largest: float) -> int:

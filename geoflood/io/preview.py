@@ -58,7 +58,7 @@ def write_preview(
             "Puddles: water depth": depth_classes(small.deepest, units[0]),
             "Rivers: flow accumulation": river_classes(*small.accumulation_range, units[1]),
         }
-        for cells, classes in zip((depth, rivers), legends.values(), strict=True):
+        for cells, classes in zip((rivers, depth), reversed(legends.values()), strict=True):
             show(coloured(cells, classes), interpolation="nearest")
         _add_legend(figure, legend_corner, legends)
         _add_scale(axes, columns * dx, grid)

@@ -13,8 +13,8 @@ from geoflood.qgis.raster_styles import hillshade_style, weights_style
 _TITLES = {
     "spill_points": "Spill points",
     "puddles": "Puddles",
+    "depth": "Water depth",  # hides the straight lines on which rivers cross lakes
     "accumulation": "Flow accumulation",
-    "depth": "Water depth",
     "sinks": "Flow direction (sink neighbour, D8 codes)",
     "weights": "Flow weights",
     "drop_total": "Drop total",

@@ -33,8 +33,9 @@ def raster_style(output: str, found: Statistics, unit: str, connectivity: int) -
         return weights_style(1)
     if output == "accumulation":
         return _shaded(legends.river_classes(least, most, unit), "DISCRETE")
-    classes = legends.depth_classes if output == "depth" else legends.total_classes
-    return _shaded(classes(most, unit), "DISCRETE")
+    if output == "drop_total":
+        return _shaded(legends.total_classes(found.mean, unit), "DISCRETE")
+    return _shaded(legends.depth_classes(most, unit), "DISCRETE")
 
 
 def weights_style(band: int) -> list[Element]:
@@ -55,7 +56,7 @@ def hillshade_style(grid: Grid, metres_per_value: float, band: int) -> list[Elem
         zfactor=metres_per_value / metres_per_map_unit,
         opacity=1,
     )
-    lighter = node("brightnesscontrast", brightness=58, contrast=-4, gamma=1)
+    lighter = node("brightnesscontrast", brightness=50, contrast=-4, gamma=1)
     return [node("pipe", renderer, lighter, _smooth())]
 
 

@@ -71,7 +71,9 @@ def _style(
         halo,
         fieldName=f"if({_MILLIMETRES_WIDE} > {from_width}, {label}, NULL)",
         isExpression=1,
-        fontSize=8,
+        fontFamily="Sans Serif",
+        fontWeight=50,
+        fontSize=9,
         textColor=colour,
         textOpacity=1,
     )

@@ -1,0 +1,111 @@
+"""Terrain to measure on, and how a process is measured."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio.windows import Window
+
+JACKSBORO = Path(__file__).parents[1] / "data" / "jacksboro.tif"
+GEOFLOOD = [sys.executable, "-m", "geoflood", "run", "--quiet", "--overwrite"]
+TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
+
+
+def terrain(name, side, rows=None):
+    """The float32 heights of a square terrain, or some of its rows."""
+    y, x = np.arange(side)[rows or slice(None)], np.arange(side)
+    if name in ("lakes", "valleys"):
+        with rasterio.open(JACKSBORO) as dataset:
+            sample = dataset.read(1).astype(np.float32)
+        mirrored = (np.pad(np.arange(n), (0, side), "symmetric") for n in sample.shape)
+        heights = sample[np.ix_(next(mirrored)[y], next(mirrored)[x])]
+        return heights + np.float32(2 * (name == "valleys")) * y[:, None].astype(np.float32)
+    if name == "plane":
+        return np.repeat(y[:, None], side, axis=1).astype(np.float32)
+    if name == "flat":
+        return np.zeros((y.size, side), np.float32)
+    heights = np.random.default_rng(y[0]).integers(1, 10, (y.size, side)).astype(np.float32)
+    if name == "lake":
+        heights[np.isin(y, (0, side - 1))] = heights[:, [0, -1]] = 20
+        heights[y == 0, 1] = 15
+    return heights
+
+
+def write_terrain(path, name, side, layout=TILED):
+    place = {"crs": "EPSG:32633", "transform": Affine(30, 0, 0, 0, -30, 6e6)}
+    size = {"height": side, "width": side, "count": 1, "dtype": "float32", "bigtiff": "if_safer"}
+    with (
+        rasterio.Env(GDAL_CACHEMAX=2**26),
+        rasterio.open(path, "w", driver="GTiff", **place, **size, **layout) as dataset,
+    ):
+        for top in range(0, side, 256):
+            heights = terrain(name, side, slice(top, top + 256))
+            dataset.write(heights, 1, window=Window(0, top, side, len(heights)))
+    return path
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+# A child inherits its parent's peak size, so a small process stands between.
+_WATCH = """import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(bool(status))"""
+
+
+def measure(*line):
+    """A whole process's wall time and peak resident size, on Linux."""
+    os.sync()
+    watched = [sys.executable, "-S", "-c", _WATCH, *map(str, line)]
+    printed = subprocess.run(watched, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return Cost(*map(float, printed.split()[-2:]))
+
+
+def side_by_side(lines, out, repeats=3):
+    """Each command's median time and highest peak, taking turns. `out` is emptied before each."""
+    costs = {name: [] for name in lines}
+    for _ in range(repeats):
+        for name, line in lines.items():
+            shutil.rmtree(out, ignore_errors=True)
+            out.mkdir()
+            costs[name].append(measure(*line))
+    return {
+        name: Cost(statistics.median(c.seconds for c in runs), max(c.megabytes for c in runs))
+        for name, runs in costs.items()
+    }
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
+
+
+def run_benchmarks(*benchmarks):
+    """Call those that the command line names, or all, each with an empty folder."""
+    for benchmark in benchmarks:
+        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as folder:
+                measure(*GEOFLOOD, JACKSBORO, "-o", Path(folder) / "warm", "--outputs", "all")
+                print(f"\n{benchmark.__name__}: {benchmark.__doc__}", flush=True)
+                benchmark(Path(folder))
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -1,0 +1,91 @@
+"""Whole processes, from file to file. Name the benchmarks to run, or none for all."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from common import GEOFLOOD, JACKSBORO, measure, row, run_benchmarks, side_by_side, write_terrain
+
+SIDE = int(os.environ.get("SIDE", 8192))
+PEER = [sys.executable, Path(__file__).with_name("peers.py")]
+PLAIN = ["--connectivity", "8", "--compress", "none", "--no-overviews"]
+
+
+def read(path):
+    with rasterio.open(path) as dataset:
+        return dataset.read()
+
+
+def race(folder, options, peers, prepare=None):
+    out = folder / "out"
+    for name in ("valleys", "lakes"):
+        dem = write_terrain(folder / "dem.tif", name, SIDE)
+        if prepare:
+            prepare(dem)
+        lines = {"geoflood": [*GEOFLOOD, dem, "-o", out, *options]}
+        costs = side_by_side(lines | {peer: [*PEER, peer, dem, out] for peer in peers}, out)
+        fastest = min(costs[peer].seconds for peer in peers)
+        for tool, cost in costs.items():
+            row(name, tool, cost)
+        row(name, "geoflood against the fastest", f"{fastest / costs['geoflood'].seconds:.2f}×")
+
+
+def fill(folder):
+    """Fill, 8 neighbours, uncompressed."""
+    race(
+        folder, ["--outputs=filled", *PLAIN], ["topotoolbox_fill", "richdem_fill", "whitebox_fill"]
+    )
+
+
+def fill_with_dask(folder):
+    """The same beside xarray-spatial, which needs Python 3.12."""
+    race(folder, ["--outputs=filled", *PLAIN], ["xarray_spatial_fill"])
+
+
+def agreement(folder):
+    """The cells of 2048² in which a peer's filled file differs from geoflood's."""
+    for name in ("valleys", "lakes"):
+        dem = write_terrain(folder / "dem.tif", name, 2048)
+        measure(*GEOFLOOD, dem, "-o", folder, "--outputs=filled", *PLAIN)
+        for peer in ("topotoolbox", "richdem", "whitebox", "xarray_spatial"):
+            measure(*PEER, f"{peer}_fill", dem, folder)
+            row(name, peer, (read(folder / "filled.tif") != read(folder / "dem_filled.tif")).sum())
+
+
+def accumulation(folder):
+    """Fill and multiple-direction accumulation, 8 neighbours, uncompressed."""
+    options = ["--outputs=filled,accumulation", *PLAIN]
+    race(folder, options, ["whitebox_accumulate", "richdem_accumulate"])
+
+
+def default(folder):
+    """The default outputs, beside a script that only reads the DEM and writes the same bands."""
+
+    def keep_answers(dem):
+        measure(*GEOFLOOD, dem, "-o", folder / "answers", "--connectivity=8")
+        for path in (folder / "answers").glob("*.tif"):
+            np.save(folder / f"answer_{path.stem}.npy", read(path))
+
+    race(folder, ["--connectivity=8"], ["bare_rasterio"], keep_answers)
+
+
+def small(folder):
+    """The sample DEM, beside importing the libraries."""
+    imports = [sys.executable, "-c", "import rasterio, xarray, dask.array, numba"]
+    lines = {"geoflood": [*GEOFLOOD, JACKSBORO, "-o", folder / "out"], "imports": imports}
+    ours, theirs = side_by_side(lines, folder / "out", repeats=7).values()
+    row(ours, theirs, f"{ours.seconds / theirs.seconds:.2f} times as long")
+
+
+def scaling(folder):
+    """The default outputs with 8 neighbours on 4096² cells, and on 16 times as many."""
+    for name in ("valleys", "lakes"):
+        dems = [write_terrain(folder / f"{side}.tif", name, side) for side in (4096, 16384)]
+        lines = {dem: [*GEOFLOOD, dem, "-o", folder / "out", "--connectivity=8"] for dem in dems}
+        few, many = side_by_side(lines, folder / "out").values()
+        row(name, few, many, f"{many.seconds / few.seconds / 16:.2f} times as long a cell")
+
+
+run_benchmarks(fill, fill_with_dask, agreement, accumulation, default, small, scaling)

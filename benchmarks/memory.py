@@ -1,0 +1,64 @@
+"""Peak resident size against `--memory`. Name the benchmarks to run, or none for all."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+from common import GEOFLOOD, TILED, measure, row, run_benchmarks, write_terrain
+
+STRIPED = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
+NO_TABLE = "filled,depth,sinks,drop_total,weights,accumulation,preview"
+
+
+def capped(folder, name, side, cap, *options, layout=TILED):
+    dem, out = write_terrain(folder / "dem.tif", name, side, layout), folder / "out"
+    line = [*GEOFLOOD, dem, "-o", out, *options]
+    if cap is None:
+        refusal = subprocess.run([*line, "--memory=1MB"], capture_output=True, text=True).stderr
+        cap = re.search(r"--memory (\w+)", refusal)[1]
+    cost = measure(*line, "--memory", cap)
+    puddles = json.loads((out / "dem_summary.json").read_text())["stats"].get("puddles_found", "")
+    row(name + ", striped" * (layout is STRIPED), f"{side}²", " ".join(options), cap, cost, puddles)
+    shutil.rmtree(out)
+
+
+def large(folder):
+    """Real terrain, far larger than the cap."""
+    for name in ("valleys", "lakes"):
+        capped(folder, name, 16384, "1GB", "--outputs=all", "--connectivity=8")
+    capped(folder, "lakes", 32768, "2GB", "--connectivity=8")
+
+
+def worst(folder):
+    """The hardest terrains and the hardest file. Noise has its table measured apart."""
+    for name in ("flat", "lake", "plane"):
+        capped(folder, name, 16384, "1GB", "--outputs=all", "--connectivity=8")
+    capped(folder, "noise", 16384, "1GB", f"--outputs={NO_TABLE}", "--connectivity=8")
+    capped(folder, "lakes", 16384, "1GB", "--outputs=all", "--connectivity=8", layout=STRIPED)
+
+
+def least(folder):
+    """The least cap that geoflood accepts."""
+    for name in ("flat", "plane", "noise"):
+        capped(folder, name, 4096, None, f"--outputs={NO_TABLE}", "--connectivity=8")
+    capped(folder, "lakes", 4096, None, "--outputs=all", "--connectivity=8", layout=STRIPED)
+
+
+def puddles(folder):
+    """What the table adds, in time and in memory, for each of millions of puddles."""
+    for side in (2048, 4096, 8192):
+        capped(folder, "noise", side, "800MB", "--outputs=puddles")
+
+
+def python(folder):
+    """write_raster(fill(open_dem(path)), out), on 1 GB of heights."""
+    dem = write_terrain(folder / "dem.tif", "lakes", 16384)
+    script = (
+        "import sys, geoflood as g; g.write_raster(g.fill(g.open_dem(sys.argv[1])), sys.argv[2])"
+    )
+    row(measure(sys.executable, "-c", script, dem, folder / "filled.tif"))
+
+
+run_benchmarks(large, worst, least, puddles, python)

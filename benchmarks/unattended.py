@@ -1,0 +1,64 @@
+"""Batches, interruptions and the first run. Name the benchmarks to run, or none for all."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+from common import (
+    GEOFLOOD,
+    JACKSBORO,
+    measure,
+    row,
+    run_benchmarks,
+    side_by_side,
+    timed,
+    write_terrain,
+)
+
+
+def tiles(folder):
+    """200 tiles of 512², beside one DEM with as many cells."""
+    (folder / "tiles").mkdir()
+    tile = write_terrain(folder / "tile.tif", "valleys", 512)
+    for number in range(200):
+        shutil.copy(tile, folder / "tiles" / f"{number}.tif")
+    whole = write_terrain(folder / "whole.tif", "valleys", round(512 * 200**0.5))
+    lines = {dem: [*GEOFLOOD, dem, "-o", folder / "out"] for dem in (folder / "tiles", whole)}
+    many, one = side_by_side(lines, folder / "out").values()
+    row(many, one, f"{many.seconds / one.seconds:.2f} times as long")
+
+
+def interruption(folder):
+    """The wait after Ctrl-C, at 12 moments of a run with all outputs and its tiles on disk."""
+    dem = write_terrain(folder / "dem.tif", "lakes", 8192)
+    line = [
+        *GEOFLOOD,
+        dem,
+        "-o",
+        folder / "out",
+        "--outputs=all",
+        "--connectivity=8",
+        "--memory=1GB",
+    ]
+    whole, waits = measure(*line).seconds, []
+    for moment in range(12):
+        with subprocess.Popen(line, stderr=subprocess.DEVNULL) as process:
+            time.sleep(whole * (moment + 0.3) / 13)
+            process.send_signal(signal.SIGINT)
+            waits.append(timed(process.wait)[0])
+        assert not list((folder / "out").glob(".*"))
+    row(f"longest {max(waits):.2f} s", " ".join(f"{wait:.2f}" for wait in waits))
+
+
+def first_run(folder):
+    """The sample DEM with an empty cache of compiled kernels, and again."""
+    for outputs in ("filled,depth,sinks,drop_total,weights", "all"):
+        os.environ["NUMBA_CACHE_DIR"] = str(folder / f"cache-{len(outputs)}")
+        line = [*GEOFLOOD, JACKSBORO, "-o", folder / "out", "--outputs", outputs]
+        row(outputs, measure(*line), measure(*line))
+    del os.environ["NUMBA_CACHE_DIR"]
+
+
+run_benchmarks(tiles, interruption, first_run)

@@ -1,0 +1,86 @@
+"""The preview, the styles and the plugin's zip, as far as they can be checked without QGIS."""
+
+import json
+import math
+import sys
+import zipfile
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
+from terrain import BOWL, assert_identical, hills, in_chunks, jacksboro, listing, save
+
+import geoflood as gf
+from geoflood import legends
+from geoflood.hydrology import thumbnail
+
+
+def preview(path, out):
+    return imread(gf.run(path, out, outputs="preview")["outputs"]["preview"])[..., :3]
+
+
+def test_the_preview_shows_shade_puddles_and_rivers(tmp_path, out):
+    picture = preview(save(tmp_path / "d.tif", jacksboro()), out)
+    map_side = picture[:, : picture.shape[1] * 3 // 4]
+    for classes in (legends.depth_classes(33, "m"), legends.river_classes(1, 40_000, "cells")):
+        assert np.isclose(map_side, to_rgb(classes[-1].colour), atol=0.01).all(axis=-1).sum() > 100
+    assert len(np.unique(map_side[np.ptp(map_side, axis=-1) == 0])) > 100
+    assert set(listing(out)) == {"d_preview.png", "d_summary.json"}
+
+
+def test_the_preview_has_north_up(tmp_path):
+    heights = jacksboro((90, 120))
+    north = preview(save(tmp_path / "d.tif", heights), tmp_path / "north")
+    turned = save(tmp_path / "d.tif", heights[::-1, ::-1], transform=(-10, 0, 0, 0, 10, 0))
+    assert_identical(preview(turned, tmp_path / "south"), north)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3000), (3000, 2)])
+def test_every_output_of_an_odd_shape(tmp_path, out, shape):
+    summary = gf.run(save(tmp_path / "d.tif", hills(shape)), out, outputs="all")
+    assert 500 < min(imread(summary["outputs"]["preview"]).shape[:2]) < 2000
+
+
+@pytest.mark.parametrize("chunks", [3, 11, 100])
+def test_reducing_does_not_depend_on_chunks(monkeypatch, chunks):
+    monkeypatch.setattr(thumbnail, "LONGEST_SIDE", 8)
+    rasters = [hills((25, 40), seed) for seed in range(3)]
+    rasters[2] *= np.arange(1, 41)
+    small = thumbnail.thumbnail(*(in_chunks(each, chunks).data for each in rasters))
+    largest = rasters[2].reshape(5, 5, 8, 5).max(axis=(1, 3))
+    np.testing.assert_array_equal(
+        small.rasters, [rasters[0][::5, ::5], rasters[1][::5, ::5], largest]
+    )
+
+
+def test_names_stay_text(tmp_path, out):
+    stem = 'a&b <c> "d" $\\x$ 湖\x01'
+    summary = gf.run(save(tmp_path / f"{stem}.tif", BOWL), out, outputs="all")
+    documents = [name for name in summary["files"] if name.endswith((".qml", ".qlr"))]
+    roots = {name: ElementTree.parse(out / name).getroot() for name in documents}
+    assert len(roots) == 9
+    assert roots[f"{stem}.qlr"][0][0].get("name") == stem.replace("\x01", "?")
+
+
+@pytest.mark.parametrize("largest", [0, 1e-30, 0.037, 1, 33, 2e6, 3e38])
+def test_classes_rise_and_cover_the_data(largest):
+    for classes in (
+        legends.depth_classes(largest, "m"),
+        legends.total_classes(largest, "m^2"),
+        legends.river_classes(min(largest, 1), largest, "cells"),
+        legends.river_classes(-largest, -largest / 2, "m2"),
+    ):
+        limits = [each.upper for each in classes]
+        assert limits == sorted(set(limits))
+        assert (classes[0].colour, limits[-1]) == (legends.CLEAR, math.inf)
+    assert not largest or legends.depth_classes(largest, "m")[-2].upper < largest
+
+
+def test_the_plugin_remembers_its_interpreter(cli, tmp_path):
+    assert cli("qgis-plugin", "-o", tmp_path / "geoflood.zip").exit_code == 0
+    with zipfile.ZipFile(tmp_path / "geoflood.zip") as archive:
+        assert json.loads(archive.read("geoflood/interpreter.json")) == sys.executable
+        assert b"hasProcessingProvider=yes" in archive.read("geoflood/metadata.txt")
+    assert cli("qgis-plugin", "-o", tmp_path / "plugin.tif").exit_code == 2

@@ -1,0 +1,196 @@
+"""The outputs and the plugin in a real QGIS, without a screen.
+
+GEOFLOOD_QGIS_PYTHON and GEOFLOOD_QGIS_PROCESS choose another QGIS than the system's. With
+GEOFLOOD_REQUIRE_QGIS set, a missing QGIS fails these tests.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from terrain import JACKSBORO, assert_identical, command, hills, jacksboro, listing, load, save
+
+import geoflood as gf
+
+PYTHON = os.environ.get("GEOFLOOD_QGIS_PYTHON", "/usr/bin/python3")
+PROCESS = (
+    os.environ.get("GEOFLOOD_QGIS_PROCESS") or shutil.which("qgis_process.bin") or "qgis_process"
+)
+STEM = "R&D <é> 100%"
+ZOOM = 3
+
+
+@pytest.fixture(scope="module")
+def qgis(tmp_path_factory):
+    """Runs a command in a QGIS with a profile of its own."""
+    home = tmp_path_factory.mktemp("qgis")
+    environment = os.environ | {
+        "QT_QPA_PLATFORM": "offscreen",
+        "QGIS_CUSTOM_CONFIG_PATH": str(home),
+        "QGIS_PLUGINPATH": str(home / "plugins"),
+        "XDG_CONFIG_HOME": str(home),
+        "XDG_DATA_HOME": str(home),
+        "PATH": f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+
+    def run(*line):
+        options = {"capture_output": True, "text": True, "timeout": 200, "cwd": home}
+        return subprocess.run(list(map(str, line)), env=environment, **options)
+
+    if not (shutil.which(PYTHON) and run(PYTHON, "-c", "import qgis.core").returncode == 0):
+        (pytest.fail if os.environ.get("GEOFLOOD_REQUIRE_QGIS") else pytest.skip)("needs QGIS")
+    assert command("qgis-plugin", "-o", home / "geoflood.zip").returncode == 0
+    with zipfile.ZipFile(home / "geoflood.zip") as archive:
+        archive.extractall(home / "plugins")
+    run(PROCESS, "plugins", "enable", "geoflood")
+    run.plugins = home / "plugins"
+    return run
+
+
+def script(qgis, name, *arguments):
+    result = qgis(PYTHON, Path(__file__).with_name("in_qgis") / name, *arguments)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout.splitlines()[-1])
+
+
+class Drawn:
+    """A job's results as QGIS draws them, after their folder was moved."""
+
+    def __init__(self, qgis, dem, folder, **options):
+        gf.run(dem, folder / "first", **options)
+        self.out = (folder / "first").rename(folder / "moved & renamed")
+        self.stem, self.folder = dem.stem, folder
+        self.found = script(qgis, "draw.py", self.out, self.stem, folder, ZOOM)
+
+    def cells(self, name):
+        return load(self.out / f"{self.stem}_{name}.tif")
+
+    def pixels(self, name):
+        """The colour at each cell's centre."""
+        return np.rint(imread(self.folder / f"{name}.png")[1::ZOOM, 1::ZOOM, :3] * 255)
+
+
+@pytest.fixture(scope="module")
+def drawn(qgis, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drawn")
+    dem = Path(shutil.copy(JACKSBORO, folder / f"{STEM}.tif"))
+    return Drawn(qgis, dem, folder, outputs="all", connectivity=8)
+
+
+def is_clear(pixels):
+    return (pixels == 255).all(axis=-1)
+
+
+def is_blue(pixels):
+    return (pixels[..., 2] > pixels[..., 0] + 30) & (pixels[..., 2] > pixels[..., 1])
+
+
+def test_depth_is_blue_and_clear_where_dry(drawn):
+    depth, pixels = drawn.cells("depth"), drawn.pixels("depth")
+    assert (is_clear(pixels) == (depth == 0)).all()
+    assert is_blue(pixels[depth > 0]).all()
+    assert pixels[depth > 20].sum(axis=1).max() < pixels[depth == 1].sum(axis=1).min()
+    assert drawn.found["alone"]["depth"]["legend"][-1] == "20 – 50 m"
+
+
+def test_rivers_show_by_powers_of_ten(drawn):
+    assert (is_clear(drawn.pixels("accumulation")) == (drawn.cells("accumulation") <= 100)).all()
+    legend = drawn.found["alone"]["accumulation"]["legend"]
+    assert legend[1:] == ["100 – 1,000 cells", "1,000 – 10,000 cells", "over 10,000 cells"]
+
+
+def test_each_direction_has_its_own_colour_and_name(drawn):
+    pairs = np.column_stack((drawn.cells("sinks").ravel(), drawn.pixels("sinks").reshape(-1, 3)))
+    assert len(np.unique(pairs, axis=0)) == len(np.unique(pairs[:, 1:], axis=0)) == 9
+    compass = ["N", "NE", "E", "SE", "S", "SW", "W", "NW", "outlet"]
+    assert drawn.found["alone"]["sinks"]["legend"] == compass
+
+
+def test_the_other_rasters(drawn):
+    assert (is_clear(drawn.pixels("weights")) == (drawn.cells("weights")[0] == 0)).all()
+    assert (is_clear(drawn.pixels("drop_total")) == (drawn.cells("drop_total") == 0)).all()
+    assert len(np.unique(drawn.pixels("filled").reshape(-1, 3), axis=0)) > 50
+    rasters = [layer for layer in drawn.found["alone"].values() if "statistics" in layer]
+    assert [layer["statistics"] for layer in rasters] == [True] * 6
+
+
+def test_puddles_and_spill_points_are_labelled(drawn):
+    puddles, points = (drawn.found["alone"][name] for name in ("puddles", "spill_points"))
+    assert (puddles["features"], puddles["qml"], points["qml"]) == (988, True, True)
+    assert "#478\n36,747,972 m³" in puddles["labels"]
+    assert "#478 spills at 329 m" in points["labels"]
+    assert "#478 spills at 329 m" in drawn.found["labels"]
+    assert is_blue(drawn.pixels("puddles"))[drawn.cells("depth") > 0].mean() > 0.8
+    assert (drawn.pixels("spill_points") == (232, 89, 12)).all(axis=-1).sum() > 100
+
+
+def test_the_layer_file_is_a_finished_map(drawn):
+    layers = drawn.found["layers"]
+    assert drawn.found["groups"] == [STEM]
+    assert [(layer["valid"], layer["crs"]) for layer in layers] == [(True, "EPSG:4326")] * 16
+    shown = [layer["name"].removesuffix(f": {STEM}") for layer in layers if layer["shown"]]
+    assert shown == ["Water depth", "Flow accumulation", "Filled surface", "Hillshade"]
+    water = (drawn.cells("depth") > 0) | (drawn.cells("accumulation") > 1000)
+    assert is_blue(drawn.pixels("map")[water]).all()
+    shade = drawn.pixels("hillshade")[..., 0]
+    facing_north_west = sum(np.gradient(drawn.cells("filled")))
+    assert np.corrcoef(shade.ravel(), facing_north_west.ravel())[0, 1] > 0.8
+    assert 15 < shade.std() < 60
+
+
+def test_without_the_filled_surface_the_input_is_shaded(qgis, tmp_path):
+    drawn = Drawn(qgis, save(tmp_path / "d.tif", jacksboro((60, 60))), tmp_path, outputs="sinks")
+    assert [(each["valid"], each["shown"]) for each in drawn.found["layers"]] == [(True, True)] * 2
+    assert drawn.pixels("hillshade").std() > 15
+
+
+def test_qgis_process_runs_the_plugin(qgis, hill, out):
+    rain = save(hill.with_name("rain.tif"), hills((20, 30), 1))
+    values = {"INPUT": hill, "OUTPUT": out, "CONNECTIVITY": 8, "EXPONENT": "inf", "RUNOFF": rain}
+    values |= {"SEA_LEVEL": 2.5, "ROUTE_FLATS": "false", "BAND": 1, "Z_UNIT": "ft"}
+    line = [f"--{name}={value}" for name, value in values.items()]
+    result = qgis(PROCESS, "run", "geoflood:run", "--json", *line)
+    assert result.returncode == 0, result.stderr
+    results = json.loads(result.stdout)["results"]
+    options = {"connectivity": 8, "exponent": np.inf, "sea_level": 2.5, "route_flats": False}
+    expected = gf.flood(load(hill), outputs="all", runoff=load(rain), **options)
+    for name in expected:
+        assert_identical(load(results[name.upper()]), expected[name])
+    assert results["SPILL_POINTS"] == f"{out}/hill_puddles.gpkg|layername=spill_points"
+    assert Path(results["LAYER_FILE"]).is_file()
+    assert json.loads(Path(results["SUMMARY"]).read_text())["options"]["z_unit"] == "ft"
+
+    again = qgis(PROCESS, "run", "geoflood:run", *line, "--OUTPUTS=depth,accumulation")
+    assert again.returncode != 0
+    assert "hill_depth.tif exists already; give --overwrite" in again.stderr
+    assert "Traceback" not in again.stderr
+
+
+def test_the_plugin_has_every_option_that_shapes_the_result(qgis, hill, out):
+    described = json.loads(qgis(PROCESS, "help", "geoflood:run", "--json").stdout)
+    options = set(gf.run(hill, out)["options"]) - {"mosaic", "compress", "overviews"}
+    assert set(described["parameters"]) >= {"INPUT", "OUTPUT", *map(str.upper, options)}
+    assert all(parameter["help"] for parameter in described["parameters"].values())
+    assert set(described["outputs"]) >= {"FILLED", "ACCUMULATION", "PUDDLES", "PREVIEW", "OUTPUT"}
+
+
+def test_the_toolbox(qgis, hill, out):
+    large = save(hill.with_name("large.tif"), jacksboro((3000, 3000)))
+    found = script(qgis, "toolbox.py", qgis.plugins, hill, large, out)
+    assert len(found["loaded"]) == 8
+    assert found["loaded"]["Water depth: hill"] == ["singlebandpseudocolor", True]
+    assert found["loaded"]["Flow weights: hill"] == ["singlebandpseudocolor", False]
+    assert found["progress"].count(100) > 5
+    assert json.loads((out / "loaded/hill_summary.json").read_text())["options"]["sea_level"] == 0
+    assert "DEPTH" not in found["cancelled"]
+    assert listing(out / "cancelled") == {}
+    assert "Save it as a GeoTIFF first" in found["not a file"]
+    for case in ("no geoflood", "no Python"):
+        assert "geoflood was not found" in found[case]
+        assert "Settings > Options > Processing" in found[case]
