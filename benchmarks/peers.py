@@ -47,10 +47,12 @@ def whitebox_fill(dem, out, accumulate=False):
     tools, plain = whitebox_workflows.WbEnvironment(), {"compress": False}
     tools.verbose = False
     fill = tools.hydrology.depressions_storage.fill_depressions
-    filled = fill(tools.read_raster(str(dem)), fix_flats=accumulate)
+    filled = fill(dem=tools.read_raster(str(dem)), fix_flats=accumulate)
     tools.write_raster(filled, str(out / "filled.tif"), options=plain)
     if accumulate:
-        rivers = tools.hydrology.flow_routing.fd8_flow_accum(filled, out_type="cells", exponent=2)
+        rivers = tools.hydrology.flow_routing.fd8_flow_accum(
+            dem=filled, out_type="cells", exponent=2
+        )
         tools.write_raster(rivers, str(out / "accumulation.tif"), options=plain)
 
 

@@ -11,7 +11,8 @@ from pyproj import Geod
 from terrain import BOWL, UTM, grid, hills, in_chunks, on_grid, save
 
 import geoflood as gf
-from geoflood.io import outlines, vector
+from geoflood.hydrology import outlines
+from geoflood.io import vector
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(There is no CRS|inner void)")
 

@@ -1,22 +1,18 @@
 """`geoflood run`."""
 
 import json
-import os
-import signal
 import sys
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
 from geoflood import options
 from geoflood.cli.display import Display, choose_display
+from geoflood.cli.process import importing_quickly, stopping_at_once
 from geoflood.cli.report import describe
-from geoflood.cli.sentences import FAILED, INTERRUPTED, errors_as_sentences, printable, say
-from geoflood.io.staging import abandon_all
+from geoflood.cli.sentences import FAILED, errors_as_sentences, printable, say
 from geoflood.job.settings import Settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -95,7 +91,7 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
     """
     with errors_as_sentences():
         settings = Settings.parse(**given)
-        with choose_display(quiet) as display, _stopping_at_once(display):
+        with choose_display(quiet) as display, stopping_at_once(display.close):
             ended = _run_all(dems, settings, display, as_json, words=not (quiet or as_json))
     if ended.total() > 1 and not quiet:
         counts = ", ".join(f"{ended[status]} {status}" for status in ("ok", "skipped", "failed"))
@@ -107,9 +103,10 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
 def _run_all(
     dems: tuple[str, ...], settings: Settings, display: Display, as_json: bool, words: bool
 ) -> Counter[str]:
-    from geoflood.job.batch import run_batch
-    from geoflood.job.inputs import find_jobs
-    from geoflood.kernels.jit import announce_compiling
+    with importing_quickly():
+        from geoflood.job.batch import run_batch
+        from geoflood.job.inputs import find_jobs
+        from geoflood.kernels.jit import announce_compiling
 
     jobs = find_jobs(dems, settings)
     display.expect(len(jobs))
@@ -127,28 +124,3 @@ def _run_all(
                 elif words and not summary["error"]:
                     say("\n".join(map(printable, describe(summary, settings.out_dir))))
     return ended
-
-
-@contextmanager
-def _stopping_at_once(display: Display) -> Iterator[None]:
-    """Threads inside GDAL or a kernel cannot be stopped, so clean up and leave without them."""
-
-    def stop(*_: object) -> None:
-        for number in previous:
-            signal.signal(number, signal.SIG_IGN)
-        try:
-            with suppress(Exception):
-                display.close()
-                os.write(2, b"Interrupted.\n")
-            abandon_all()
-        finally:
-            os._exit(INTERRUPTED)
-
-    previous: dict[signal.Signals, Any] = {}
-    if threading.current_thread() is threading.main_thread():
-        previous |= {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -12,8 +12,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.outlines import BATCH
 from geoflood.io.gdal import ignoring
-from geoflood.io.outlines import BATCH
 from geoflood.tiles.tasks import Progress
 
 Table = dict[str, Array]

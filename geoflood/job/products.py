@@ -74,7 +74,7 @@ class Products:
         self._styles[output] = raster_style(output, found[0], form.unit or "", connectivity)
 
     def _write_puddles(self) -> None:
-        from geoflood.io.outlines import outlines
+        from geoflood.hydrology.outlines import outlines
         from geoflood.io.vector import write_csv, write_geopackage
 
         flood, styles = self.flood, vector_styles(self.unit)

@@ -1,5 +1,6 @@
 """Where chunks are worked on and kept: the scheduler, the memory allowance, the scratch folder."""
 
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -74,7 +75,9 @@ def current_workspace() -> Workspace:
 
 
 def configured_scheduler() -> Callable[..., Any]:
-    get: Callable[..., Any] = get_scheduler() or dask.threaded.get
+    # dask imports all of distributed to look for a client, though none can exist before that.
+    chosen = "distributed" in sys.modules or dask.config.get("scheduler", None)
+    get: Callable[..., Any] = (chosen and get_scheduler()) or dask.threaded.get
     return get
 
 

@@ -11,11 +11,11 @@ from itertools import pairwise
 import dask.array as da
 import numpy as np
 import shapely
-from affine import Affine
-from rasterio.features import shapes
 
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.puddles import Puddles, label_puddles
+from geoflood.kernels.regions import label_regions
+from geoflood.kernels.rings import trace_rings
 from geoflood.tiles.layout import Index, Layout
 from geoflood.tiles.store import TileStore
 from geoflood.tiles.sweep import sweep
@@ -49,25 +49,27 @@ def _trace(
     """Store the chunk's pieces in the order of their rows. Returns the batches that they are in."""
     labels, _ = label_puddles(depth, connectivity)
     row_of_label = np.concatenate(([-1], rows))
-    y, x = layout.window(index)
-    # Cells that touch only at a corner are separate polygons, or the ring would touch itself.
-    # The cells are moved by one, as GDAL takes the identity for a missing transform and warns.
-    moved = Affine.translation(x.start + 1, y.start + 1)
-    traced = shapes(labels, row_of_label[labels] >= 0, connectivity=4, transform=moved)
-    pieces = [
-        (row_of_label[int(label)], [np.array(ring, np.int32) for ring in shape["coordinates"]])
-        for shape, label in traced
-    ]
-    if not pieces:
+    # Cells that touch only at a corner are separate pieces, or a ring would touch itself.
+    pieces, count = label_regions((row_of_label >= 0)[labels], 4)
+    if not count:
         return []
-    pieces.sort(key=lambda piece: piece[0])
-    rings = [ring for _, polygon in pieces for ring in polygon]
-    corners = np.concatenate(rings) - 1
-    ring_starts = np.cumsum([0, *map(len, rings)])
-    polygon_starts = np.cumsum([0, *(len(polygon) for _, polygon in pieces)])
+    label_of_piece = np.empty(count + 1, np.int32)
+    label_of_piece[pieces] = labels
+    corners, ring_starts, piece_of_ring = trace_rings(pieces)
+    row_of_ring = row_of_label[label_of_piece[piece_of_ring]]
+
+    order = np.lexsort((piece_of_ring, row_of_ring))  # stable, so each shell stays first
+    lengths, old_starts = np.diff(ring_starts)[order], ring_starts[order]
+    ring_starts = np.concatenate(([0], np.cumsum(lengths)))
+    moves = np.repeat(old_starts - ring_starts[:-1], lengths)
+    y, x = layout.window(index)
+    corners = corners.take(moves + np.arange(moves.size), axis=0) + np.array(
+        [x.start, y.start], np.int32
+    )
+    polygon_starts = np.flatnonzero(np.diff(piece_of_ring[order], prepend=0, append=0))
+    owners = row_of_ring[order[polygon_starts[:-1]]]
     on_edge = np.isin(corners[:, 0], (x.start, x.stop)) | np.isin(corners[:, 1], (y.start, y.stop))
     on_seam = np.logical_or.reduceat(on_edge, ring_starts[polygon_starts[:-1]])
-    owners = np.array([row for row, _ in pieces])
     store.put(index, owners, on_seam, polygon_starts, ring_starts, corners)
     batches: list[int] = np.unique(owners // BATCH).tolist()
     return batches
