@@ -1,7 +1,10 @@
 import json
 import os
 import subprocess
+import time
+from contextlib import suppress
 
+import psutil
 import pytest
 import rasterio.shutil
 from terrain import COMMAND, assert_identical, hills, json_lines, listing, load, save
@@ -147,3 +150,47 @@ def test_a_changed_runoff_is_not_skipped(tiles, out):
 def test_python_runs_one_dem_at_a_time(tiles, out):
     with pytest.raises(gf.GeofloodError, match="names 3 DEMs"):
         gf.run(tiles, out)
+
+
+@pytest.fixture
+def many_tiles(tmp_path):
+    (tmp_path / "many").mkdir()
+    return [save(tmp_path / f"many/{seed}.tif", hills((300, 300), seed)) for seed in range(60)]
+
+
+def start_with_a_helper(many_tiles, out):
+    """A long batch, and its helper, once that is at work on a DEM."""
+    line = [*COMMAND, "run", many_tiles[0].parent, "-o", out, "--json", "--threads=2"]
+    process = psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    while process.poll() is None:
+        for helper in process.children():
+            with suppress(psutil.Error):
+                if any(file.path.endswith(".lock") for file in helper.open_files()):
+                    return process, helper
+        time.sleep(0.002)
+    raise AssertionError("no helper took a DEM")
+
+
+def test_a_long_batch_survives_the_death_of_a_helper(many_tiles, out):
+    process, helper = start_with_a_helper(many_tiles, out)
+    helper.kill()
+    lines = json_lines(process.communicate(timeout=200)[0])
+    failed = [line["error"] for line in lines if line["error"]]
+    assert (len(lines), len(failed), process.returncode) == (60, 1, 1)
+    assert "its process ended" in failed[0]
+    for line in (line for line in lines if not line["error"]):
+        assert_identical(load(line["outputs"]["filled"]), gf.fill(load(line["input"])))
+    assert not list(out.glob(".*"))
+
+
+@pytest.mark.parametrize("how", ["terminate", "kill"])
+def test_a_helper_ends_with_its_batch(many_tiles, out, how):
+    process, helper = start_with_a_helper(many_tiles, out)
+    getattr(process, how)()
+    assert (
+        "Traceback" not in process.communicate(timeout=60)[1]
+    )  # waits for the helper's stderr too
+    assert not helper.is_running() or how == "kill"
+    assert not list(out.glob(".*")) or how == "kill"
+    for path in out.glob("*_summary.json"):
+        assert all((out / name).is_file() for name in json.loads(path.read_text())["files"])

@@ -65,7 +65,7 @@ def test_two_workers_with_tiles_on_disk_give_the_local_result(address, local, ou
     from geoflood.tiles import sweep
 
     evaluated_here = []
-    monkeypatch.setattr(sweep.dask.core, "get", lambda *a: evaluated_here.append(a))
+    monkeypatch.setattr(sweep, "evaluate", lambda *a: evaluated_here.append(a))
     summary = gf.run(JACKSBORO, out, scheduler=address, **OPTIONS)
     assert not evaluated_here
     assert_same_rasters(summary, local)

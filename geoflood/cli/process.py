@@ -12,6 +12,7 @@ from typing import Any
 
 from geoflood.cli.sentences import INTERRUPTED
 from geoflood.io.staging import abandon_all
+from geoflood.job.helper import close_helpers
 
 
 @contextmanager
@@ -41,6 +42,7 @@ def stopping_at_once(close_display: Callable[[], None]) -> Iterator[None]:
                 close_display()
                 os.write(2, b"Interrupted.\n")
             abandon_all()
+            close_helpers()
         finally:
             os._exit(INTERRUPTED)
 

@@ -12,9 +12,10 @@ from geoflood.grid import Grid
 from geoflood.hydrology.accumulation import Accumulation, accumulate, beside_nodata
 from geoflood.hydrology.fill import fill, water_depth
 from geoflood.hydrology.puddles import Puddles, find_puddles
-from geoflood.hydrology.sinks import Sinks, find_sinks, with_halo
+from geoflood.hydrology.sinks import Sinks, find_sinks
 from geoflood.hydrology.weights import drop_total, flow_weights
 from geoflood.options import Model
+from geoflood.tiles.halo import map_with_halo
 from geoflood.tiles.sweep import stored
 
 T = TypeVar("T")
@@ -75,8 +76,10 @@ class Flood:
 
     @_once
     def accumulation(self) -> Accumulation:
-        drains = with_halo(self.filled, np.nan).map_blocks(
+        drains = map_with_halo(
             partial(beside_nodata, self.grid.offsets(self.model.routing.connectivity)),
+            self.filled,
+            beyond=np.nan,
             chunks=self.filled.chunks,
             meta=np.empty((0, 0), np.bool_),
         )

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
-from dask.array.overlap import overlap
 
 from geoflood.grid import OUTLET, Array, Grid
 from geoflood.hydrology.weights import Neighbourhood
 from geoflood.kernels.drops import FLAT, steepest_sinks
 from geoflood.kernels.flats import shorten_steps, sinks_across_flats, start_steps
 from geoflood.options import Routing
+from geoflood.tiles.halo import with_halo
 from geoflood.tiles.layout import Index, Layout, mark_sides
 from geoflood.tiles.settle import Exchange, Mail, settle
 from geoflood.tiles.store import TileStore
@@ -50,11 +50,6 @@ def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: 
         padded if ground is None else with_halo(ground, np.nan),
     )
     return Sinks(sinks.to_dask(layout, np.uint8), steps)
-
-
-def with_halo(array: da.Array, beyond_border: str | float) -> da.Array:
-    padded: da.Array = overlap(array, depth=1, boundary=beyond_border, allow_rechunk=False)
-    return padded
 
 
 def _start(

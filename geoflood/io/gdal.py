@@ -17,6 +17,7 @@ from geoflood.tiles.budget import GDAL_CACHE
 GDAL_ERRORS: tuple[type[Exception], ...] = (RasterioError, CPLE_BaseError)
 
 _lock = threading.RLock()
+_resizing = threading.Lock()
 _earlier_cache_sizes: list[int] = []
 
 
@@ -59,11 +60,11 @@ def complaints() -> Iterator[list[str]]:
 @contextmanager
 def small_block_cache() -> Iterator[None]:
     """GDAL's own limit, 5% of the RAM, would let the blocks that were read pile up."""
-    with _lock:
+    with _resizing:
         _earlier_cache_sizes.append(get_gdal_config("GDAL_CACHEMAX"))
         set_gdal_config("GDAL_CACHEMAX", GDAL_CACHE)
     try:
         yield
     finally:
-        with _lock:
+        with _resizing:
             set_gdal_config("GDAL_CACHEMAX", _earlier_cache_sizes.pop())

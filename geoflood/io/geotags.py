@@ -1,8 +1,11 @@
-"""A GeoTIFF's georeferencing and metadata, as GDAL encodes them."""
+"""A GeoTIFF's georeferencing and metadata, as GDAL reads them."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from html import escape
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,11 +15,20 @@ from rasterio.io import MemoryFile
 from geoflood.grid import Grid
 from geoflood.io.gdal import open_dataset
 from geoflood.io.statistics import Statistics
-from geoflood.io.tiff import Tags, read_tags
-from geoflood.tiles.layout import BLOCK_SIDE
+from geoflood.io.tiff import (
+    GDAL_METADATA,
+    GDAL_NODATA,
+    GEO_TAGS,
+    Tags,
+    ascii_tag,
+    cell_tags,
+    read_tags,
+)
 from geoflood.version import __version__
 
 VERSION_TAG = "geoflood_version"
+
+_ONE_CELL = {"driver": "GTiff", "height": 1, "width": 1, "endianness": "little", "sparse_ok": True}
 
 
 @dataclass(frozen=True)
@@ -40,38 +52,44 @@ def make_tags(
     grid: Grid, dtype: np.dtype[Any], form: Format, statistics: list[Statistics]
 ) -> tuple[Tags, bytes | None]:
     """The tags, and the content of an .aux.xml file if the CRS is one that tags cannot hold."""
-    profile = {
-        "driver": "GTiff",
-        "height": 1,
-        "width": 1,
-        "count": len(statistics),
-        "dtype": dtype,
-        "nodata": form.nodata,
-        "tiled": True,
-        "blockxsize": BLOCK_SIDE,
-        "blockysize": BLOCK_SIDE,
-        "interleave": "band",
-        "photometric": "minisblack",
-        "endianness": "little",
-        "sparse_ok": True,
-        "compress": form.compress,
-    }
-    if form.predicts(dtype):
-        profile["predictor"] = 3
-    tags = {name: value for name, value in form.tags.items() if value is not None}
-    if grid.georeferenced:
-        profile |= {"crs": grid.crs, "transform": grid.transform}
-        tags["AREA_OR_POINT"] = "Point" if grid.pixel_is_point else "Area"
+    tags = cell_tags(len(statistics), dtype, form.compress, form.predicts(dtype))
+    tags[GDAL_METADATA] = ascii_tag(_metadata(form, statistics, math.prod(grid.shape)))
+    if form.nodata is not None:
+        tags[GDAL_NODATA] = ascii_tag(f"{form.nodata:.20g}")
+    place, sidecar = _georeferencing(grid) if grid.georeferenced else ({}, None)
+    return tags | place, sidecar
+
+
+def _metadata(form: Format, statistics: list[Statistics], cells: int) -> str:
+    root = ElementTree.Element("GDALMetadata")
+
+    def add(name: str, value: object, **attributes: str) -> None:
+        if value not in (None, ""):
+            # GDAL unescapes each value once more than XML does.
+            text = escape(re.sub(r"[\x00-\x1f\ud800-\udfff]", "?", str(value)), quote=False)
+            ElementTree.SubElement(root, "Item", attributes, name=name).text = text
+
+    for name, value in {**form.tags, VERSION_TAG: __version__}.items():
+        add(name, value)
+    for band, (label, found) in enumerate(zip(form.labels, statistics, strict=True)):
+        add("DESCRIPTION", label, sample=str(band), role="description")
+        add("UNITTYPE", form.unit, sample=str(band), role="unittype")
+        for name, value in found.tags(cells).items():
+            add(name, value, sample=str(band))
+    return ElementTree.tostring(root, "unicode")
+
+
+@lru_cache(64)
+def _georeferencing(grid: Grid) -> tuple[Tags, bytes | None]:
+    """GDAL encodes it, on a one-cell raster in memory. All rasters of a job have the same."""
+    place = {"crs": grid.crs, "transform": grid.transform, "count": 1, "dtype": "uint8"}
     with MemoryFile() as memory:
-        with open_dataset(memory.name, "w", **profile) as dataset:
-            dataset.update_tags(**tags, **{VERSION_TAG: __version__})
-            for band, (label, found) in enumerate(zip(form.labels, statistics, strict=True), 1):
-                dataset.set_band_description(band, label)
-                dataset.set_band_unit(band, form.unit or "")
-                dataset.update_tags(band, **found.tags(math.prod(grid.shape)))
+        with open_dataset(memory.name, "w", **_ONE_CELL, **place) as dataset:
+            dataset.update_tags(AREA_OR_POINT="Point" if grid.pixel_is_point else "Area")
         with open_dataset(memory.name) as dataset:
-            needs_sidecar = len(dataset.files) > 1
-        return read_tags(memory.read()), _sidecar(grid) if needs_sidecar else None
+            sidecar = _sidecar(grid) if len(dataset.files) > 1 else None
+        tags = read_tags(memory.read())
+    return {tag: tags[tag] for tag in GEO_TAGS & tags.keys()}, sidecar
 
 
 def _sidecar(grid: Grid) -> bytes:

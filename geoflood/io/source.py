@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
@@ -16,7 +17,7 @@ from geoflood.errors import GeofloodError, first_cause
 from geoflood.grid import Array, Grid
 from geoflood.heights import Encoding, height_type
 from geoflood.io.bands import choose_band
-from geoflood.io.gdal import GDAL_ERRORS, open_dataset
+from geoflood.io.gdal import GDAL_ERRORS, open_dataset, small_block_cache
 from geoflood.io.integrity import deflate_damage, find_damage
 
 
@@ -94,7 +95,7 @@ class Source:
     def read(self, rows: slice, columns: slice) -> Array:
         window = Window.from_slices(rows, columns)
         try:
-            with self._opened() as dataset:
+            with small_block_cache(), self._opened() as dataset:
                 stored = dataset.read(self.band, window=window)
                 if damage := deflate_damage(dataset, self.band, rows, columns):
                     raise self._damaged(damage)
@@ -117,7 +118,9 @@ class Source:
     def _opened(self) -> Iterator[Any]:
         # A dataset that threads share without a lock returns wrong windows silently.
         if self.shared is None:
-            with open_dataset(self.dataset) as dataset:
+            # Only a file without a transform is warned of, which makes threads take turns.
+            placed = not self.grid.transform.is_identity
+            with (rasterio.open if placed else open_dataset)(self.dataset) as dataset:
                 yield dataset
         else:
             with self.shared.lock:

@@ -1,13 +1,13 @@
 """The TIFF container: compressed blocks, then a directory that says where they are.
 
 GDAL could write the whole file, but it swallows write errors, can crash after one, and compresses
-only in the process that has the file open. So GDAL makes the tags, on a one-cell raster in memory,
-and the blocks are appended here with plain, checked writes. See TIFF 6.0 and its Technical Note 3.
+only in the process that has the file open. So GDAL encodes only the georeferencing, and the rest is
+written here with plain, checked writes. The format is that of TIFF 6.0 and BigTIFF.
 """
 
 import struct
 from collections.abc import Sequence
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import zstandard
@@ -19,12 +19,13 @@ from geoflood.tiles.layout import BLOCK_SIDE
 HEADER_BYTES = 16
 """Room for either header, as only the final size decides between classic TIFF and BigTIFF."""
 CLASSIC_LIMIT = 2**32 - 1
+GEO_TAGS = {33550, 33922, 34264, 34735, 34736, 34737}
+GDAL_METADATA, GDAL_NODATA = 42112, 42113
 
 _KIND, _WIDTH, _HEIGHT, _OFFSETS, _SIZES = 254, 256, 257, 324, 325
-# The georeferencing and the metadata belong to the full image alone.
-_NOT_FOR_OVERVIEWS = {33550, 33922, 34264, 34735, 34736, 34737, 42112}
-_LONG, _LONG8 = 4, 16
-_TYPE_BYTES = {1: 1, 2: 1, 3: 2, _LONG: 4, 5: 8, 7: 1, 11: 4, 12: 8, _LONG8: 8}
+_NOT_FOR_OVERVIEWS = {*GEO_TAGS, GDAL_METADATA}
+_ASCII, _SHORT, _LONG, _LONG8 = 2, 3, 4, 16
+_TYPE_BYTES = {1: 1, _ASCII: 1, _SHORT: 2, _LONG: 4, 5: 8, 7: 1, 11: 4, 12: 8, _LONG8: 8}
 
 Tags = dict[int, tuple[int, bytes]]
 """Each tag's type and its little-endian values."""
@@ -59,6 +60,27 @@ def encode_block(cells: Array, compress: str, float_predictor: bool) -> bytes:
     if compress == "zstd":
         return zstandard.compress(content.data, 1)
     return content.tobytes()
+
+
+def cell_tags(bands: int, dtype: np.dtype[Any], compress: str, float_predictor: bool) -> Tags:
+    """The tags that describe what `encode_block` makes."""
+    shorts = {
+        258: [8 * dtype.itemsize] * bands,
+        259: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],
+        262: [1],  # grey, not colours
+        277: [bands],
+        284: [1 if bands == 1 else 2],  # each band has blocks of its own
+        317: [3] if float_predictor else [],
+        322: [BLOCK_SIDE],
+        323: [BLOCK_SIDE],
+        338: [0] * (bands - 1),  # the further bands are not alpha
+        339: [{"u": 1, "i": 2, "f": 3}[dtype.kind]] * bands,
+    }
+    return {tag: (_SHORT, struct.pack(f"<{len(v)}H", *v)) for tag, v in shorts.items() if v}
+
+
+def ascii_tag(text: str) -> tuple[int, bytes]:
+    return _ASCII, f"{text}\0".encode()
 
 
 def read_tags(classic: bytes) -> Tags:

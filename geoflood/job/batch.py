@@ -1,11 +1,16 @@
 """Many jobs: small ones side by side, large ones alone, and no failure stops the rest."""
 
+import gc
+import queue
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 
 from geoflood.errors import GeofloodError, UsageError, first_cause
 from geoflood.io.mosaic import Mosaic
+from geoflood.io.staging import remove_abandoned
+from geoflood.job.helper import Helper, close_helpers
 from geoflood.job.inputs import Job
 from geoflood.job.one import run_job
 from geoflood.job.resources import Resources, acquire, demand_of
@@ -16,6 +21,8 @@ from geoflood.tiles.workspace import Report, is_local
 
 # With fewer chunks than this for each thread, a job alone would leave threads idle.
 _FEW_CHUNKS = 2
+# With fewer jobs than this for each thread, helpers would not make up for their start.
+_LONG_BATCH = 16
 
 
 def run_batch(
@@ -23,8 +30,13 @@ def run_batch(
 ) -> Iterator[Summary]:
     """Yields each summary as its job ends. No job runs on the caller's thread."""
     try:
-        with acquire(settings) as resources:
-            yield from _schedule(jobs, settings, resources, reporter)
+        with (
+            acquire(settings) as resources,
+            closing(_Batch(settings, resources, len(jobs))) as batch,
+        ):
+            for job in jobs:
+                yield from batch.start(job, reporter)
+            yield from batch.wait_until(0)
     except UsageError:
         raise
     except GeofloodError as error:  # no cluster
@@ -32,43 +44,81 @@ def run_batch(
             yield new_summary(job, settings) | {"error": f"{job.name}: {error}"}
 
 
-def _schedule(
-    jobs: list[Job], settings: Settings, resources: Resources, reporter: Callable[[Job], Report]
-) -> Iterator[Summary]:
-    running: set[Future[Summary]] = set()
+class _Batch:
+    def __init__(self, settings: Settings, resources: Resources, jobs: int) -> None:
+        self._settings, self._resources, self._several = settings, resources, jobs > 1
+        threads = resources.threads
+        # Under the user's own cap, everything stays in the one process that it is a cap on.
+        self._helped = jobs >= _LONG_BATCH * threads and settings.memory is None
+        self._helped &= resources.memory > 2 * threads * resources.taken
+        self._share = resources.one_thread_of(processes=threads if self._helped else 1)
+        self._pool = ThreadPoolExecutor(threads, "geoflood-job")
+        self._running: set[Future[Summary]] = set()
+        # Whoever is free for a small job: a helper, or None for this process.
+        self._free: queue.SimpleQueue[Helper | None] = queue.SimpleQueue()
+        self._free.put(None)
 
-    def wait_until(at_most: int) -> Iterator[Summary]:
-        while len(running) > at_most:
-            for ended in wait(running, return_when=FIRST_COMPLETED).done:
-                running.remove(ended)
+    def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
+        """Yields the jobs that had to end first."""
+        surface = None
+        with suppress(Exception):  # the job itself will try again, and report it
+            surface = Mosaic.inspect(job.paths, self._settings.band, self._settings.nodata)
+        if self._several and (surface is None or self._is_small(surface)):
+            yield from self.wait_until(self._resources.threads - 1)
+            attempt = partial(_attempt, job, surface, self._settings, self._share)
+            self._running.add(self._pool.submit(self._run_small, job, attempt, reporter(job)))
+        else:
+            yield from self.wait_until(0)
+            attempt = partial(_attempt, job, surface, self._settings, self._resources)
+            self._running.add(self._pool.submit(attempt, reporter(job)))
+            yield from self.wait_until(0)
+            if self._several:
+                gc.collect()  # the next job counts on all the memory
+
+    def wait_until(self, at_most: int) -> Iterator[Summary]:
+        while len(self._running) > at_most:
+            for ended in wait(self._running, return_when=FIRST_COMPLETED).done:
+                self._running.remove(ended)
                 yield ended.result()
 
-    with ThreadPoolExecutor(resources.threads, "geoflood-job") as pool:
-        for job in jobs:
-            small = len(jobs) > 1 and _is_small(job, settings, resources)
-            yield from wait_until(resources.threads - 1 if small else 0)
-            share = resources.one_thread_of() if small else resources
-            running.add(pool.submit(_attempt, job, settings, share, reporter(job)))
-            if not small:
-                yield from wait_until(0)
-        yield from wait_until(0)
+    def close(self) -> None:
+        self._pool.shutdown()
+        close_helpers()
+        remove_abandoned(self._settings.out_dir)  # by a helper that died
 
-
-def _is_small(job: Job, settings: Settings, resources: Resources) -> bool:
-    with suppress(Exception):  # the job itself will report it
-        demand = demand_of(Mosaic.inspect(job.paths, settings.band), settings)
+    def _is_small(self, surface: Mosaic) -> bool:
+        demand = demand_of(surface, self._settings)
         return (
-            is_local(resources.get)
-            and demand.cells <= _FEW_CHUNKS * resources.threads * DEFAULT_SIDE**2
-            and resources.one_thread_of().budget(demand, settings.chunks) is not None
+            is_local(self._resources.get)
+            and demand.cells <= _FEW_CHUNKS * self._resources.threads * DEFAULT_SIDE**2
+            and self._share.budget(demand, self._settings.chunks) is not None
         )
-    return False
+
+    def _run_small(self, job: Job, attempt: Callable[..., Summary], report: Report) -> Summary:
+        if not self._helped:
+            return attempt(report)
+        try:
+            helper = self._free.get_nowait()
+        except queue.Empty:
+            helper = Helper()
+        try:
+            summary = helper.call(attempt) if helper else attempt(report)
+        except GeofloodError as error:
+            return new_summary(job, self._settings) | {"error": f"{job.name}: {error}"}
+        self._free.put(helper)
+        return summary
 
 
-def _attempt(job: Job, settings: Settings, resources: Resources, report: Report) -> Summary:
+def _attempt(
+    job: Job,
+    surface: Mosaic | None,
+    settings: Settings,
+    resources: Resources,
+    report: Report = lambda *_: None,
+) -> Summary:
     summary = new_summary(job, settings)
     try:
-        return run_job(job, settings, resources, summary, report)
+        return run_job(job, settings, resources, summary, report, surface)
     except GeofloodError as error:
         return summary | {"error": str(error)}
     except Exception as error:

@@ -30,12 +30,19 @@ from geoflood.tiles.workspace import Report, is_local, working_in
 
 
 def run_job(
-    job: Job, settings: Settings, resources: Resources, summary: Summary, report: Report
+    job: Job,
+    settings: Settings,
+    resources: Resources,
+    summary: Summary,
+    report: Report,
+    surface: Mosaic | None = None,
 ) -> Summary:
     """Returns the finished summary. If this raises, `summary` holds what was known by then."""
     try:
         with collecting_warnings(summary["warnings"]):
-            return located(_run(job, settings, resources, summary, report), settings.out_dir)
+            surface = surface or Mosaic.inspect(job.paths, settings.band, settings.nodata)
+            finished = _run(job, surface, settings, resources, summary, report)
+            return located(finished, settings.out_dir)
     except GeofloodError as error:
         if any(str(name) in str(error) for name in (job.name, *job.paths)):
             raise
@@ -43,9 +50,13 @@ def run_job(
 
 
 def _run(
-    job: Job, settings: Settings, resources: Resources, summary: Summary, report: Report
+    job: Job,
+    surface: Mosaic,
+    settings: Settings,
+    resources: Resources,
+    summary: Summary,
+    report: Report,
 ) -> Summary:
-    surface = Mosaic.inspect(job.paths, settings.band, settings.nodata)
     runoff = Mosaic.inspect([settings.runoff]) if settings.runoff else None
     if runoff:
         runoff.grid.require_same(surface.grid, f"The runoff raster {settings.runoff}", job.name)

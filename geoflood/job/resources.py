@@ -10,7 +10,6 @@ from typing import Any
 import dask.local
 
 from geoflood.errors import GeofloodError
-from geoflood.io.gdal import small_block_cache
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
 from geoflood.job.cluster import connect
@@ -37,9 +36,9 @@ class Resources:
     taken: int
     """The part of the memory that is not a job's to use."""
 
-    def one_thread_of(self) -> "Resources":
+    def one_thread_of(self, processes: int) -> "Resources":
         """The share of one of several jobs that run side by side."""
-        memory = self.taken + (self.memory - self.taken) // self.threads
+        memory = self.taken + (self.memory - processes * self.taken) // self.threads
         return replace(self, get=dask.local.get_sync, threads=1, memory=memory)
 
     def budget(self, demand: Demand, side: int | None) -> Budget | None:
@@ -63,7 +62,6 @@ def acquire(settings: Settings) -> Iterator[Resources]:
     for folder in filter(None, (settings.out_dir, settings.scratch)):
         remove_abandoned(folder)
     with ExitStack() as stack:
-        stack.enter_context(small_block_cache())
         get = configured_scheduler()
         if settings.scheduler:
             get = stack.enter_context(connect(settings.scheduler)).get

@@ -5,7 +5,7 @@ a chunk, it holds a few, but whatever two pieces share would be computed twice. 
 results go to a store first, and each piece reads them from there.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import dask.array as da
 import dask.core
 import numpy as np
+from dask._task_spec import convert_legacy_graph
 from dask.task_spec import Alias, DataNode, Task
 from dask.typing import Key
 
@@ -29,8 +30,8 @@ class Pieces:
         self._graph: Graph = {}
         for array in arrays:
             self._graph.update(array.__dask_graph__())
-        self._needs: dict[Any, set[Any]] = {}
-        order = self._trace([key for keys in wanted for key in keys], self._needs)
+        self._graph = convert_legacy_graph(self._graph)
+        order = self._trace([key for keys in wanted for key in keys])
         for key in order:
             if tile := _stored_tile(self._graph[key]):
                 self._graph[key] = Task(key, tile, True)
@@ -38,19 +39,19 @@ class Pieces:
             self._store(wave)
 
     def piece(self, keys: Sequence[Key]) -> Graph:
-        return {key: self._graph[key] for key in self._trace(keys, {})}
+        """The nodes that the keys need, in an order in which they can be evaluated."""
+        return {key: self._graph[key] for key in self._trace(keys)}
 
-    def _trace(self, roots: Sequence[Key], seen: dict[Any, set[Any]]) -> list[Any]:
+    def _trace(self, roots: Sequence[Key]) -> list[Any]:
         """The keys that the roots need, each after those that it needs itself."""
-        order, stack = [], [(key, False) for key in roots]
+        order, seen, stack = [], set(), [(key, False) for key in roots]
         while stack:
             key, expanded = stack.pop()
             if expanded:
                 order.append(key)
             elif key not in seen:
-                needs = self._needs.get(key)
-                seen[key] = dask.core.get_dependencies(self._graph, key) if needs is None else needs
-                stack += [(key, True), *((need, False) for need in seen[key])]
+                seen.add(key)
+                stack += [(key, True), *((need, False) for need in self._graph[key].dependencies)]
         return order
 
     def _shared(self, order: list[Any], wanted: Sequence[Sequence[Key]]) -> list[list[Any]]:
@@ -65,13 +66,14 @@ class Pieces:
             if len(mine) > 1 and not is_free(self._graph[key]):
                 shared.add(key)
                 mine = {key}
-            for need in self._needs[key]:
+            for need in self._graph[key].dependencies:
                 users[need] |= mine
         depth: dict[Any, int] = {}
         waves = defaultdict(list)
         for key in order:
             depth[key] = max(
-                (depth[need] + (need in shared) for need in self._needs[key]), default=0
+                (depth[need] + (need in shared) for need in self._graph[key].dependencies),
+                default=0,
             )
             if key in shared:
                 waves[depth[key]].append(key)
@@ -84,7 +86,20 @@ class Pieces:
             key = keys[number]
             node = DataNode(key, others[0]) if others else store.node(key, (number,))
             tile = _stored_tile(node)
-            self._graph[key], self._needs[key] = Task(key, tile, True) if tile else node, set()
+            self._graph[key] = Task(key, tile, True) if tile else node
+
+
+def evaluate(piece: Graph, keys: Sequence[Key]) -> list[Any]:
+    """The values of the keys. Each other value is dropped after its last use."""
+    uses = Counter([*keys, *(need for node in piece.values() for need in node.dependencies)])
+    values: dict[Key, Any] = {}
+    for key, node in piece.items():
+        values[key] = node(values)
+        for need in node.dependencies:
+            uses[need] -= 1
+            if not uses[need]:
+                del values[need]
+    return [values[key] for key in keys]
 
 
 def is_free(node: Any) -> bool:
@@ -100,7 +115,7 @@ def _stored_tile(node: Any) -> StoredTile | None:
 
 def _keep(store: TileStore, number: int, piece: Graph, key: Key) -> list[Any]:
     """Store a plain array. A caller's graph may share anything else, which is sent back."""
-    (value,) = dask.core.get(piece, [key])
+    (value,) = evaluate(piece, [key])
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return [value]
     store.put((number,), value)

@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 import dask.array as da
-import dask.core
 import numpy as np
 
 from geoflood.grid import Array
 from geoflood.tiles.layout import Index, Layout, chunk_key
-from geoflood.tiles.pieces import Graph, Pieces, is_free
+from geoflood.tiles.pieces import Graph, Pieces, evaluate, is_free
 from geoflood.tiles.store import TileStore
 from geoflood.tiles.tasks import Progress, run_tasks, stream_tasks
 
@@ -75,4 +74,4 @@ def _tasks(
 def _evaluate(
     task: Callable[..., R], index: Index, piece: Graph, keys: list[Any], extras: tuple[Any, ...]
 ) -> R:
-    return task(index, *dask.core.get(piece, keys), *extras)
+    return task(index, *evaluate(piece, keys), *extras)

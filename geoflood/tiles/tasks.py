@@ -24,6 +24,10 @@ class Progress:
         self._report = current_workspace().report
         self._report(stage, 0, total)
 
+    def after(self, result: R) -> R:
+        self.advance()
+        return result
+
     def advance(self, *_: object) -> None:
         self._done += 1
         self._report(self._stage, self._done, self._total)
@@ -32,14 +36,19 @@ class Progress:
 def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K, R]:
     """Call each task once or, on a cluster that loses a worker, again."""
     workspace = current_workspace()
+    if is_local(workspace.get) and min(workspace.threads, len(tasks)) == 1:
+        return {key: progress.after(task()) for key, task in tasks.items()}
     name = f"geoflood-{uuid.uuid4().hex}"
-    graph = {(name, n): Task((name, n), _Opaque(task)) for n, task in enumerate(tasks.values())}
+    calls = {(name, number): _Opaque(task) for number, task in enumerate(tasks.values())}
+    graph = {key: Task(key, call) for key, call in calls.items()}
     if workspace.client is not None:
         results = _run_on_cluster(workspace.client, graph, progress)
     else:
         threads = {"num_workers": workspace.threads} if is_local(workspace.get) else {}
         after_each = (None, None, None, progress.advance, None)
         results = workspace.get(graph, list(graph), callbacks=[after_each], **threads)
+    for call in calls.values():
+        del call.task  # dask leaves the graph in a reference cycle, which would keep the chunks
     return dict(zip(tasks, results, strict=True))
 
 
@@ -113,12 +122,12 @@ class _Opaque:
     """Keeps dask from hashing, printing or searching the arrays that a task carries."""
 
     def __init__(self, task: Callable[[], Any]) -> None:
-        self._task = task
+        self.task = task
         self._token = uuid.uuid4().hex
 
     def __call__(self) -> Any:
         try:
-            return self._task()
+            return self.task()
         except GeofloodError as error:
             # It names its cause, and GDAL's own errors cannot be sent from a worker.
             error.__cause__ = error.__context__ = None

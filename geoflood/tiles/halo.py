@@ -1,0 +1,95 @@
+"""Chunks with a halo of one cell from their neighbours."""
+
+import uuid
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import Task, TaskRef
+
+from geoflood.grid import Array
+from geoflood.tiles.layout import Index, Layout
+from geoflood.tiles.store import release_pages
+
+WRAP = "periodic"
+
+# By a neighbour's step: the part of it that faces the chunk, and that part's place in the halo.
+_FACING = {-1: np.s_[-1:], 0: np.s_[:], 1: np.s_[:1]}
+_PLACE = {-1: np.s_[:1], 0: np.s_[1:-1], 1: np.s_[-1:]}
+
+
+def map_with_halo(
+    function: Callable[..., Array],
+    array: da.Array,
+    *others: da.Array,
+    beyond: float | str,
+    **result: Any,
+) -> da.Array:
+    """`function(chunk with halo, *other chunks)` as a lazy `map_overlap`.
+
+    `beyond` the border lies a constant or, with WRAP, the opposite side. The function returns what
+    the result's `chunks` say: dask's own trimming goes wrong with a new axis.
+    """
+    # A constant is padded on here, as dask's takes longer to plan than a small DEM to route.
+    step = _Step(function, Layout.of(array), None if beyond == WRAP else beyond)
+    mapped: da.Array = da.map_overlap(
+        step,
+        array,
+        *others,
+        depth=[1, *(0 for _ in others)],
+        boundary=[WRAP if beyond == WRAP else "none", *("none" for _ in others)],
+        trim=False,
+        align_arrays=False,
+        allow_rechunk=False,
+        **result,
+    )
+    return mapped
+
+
+def with_halo(array: da.Array, beyond: float | str) -> da.Array:
+    """The padded chunks themselves, for a sweep. Far quicker to plan than a `map_overlap`."""
+    layout, name = Layout.of(array), f"halo-{uuid.uuid4().hex}"
+    graph = dict(array.__dask_graph__())
+    for row, column in layout:
+        around = {}
+        for down, across in product((-1, 0, 1), repeat=2):
+            y, x = (row + down) % layout.counts[0], (column + across) % layout.counts[1]
+            if beyond == WRAP or (y, x) == (row + down, column + across):
+                around[down, across] = TaskRef((array.name, y, x))
+        key = name, row, column
+        graph[key] = Task(key, partial(_surround, beyond, list(around)), *around.values())
+    chunks = tuple(tuple(size + 2 for size in sizes) for sizes in array.chunks)
+    return da.Array(graph, name, chunks, meta=np.empty((0, 0), array.dtype))
+
+
+def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
+    centre = chunks[steps.index((0, 0))]
+    padded = np.empty((centre.shape[0] + 2, centre.shape[1] + 2), centre.dtype)
+    if len(steps) < 9:
+        padded[0] = padded[-1] = padded[:, 0] = padded[:, -1] = beyond
+    for (down, across), chunk in zip(steps, chunks, strict=True):
+        padded[_PLACE[down], _PLACE[across]] = chunk[_FACING[down], _FACING[across]]
+        release_pages(chunk)
+    return padded
+
+
+class _Step:
+    def __init__(self, function: Callable[..., Array], layout: Layout, constant: Any) -> None:
+        self._function, self._layout, self._constant = function, layout, constant
+        self.__name__, self._token = "halo", uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+    def __call__(self, chunk: Array, *others: Array, block_id: Index) -> Array:
+        top, bottom, left, right = self._layout.on_border(block_id[-2:]).astype(int).tolist()
+        if self._constant is not None and top + bottom + left + right:
+            rows, columns = chunk.shape
+            shape = top + rows + bottom, left + columns + right
+            padded = np.full(shape, self._constant, chunk.dtype)
+            padded[top : top + rows, left : left + columns] = chunk
+            chunk = padded
+        return self._function(chunk, *others)
