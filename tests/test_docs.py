@@ -1,0 +1,69 @@
+"""The examples in the docs run, and the references are complete."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from terrain import JACKSBORO, hills, json_lines, load, save
+
+import geoflood as gf
+from geoflood.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def _a_newcomers_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for folder in ("data", "tiles"):
+        Path(folder).mkdir()
+    shutil.copy(JACKSBORO, "data")
+    save("tiles/good.tif", hills((9, 9)))
+    Path("tiles/bad.tif").write_text("cut off")
+
+
+def test_the_batch_example_in_the_shell():
+    (line,) = examples("docs/batch.md", "sh")
+    for status in ("ok", "skipped"):
+        assert subprocess.run(line, shell=True, capture_output=True).returncode == 1
+        log = json_lines(Path("log.jsonl").read_text())
+        assert sorted(entry["status"] for entry in log) == ["failed", status]
+
+
+def test_the_batch_example_in_python(capsys):
+    (script,) = examples("docs/batch.md", "python")
+    exec(script, {})
+    bad, good = capsys.readouterr().out.splitlines()
+    assert "bad.tif is not a raster" in bad
+    assert re.fullmatch(r"good.tif ok \d+ m³", good)
+
+
+def test_the_python_page(capsys):
+    for script in examples("docs/python.md", "python"):
+        exec(script, {})
+    assert "volume_m3" in capsys.readouterr().out
+    assert load("depth.tif").sum() == 34_124
+    assert load("rivers.tif").max() > 1e8
+
+
+def test_every_option_and_function_is_in_its_reference():
+    commands, functions = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("command", "python"))
+    flags = [flag for c in main.commands.values() for p in c.params for flag in p.opts + p.secondary_opts]
+    assert [flag for flag in flags if flag.startswith("--") and f"`{flag}" not in commands] == []
+    assert [name for name in gf.__all__ if f"`{name}" not in functions] == []
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
