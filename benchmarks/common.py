@@ -34,7 +34,9 @@ def terrain(name, side, rows=None):
     if name == "flat":
         return np.zeros((y.size, side), np.float32)
     heights = np.random.default_rng(y[0]).integers(1, 10, (y.size, side)).astype(np.float32)
-    if name == "lake":
+    if name == "islands":
+        heights[np.ix_(y % 4 == 2, x % 4 == 2)] = 30
+    if name in ("lake", "islands"):
         heights[np.isin(y, (0, side - 1))] = heights[:, [0, -1]] = 20
         heights[y == 0, 1] = 15
     return heights

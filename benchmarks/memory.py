@@ -50,6 +50,8 @@ def puddles(folder):
     """What the table adds, in time and in memory, for each of millions of puddles."""
     for side in (2048, 4096, 8192):
         capped(folder, "noise", side, "800MB", "--outputs=puddles")
+    for side in (1024, 2048):  # one lake, with an island in every 16 cells
+        capped(folder, "islands", side, "800MB", "--outputs=puddles")
 
 
 def python(folder):

@@ -77,6 +77,12 @@ class Grid:
 
         return None if self.crs is None else pyproj.CRS.from_wkt(self.crs.to_wkt())
 
+    @property
+    def unit(self) -> float:
+        """The map unit in metres or, on latitude and longitude, in radians. 1 if it is unknown."""
+        axes = self.projection.axis_info if self.projection else []
+        return (axes[0].unit_conversion_factor if axes else 0) or 1.0
+
     def offsets(self, connectivity: int) -> Array:
         """Each direction's step in rows and columns."""
         steps = [COMPASS[name][:2] for name in directions(connectivity)]
@@ -96,7 +102,7 @@ class Grid:
     def cell_sizes(self) -> tuple[Array, Array]:
         """Each row's east-west and north-south cell size, in metres."""
         a, b, _, d, e, _ = self.transform[:6]
-        unit = self.projection.axis_info[0].unit_conversion_factor if self.projection else 1.0
+        unit = self.unit
         dx = np.full(self.shape[0], math.hypot(a, d) * unit)
         dy = np.full(self.shape[0], math.hypot(b, e) * unit)
         if not (self.projection and self.projection.is_geographic and self.projection.ellipsoid):

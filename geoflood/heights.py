@@ -98,9 +98,8 @@ def height_unit(z_unit: str | None, band_unit: str | None, grid: Grid) -> str:
             return unit
         warn(f"The height unit {declared!r} is unknown, {way_out}")
     elif grid.projection is None:
-        warn(f"There is no CRS to give the cells a unit and none is declared, {way_out}")
-    elif not grid.projection.is_geographic:
-        axis = grid.projection.axis_info[0]
-        if axis.unit_conversion_factor != 1:
-            warn(f"The CRS is in {axis.unit_name} but no height unit is declared, {way_out}")
+        warn(f"There is no CRS and no height unit, {way_out}")
+    elif not grid.projection.is_geographic and grid.unit != 1:
+        map_unit = grid.projection.axis_info[0].unit_name
+        warn(f"The CRS is in {map_unit} but no height unit is declared, {way_out}")
     return "m"

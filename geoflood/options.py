@@ -90,6 +90,15 @@ def check_nodata(nodata: object) -> None:
         raise UsageError(f"The nodata value must be a number, not {nodata!r}.")
 
 
+def accumulates(outputs: Collection[str]) -> bool:
+    return "accumulation" in outputs or "preview" in outputs
+
+
+def check_runoff(runoff: object, outputs: Collection[str]) -> None:
+    if runoff is not None and not accumulates(outputs):
+        raise UsageError("The runoff shapes only the accumulation; add that to --outputs.")
+
+
 def parse_outputs(outputs: str | Iterable[str], known: tuple[str, ...]) -> tuple[str, ...]:
     """Names, as a list or with commas, in the order of `known`."""
     given = outputs.split(",") if isinstance(outputs, str) else outputs

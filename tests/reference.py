@@ -1,4 +1,4 @@
-"""The rules, written plainly and slowly, cell by cell. Row 0 is north. Shares no code with geoflood."""
+"""The rules, plainly and slowly, cell by cell. Row 0 is north. Shares no code with geoflood."""
 
 import heapq
 import math

@@ -175,3 +175,14 @@ def test_the_summary_says_where_the_runoff_ended(tmp_path, out, boundary, sea_le
     )
     assert ended["nodata"] > 0
     assert (ended["sea"] > 0, ended["flats"] > 0) == (bool(sea_level), not route_flats)
+
+
+def test_doubtful_runoff(hill, out):
+    rain = save(hill.with_name("rain.tif"), np.stack([hills((20, 30))] * 2))
+    with pytest.raises(gf.GeofloodError, match="must be one band"):
+        gf.run(hill, out, outputs="accumulation", runoff=rain)
+    save(rain, np.full((20, 30), -9999, np.int16))
+    with pytest.warns(gf.GeofloodWarning, match="In the runoff, 600 cells hold -9999"):
+        gf.run(hill, out, outputs="accumulation", runoff=rain)
+    with pytest.raises(gf.GeofloodError, match="shapes only the accumulation"):
+        gf.flood(load(hill), runoff=load(rain))

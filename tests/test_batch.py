@@ -69,6 +69,19 @@ def test_finding_nothing_fails(cli, tiles, out, given, cause):
     assert cause in result.stderr
 
 
+def test_an_unreachable_path_fails_alone(cli, tiles, out):
+    result = cli("run", tiles / "a.tif", tiles / f"{'x' * 300}.tif", "-o", out, "--json")
+    assert statuses(result) == {"a.tif": "ok", "x.tif": "failed"}
+    assert "cannot be reached" in result.stderr
+
+
+@pytest.mark.parametrize("arguments", [("", "-o", "out"), ("a.tif", "-o", "")])
+def test_an_empty_path_is_not_the_current_folder(cli, tiles, monkeypatch, arguments):
+    monkeypatch.chdir(tiles)
+    before = listing(tiles)
+    assert (cli("run", *arguments).exit_code, listing(tiles)) == (2, before)
+
+
 def test_the_same_stem_twice_is_refused_before_any_work(cli, tiles, out):
     save(tiles / "c.tiff", hills((5, 5)))
     result = cli("run", tiles, "-o", out)
@@ -79,6 +92,7 @@ def test_the_same_stem_twice_is_refused_before_any_work(cli, tiles, out):
 @pytest.mark.parametrize("given", ["folder", "pattern", "expanded"])
 def test_a_run_never_takes_its_own_outputs(cli, tiles, given):
     cli("run", tiles, "-o", tiles, "--outputs", "all")
+    cli("run", tiles, "-o", tiles, "--mosaic", "all")
     arguments = {"folder": [tiles], "pattern": [tiles / "*"], "expanded": tiles.glob("[abc]*.tif")}
     result = cli("run", *arguments[given], "-o", tiles, "--overwrite", "--json", "--outputs=depth")
     assert statuses(result) == {"a.tif": "ok", "b.tif": "ok", "c.tif": "ok"}
@@ -94,7 +108,7 @@ def test_a_run_never_overwrites_an_input(cli, tiles):
 
 def test_nor_the_file_behind_a_vrt(tiles):
     rasterio.shutil.copy(save(tiles / "v_filled.tif", hills((5, 5))), tiles / "v.vrt", "VRT")
-    with pytest.raises(gf.GeofloodError, match="v_filled.tif would be overwritten"):
+    with pytest.raises(gf.GeofloodError, match=r"v_filled\.tif would be overwritten"):
         gf.run(tiles / "v.vrt", tiles, overwrite=True)
 
 
@@ -183,14 +197,18 @@ def test_a_long_batch_survives_the_death_of_a_helper(many_tiles, out):
     assert not list(out.glob(".*"))
 
 
-@pytest.mark.parametrize("how", ["terminate", "kill"])
-def test_a_helper_ends_with_its_batch(many_tiles, out, how):
+def test_an_interrupted_batch_waits_for_its_helper_to_clean_up(many_tiles, out):
     process, helper = start_with_a_helper(many_tiles, out)
-    getattr(process, how)()
-    assert (
-        "Traceback" not in process.communicate(timeout=60)[1]
-    )  # waits for the helper's stderr too
-    assert not helper.is_running() or how == "kill"
-    assert not list(out.glob(".*")) or how == "kill"
+    process.terminate()
+    assert process.wait(60) == 130
+    assert not helper.is_running()
+    assert not list(out.glob(".*"))
+    assert process.communicate()[1].splitlines()[-1:] == ["Interrupted."]
     for path in out.glob("*_summary.json"):
         assert all((out / name).is_file() for name in json.loads(path.read_text())["files"])
+
+
+def test_a_helper_ends_when_its_batch_is_killed(many_tiles, out):
+    process, _ = start_with_a_helper(many_tiles, out)
+    process.kill()
+    assert "Traceback" not in process.communicate(timeout=60)[1]  # the helper holds stderr too

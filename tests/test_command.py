@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -204,12 +205,10 @@ def test_a_terminal_gets_bars_and_names_stay_text(hill, out):
     with subprocess.Popen(line, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
         shown = b""
-        with (
-            open(ours, "rb", buffering=0) as terminal,
-            pytest.raises(OSError, match="Input/output"),
-        ):  # noqa: PT012
-            while block := terminal.read(65536):
+        with suppress(OSError):  # the terminal closes with the process
+            while block := os.read(ours, 65536):
                 shown += block
+    os.close(ours)
     assert process.returncode == 0
     assert "━" in shown.decode()
     assert rb"[bold]\x1b[31m.tif: " in shown

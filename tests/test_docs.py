@@ -57,8 +57,12 @@ def test_the_python_page(capsys):
 
 
 def test_every_option_and_function_is_in_its_reference():
-    commands, functions = ((ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("command", "python"))
-    flags = [flag for c in main.commands.values() for p in c.params for flag in p.opts + p.secondary_opts]
+    commands, functions = (
+        (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("command", "python")
+    )
+    flags = [
+        flag for c in main.commands.values() for p in c.params for flag in p.opts + p.secondary_opts
+    ]
     assert [flag for flag in flags if flag.startswith("--") and f"`{flag}" not in commands] == []
     assert [name for name in gf.__all__ if f"`{name}" not in functions] == []
 

@@ -1,6 +1,6 @@
 """Real signals and real limits never leave a broken file under a final name."""
 
-import os
+import errno
 import signal
 import subprocess
 import sys
@@ -156,7 +156,7 @@ def test_a_header_that_claims_too_much(tmp_path, out, side, cause):
     path.write_text(f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{band}</VRTDataset>')
     with pytest.raises(gf.GeofloodError, match=cause):
         gf.run(path, out)
-    assert not out.exists() or not os.listdir(out)
+    assert not listing(out)
 
 
 def test_a_crs_that_cannot_be_right(tmp_path, out):
@@ -168,3 +168,14 @@ def test_a_crs_that_cannot_be_right(tmp_path, out):
     )
     with pytest.raises(gf.GeofloodError, match=r"d\.tif: .*beyond the poles"):
         gf.run(path, out)
+
+
+def test_a_drive_without_locks(hill, out, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    out.mkdir()
+    (out / ".geoflood-other.lock").touch()
+    monkeypatch.setattr("fcntl.flock", refuse)
+    assert gf.run(hill, out)["status"] == "ok"
+    assert [path.name for path in out.glob(".*")] == [".geoflood-other.lock"]

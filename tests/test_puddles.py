@@ -126,8 +126,8 @@ def test_islands_are_holes(tmp_path, out):
 def test_polygons_are_valid_and_cover_exactly_the_wet_cells(
     tmp_path, monkeypatch, connectivity, transform
 ):
-    for module in (outlines, vector):
-        monkeypatch.setattr(module, "BATCH", 7)
+    monkeypatch.setattr(outlines, "_BATCH_CORNERS", 300)
+    monkeypatch.setattr(vector, "_CSV_BATCH", 7)
     heights = hills((40, 45), 2)
     heights[10:32, 12:36] = np.pad(hills((20, 22), 3), 1, constant_values=7)
     path = save(tmp_path / "d.tif", heights, transform=transform)

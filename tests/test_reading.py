@@ -6,15 +6,18 @@ import sys
 import zipfile
 
 import numpy as np
+import psutil
 import pytest
 import rasterio
 import rasterio.shutil
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
-from terrain import BOWL, UTM, assert_identical, hills, load, save
+from terrain import BOWL, UTM, assert_identical, hills, listing, load, save
 
 import geoflood as gf
 from geoflood.io.source import Source
+from geoflood.names import all_files
+from geoflood.options import OUTPUTS
 
 HEIGHTS = hills((70, 90))
 HOLES = hills((70, 90), 1) == 1
@@ -162,6 +165,21 @@ def test_without_georeferencing_row_0_is_north(tmp_path):
     assert_identical(gf.flow_weights(dem[5:, 5:]), gf.flow_weights(HEIGHTS[5:, 5:]))
 
 
+@pytest.mark.parametrize(
+    "crs",
+    [
+        'LOCAL_CS["site grid",UNIT["metre",1]]',
+        'LOCAL_CS["unnamed"]',
+        "+proj=utm +zone=33 +ellps=bessel +towgs84=598,73,418,0.2,0.04,-2.4,6.7",
+        "EPSG:25833+7837",
+        "EPSG:31468",
+    ],
+)
+def test_unusual_crss(tmp_path, out, crs):
+    summary = gf.run(save(tmp_path / "d.tif", BOWL, crs=crs), out, outputs="all")
+    assert summary["stats"]["volume_m3"] == 400
+
+
 def test_a_world_file(tmp_path):
     path = save(tmp_path / "dem.tif", HEIGHTS, crs=None, transform=None)
     path.with_suffix(".tfw").write_text("2\n0\n0\n-2\n101\n199\n")
@@ -224,14 +242,16 @@ def test_a_zip_with_one_dem_among_other_files(tmp_path, hill, out):
         "%20[1](2){3}.tif",
         "a.b.c.TIF",
         "-dem.tif",
-        "a!b#c.tif",
+        "a!b#c;d?.tif",
     ],
 )
 def test_awkward_names(cli, hill, monkeypatch, name):
     monkeypatch.chdir(hill.parent)
     hill.rename(name)
-    assert cli("run", "-o", "out [&] é", "--outputs", "all", "--", name).exit_code == 0
-    assert_identical(load(f"out [&] é/{name[:-4]}_filled.tif"), gf.fill(hills((20, 30))))
+    assert cli("run", "-o", "out [&] é!", "--outputs", "all", "--", name).exit_code == 0
+    assert_identical(load(f"out [&] é!/{name[:-4]}_filled.tif"), gf.fill(hills((20, 30))))
+    assert {path.name for path in hill.parent.iterdir()} == {name, "out [&] é!"}
+    assert set(listing("out [&] é!")) == set(all_files(name[:-4], OUTPUTS))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
@@ -243,7 +263,7 @@ def test_a_name_that_is_not_utf8_gets_a_sentence(cli, hill, out):
 
 def test_several_bands_need_a_choice(tmp_path):
     path = save(tmp_path / "dem.tif", np.stack([HEIGHTS, HEIGHTS + 1]))
-    with pytest.raises(gf.GeofloodError, match="several bands.*--band from 1, 2"):
+    with pytest.raises(gf.GeofloodError, match=r"several bands.*--band from 1, 2"):
         gf.open_dem(path)
     with pytest.raises(gf.GeofloodError, match="no band 3"):
         gf.open_dem(path, band=3)
@@ -259,7 +279,7 @@ def test_subdatasets_need_a_choice(tmp_path):
 
 def test_a_zip_with_two_dems_needs_a_choice(tmp_path, hill):
     path = zipped(tmp_path / "two.zip", hill, save(tmp_path / "other.tif", HEIGHTS))
-    with pytest.raises(gf.GeofloodError, match="--band from 1 .*hill.tif.*other.tif"):
+    with pytest.raises(gf.GeofloodError, match=r"--band from 1 .*hill.tif.*other.tif"):
         gf.open_dem(path)
     assert_identical(gf.open_dem(path, band=2), HEIGHTS)
 
@@ -363,6 +383,23 @@ def test_a_vrt_whose_source_is_gone_fails(tmp_path, out):
     (tmp_path / "original.tif").unlink()
     with pytest.raises(gf.GeofloodError, match=r"original\.tif"):
         gf.run(path, out)
+
+
+def test_damage_behind_a_vrt_fails(tmp_path):
+    (tmp_path / "d.asc").write_text(ASCII + "1 2 3\n4 NA 6\n")
+    rasterio.shutil.copy(tmp_path / "d.asc", tmp_path / "d.vrt", "VRT")
+    with pytest.raises(gf.GeofloodError, match=r"d\.asc: 'NA' is not a number"):
+        gf.open_dem(tmp_path / "d.vrt")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts this process's open files")
+def test_a_mosaic_keeps_few_files_open(tmp_path):
+    places = [(slice(0, 70), slice(column, column + 1)) for column in range(90)]
+    tiles = [tile(tmp_path, f"{n}.img", HEIGHTS, *at, driver="HFA") for n, at in enumerate(places)]
+    before = psutil.Process().num_fds()
+    dem = gf.open_dem(tiles)
+    assert_identical(dem, HEIGHTS)
+    assert psutil.Process().num_fds() <= before + 32
 
 
 def test_a_rewritten_file_gets_new_task_keys(tmp_path):

@@ -19,7 +19,14 @@ from geoflood.hydrology import fill as filling
 from geoflood.hydrology import sinks as sinking
 from geoflood.hydrology import weights as weighting
 from geoflood.hydrology.flood import Flood
-from geoflood.options import DEFAULT_OUTPUTS, RASTER_OUTPUTS, Model, Routing, parse_outputs
+from geoflood.options import (
+    DEFAULT_OUTPUTS,
+    RASTER_OUTPUTS,
+    Model,
+    Routing,
+    check_runoff,
+    parse_outputs,
+)
 from geoflood.tiles.sweep import stored
 
 if TYPE_CHECKING:
@@ -179,6 +186,7 @@ def flood(
     Each step that needs the whole map does its work when this is called, and only once.
     """
     names = parse_outputs(outputs, RASTER_OUTPUTS)
+    check_runoff(runoff, names)
     routing = Routing(connectivity, boundary, distance, sea_level)
     model = Model(routing, exponent, route_flats, accumulation_units, z_unit)
     ground = Raster.of(dem, "dem")

@@ -98,14 +98,17 @@ class _Bars(Display):
             yield
 
     def close(self) -> None:
-        self._bars.stop()
+        with self._printing:
+            self._bars.stop()
 
     @contextmanager
     def _paused(self) -> Iterator[None]:
         with self._printing:
+            shown = self._bars.live.is_started
             self._bars.stop()
             yield
-            self._bars.start()
+            if shown:
+                self._bars.start()
 
 
 def choose_display(quiet: bool) -> closing[Display]:

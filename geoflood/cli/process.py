@@ -1,4 +1,4 @@
-"""What only a command may do to its process: signals and the garbage collector."""
+"""What only a command may do to its process: signals, limits and the garbage collector."""
 
 import atexit
 import gc
@@ -13,6 +13,8 @@ from typing import Any
 from geoflood.cli.sentences import INTERRUPTED
 from geoflood.io.staging import abandon_all
 from geoflood.job.helper import close_helpers
+
+_OPEN_FILES = 10_240
 
 
 @contextmanager
@@ -30,27 +32,51 @@ def importing_quickly() -> Iterator[None]:
         atexit.register(gc.freeze)
 
 
-@contextmanager
-def stopping_at_once(close_display: Callable[[], None]) -> Iterator[None]:
-    """Threads inside GDAL or a kernel cannot be stopped, so clean up and leave without them."""
+def allow_many_open_files() -> None:
+    """A chunk of a wide, striped raster is cut from many scratch files at once."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
 
-    def stop(*_: object) -> None:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < most:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+
+
+@contextmanager
+def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[], None]]:
+    """Threads inside GDAL or a kernel cannot be stopped, so clean up and leave without them.
+
+    Yields a checkpoint, which never returns once a signal has come.
+    """
+    # A thread of its own cleans up, since the signal may find the main one holding any lock.
+    stopper = threading.Thread(target=_stop, args=(close_display,))
+
+    def on_signal(*_: object) -> None:
         for number in previous:
             signal.signal(number, signal.SIG_IGN)
-        try:
-            with suppress(Exception):
-                close_display()
-                os.write(2, b"Interrupted.\n")
-            abandon_all()
-            close_helpers()
-        finally:
-            os._exit(INTERRUPTED)
+        stopper.start()
+
+    def checkpoint() -> None:
+        if stopper.is_alive():
+            stopper.join()
 
     previous: dict[signal.Signals, Any] = {}
     if threading.current_thread() is threading.main_thread():
-        previous |= {n: signal.signal(n, stop) for n in (signal.SIGINT, signal.SIGTERM)}
+        previous |= {n: signal.signal(n, on_signal) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield
+        yield checkpoint
     finally:
+        checkpoint()
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def _stop(close_display: Callable[[], None]) -> None:
+    try:
+        abandon_all()
+        close_helpers()
+        close_display()
+        os.write(2, b"Interrupted.\n")
+    finally:
+        os._exit(INTERRUPTED)

@@ -3,14 +3,14 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import click
 
 from geoflood import options
 from geoflood.cli.display import Display, choose_display
-from geoflood.cli.process import importing_quickly, stopping_at_once
+from geoflood.cli.process import allow_many_open_files, importing_quickly, stopping_at_once
 from geoflood.cli.report import describe
 from geoflood.cli.sentences import FAILED, errors_as_sentences, printable, say
 from geoflood.job.settings import Settings
@@ -89,10 +89,15 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
       geoflood run "tiles/*.tif" -o out --skip-existing --json
       geoflood run tiles -o out --mosaic valley --memory 2GB
     """
+    ended: Counter[str] = Counter()
     with errors_as_sentences():
         settings = Settings.parse(**given)
-        with choose_display(quiet) as display, stopping_at_once(display.close):
-            ended = _run_all(dems, settings, display, as_json, words=not (quiet or as_json))
+        with choose_display(quiet) as display, stopping_at_once(display.close) as checkpoint:
+            for summary in _run_all(dems, settings, display):
+                checkpoint()
+                ended[summary["status"]] += 1
+                with display.ended(summary["input"]):
+                    _print(summary, settings, as_json, quiet)
     if ended.total() > 1 and not quiet:
         counts = ", ".join(f"{ended[status]} {status}" for status in ("ok", "skipped", "failed"))
         say(f"{ended.total()} DEMs: {counts}.", err=as_json)
@@ -101,26 +106,26 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
 
 
 def _run_all(
-    dems: tuple[str, ...], settings: Settings, display: Display, as_json: bool, words: bool
-) -> Counter[str]:
+    dems: tuple[str, ...], settings: Settings, display: Display
+) -> Iterator[dict[str, Any]]:
     with importing_quickly():
         from geoflood.job.batch import run_batch
         from geoflood.job.inputs import find_jobs
         from geoflood.kernels.jit import announce_compiling
 
+    allow_many_open_files()
     jobs = find_jobs(dems, settings)
     display.expect(len(jobs))
-    ended: Counter[str] = Counter()
     with announce_compiling(display.compiling):
-        for summary in run_batch(jobs, settings, lambda job: display.reporter(job.name)):
-            ended[summary["status"]] += 1
-            with display.ended(summary["input"]):
-                for sentence in summary["warnings"]:
-                    say(printable(f"Warning: {summary['input']}: {sentence}"), err=True)
-                if summary["error"]:
-                    say(printable(f"Error: {summary['error']}"), err=True)
-                if as_json:
-                    say(json.dumps(summary, allow_nan=False))
-                elif words and not summary["error"]:
-                    say("\n".join(map(printable, describe(summary, settings.out_dir))))
-    return ended
+        yield from run_batch(jobs, settings, lambda job: display.reporter(job.name))
+
+
+def _print(summary: dict[str, Any], settings: Settings, as_json: bool, quiet: bool) -> None:
+    for sentence in summary["warnings"]:
+        say(printable(f"Warning: {summary['input']}: {sentence}"), err=True)
+    if summary["error"]:
+        say(printable(f"Error: {summary['error']}"), err=True)
+    if as_json:
+        say(json.dumps(summary, allow_nan=False))
+    elif not (quiet or summary["error"]):
+        say("\n".join(map(printable, describe(summary, settings.out_dir))))

@@ -20,39 +20,55 @@ from geoflood.tiles.layout import Index, Layout
 from geoflood.tiles.store import TileStore
 from geoflood.tiles.sweep import sweep
 
-BATCH = 20_000
-"""Puddles are handled so many at a time, which bounds both memory and the wait for Ctrl-C."""
+# So many corners are handled at a time, which bounds both memory and the wait for Ctrl-C.
+_BATCH_CORNERS = 400_000
+_CORNERS_A_ROW = 15  # what a row costs besides its corners
 
 
 def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -> Iterator[Array]:
-    """A valid multipolygon for each row of the table, BATCH rows at a time."""
+    """A valid multipolygon for each row of the table, in batches. An empty table has one batch."""
     store = TileStore()
     trace = partial(_trace, store, Layout.of(depth), connectivity)
+    traced = sweep("Tracing puddles", trace, depth, own=puddles.rows)
+    costs = np.full(puddles.table["id"].size, _CORNERS_A_ROW)
+    for rows, corners in traced.values():
+        np.add.at(costs, rows, corners)
+    batch_of_row = np.cumsum(costs) // _BATCH_CORNERS
     chunks_of_batch = defaultdict(list)
-    for index, batches in sweep("Tracing puddles", trace, depth, own=puddles.rows).items():
-        for batch in batches:
+    for index, (rows, _) in traced.items():
+        for batch in np.unique(batch_of_row[rows]).tolist():
             chunks_of_batch[batch].append(index)
-    return (_assemble(store, *batch, grid) for batch in sorted(chunks_of_batch.items()))
+    batches = [
+        (range(*batch_of_row.searchsorted((batch, batch + 1))), chunks)
+        for batch, chunks in sorted(chunks_of_batch.items())
+    ]
+    if not batches:
+        return iter([np.empty(0, object)])
+    return (_assemble(store, rows, chunks, grid) for rows, chunks in batches)
 
 
-def _assemble(store: TileStore, batch: int, chunks: list[Index], grid: Grid) -> Array:
-    pieces = [_load(store, index, batch * BATCH) for index in chunks]
-    rows, polygons = _join(*map(np.concatenate, zip(*pieces, strict=True)))
-    whole = shapely.normalize(shapely.multipolygons(polygons, indices=rows))
-    placed: Array = shapely.transform(whole, lambda xy: np.column_stack(grid.position(*xy.T[::-1])))
+def _assemble(store: TileStore, wanted: range, chunks: list[Index], grid: Grid) -> Array:
+    pieces = [_load(store, index, wanted) for index in chunks]
+    rows, shapes = _join(*map(np.concatenate, zip(*pieces, strict=True)))
+    del pieces  # each step copies, and one lake may have millions of corners
+    shapes = shapely.multipolygons(shapes, indices=rows)
+    shapes = shapely.normalize(shapes)
+    placed: Array = shapely.transform(
+        shapes, lambda xy: np.column_stack(grid.position(*xy.T[::-1]))
+    )
     return placed
 
 
 def _trace(
     store: TileStore, layout: Layout, connectivity: int, index: Index, depth: Array, rows: Array
-) -> list[int]:
-    """Store the chunk's pieces in the order of their rows. Returns the batches that they are in."""
+) -> tuple[Array, Array]:
+    """Store the chunk's pieces in the order of their rows. Returns their rows and corner counts."""
     labels, _ = label_puddles(depth, connectivity)
     row_of_label = np.concatenate(([-1], rows))
     # Cells that touch only at a corner are separate pieces, or a ring would touch itself.
     pieces, count = label_regions((row_of_label >= 0)[labels], 4)
     if not count:
-        return []
+        return np.empty(0, np.int64), np.empty(0, np.int64)
     label_of_piece = np.empty(count + 1, np.int32)
     label_of_piece[pieces] = labels
     corners, ring_starts, piece_of_ring = trace_rings(pieces)
@@ -71,13 +87,12 @@ def _trace(
     on_edge = np.isin(corners[:, 0], (x.start, x.stop)) | np.isin(corners[:, 1], (y.start, y.stop))
     on_seam = np.logical_or.reduceat(on_edge, ring_starts[polygon_starts[:-1]])
     store.put(index, owners, on_seam, polygon_starts, ring_starts, corners)
-    batches: list[int] = np.unique(owners // BATCH).tolist()
-    return batches
+    return owners, np.diff(ring_starts[polygon_starts])
 
 
-def _load(store: TileStore, index: Index, first_row: int) -> tuple[Array, Array, Array]:
+def _load(store: TileStore, index: Index, wanted: range) -> tuple[Array, Array, Array]:
     owners, on_seam, polygon_starts, ring_starts, corners = store.get(index, mapped=True)
-    start, stop = owners.searchsorted((first_row, first_row + BATCH))
+    start, stop = owners.searchsorted((wanted.start, wanted.stop))
     polygon_starts = polygon_starts[start : stop + 1]
     ring_starts = ring_starts[polygon_starts[0] : polygon_starts[-1] + 1]
     polygons = shapely.from_ragged_array(
@@ -85,7 +100,7 @@ def _load(store: TileStore, index: Index, first_row: int) -> tuple[Array, Array,
         corners[ring_starts[0] : ring_starts[-1]].astype(np.float64),
         (ring_starts - ring_starts[0], polygon_starts - polygon_starts[0]),
     )
-    return owners[start:stop] - first_row, on_seam[start:stop].copy(), polygons
+    return owners[start:stop] - wanted.start, on_seam[start:stop].copy(), polygons
 
 
 def _join(rows: Array, on_seam: Array, polygons: Array) -> tuple[Array, Array]:

@@ -40,8 +40,10 @@ def survey(heights: da.Array, filled: da.Array, grid: Grid) -> Survey:
 def warn_of_voids(heights: da.Array) -> None:
     """Nodata that does not reach the border swallows water, which is rarely meant."""
     layout = Layout.of(heights)
-    regions = join_regions(layout, sweep("Looking for voids", _label_nodata, heights), 8)
-    if voids := regions.total - regions.on_border.size:
+    chunks = sweep("Looking for voids", _label_nodata, heights)
+    regions = join_regions(layout, {index: on_rim for index, (on_rim, _) in chunks.items()}, 8)
+    inland = sum(count for _, count in chunks.values())
+    if voids := inland + regions.total - regions.on_border.size:
         warn(
             f"{voids:,} inner {'void swallows' if voids == 1 else 'voids swallow'} water, as the "
             "cells beside nodata drain; if that is not meant, close the voids first with QGIS's "
@@ -49,15 +51,9 @@ def warn_of_voids(heights: da.Array) -> None:
         )
 
 
-def warn_of_undeclared_nodata(heights: da.Array, suspects: dict[str, tuple[float, float]]) -> None:
-    """`suspects` has the range of heights that each customary nodata value would be read as."""
-    chunks = sweep("Looking for nodata", partial(_count_within, list(suspects.values())), heights)
-    for name, count in zip(suspects, np.sum(list(chunks.values()), axis=0), strict=True):
-        if count:
-            warn(
-                f"{count:,} {'cell holds' if count == 1 else 'cells hold'} {name}, which is not "
-                f"declared as nodata and so was taken for ground; give --nodata {name} if it is."
-            )
+def count_within(cells: da.Array, ranges: list[tuple[float, float]]) -> list[int]:
+    chunks = sweep("Looking for nodata", partial(_count_within, ranges), cells)
+    return [sum(counts) for counts in zip(*chunks.values(), strict=True)]
 
 
 def _survey_chunk(index: Index, heights: Array, filled: Array, areas: Array) -> Survey:
@@ -73,9 +69,13 @@ def _survey_chunk(index: Index, heights: Array, filled: Array, areas: Array) -> 
     )
 
 
-def _label_nodata(index: Index, heights: Array) -> tuple[Rim, int]:
+def _label_nodata(index: Index, heights: Array) -> tuple[tuple[Rim, int], int]:
+    """The regions on the rim, numbered anew, and a mere count of the others: they may be many."""
     labels, count = label_regions(np.isnan(heights), 8)
-    return Rim.of(labels), count
+    rim = Rim.of(labels)
+    on_rim = np.union1d([0], np.concatenate(rim))
+    renumbered = Rim(*(on_rim.searchsorted(side).astype(np.int32) for side in rim))
+    return (renumbered, on_rim.size - 1), count - (on_rim.size - 1)
 
 
 def _count_within(ranges: list[tuple[float, float]], index: Index, heights: Array) -> list[int]:

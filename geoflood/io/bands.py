@@ -25,8 +25,14 @@ class Band(NamedTuple):
 
 def choose_band(path: Path, choice: int | None) -> Band:
     """The only band, or the chosen one of all that the file holds, counted from 1."""
-    if not path.exists():
-        raise GeofloodError(f"{path} does not exist; check the path or pattern.")
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise GeofloodError(f"{path} does not exist; check the path or pattern.") from error
+    except OSError as error:
+        raise GeofloodError(
+            f"{path} cannot be reached ({error.strerror}); check the path."
+        ) from error
     if any(0xD800 <= ord(character) <= 0xDFFF for character in str(path.absolute())):
         raise GeofloodError(f"The path {path} is not UTF-8; rename it, as GDAL cannot open it.")
     try:

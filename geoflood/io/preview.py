@@ -2,16 +2,17 @@
 
 import math
 import threading
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LightSource, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from PIL import Image
 
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
@@ -49,26 +50,34 @@ def write_preview(
     heights, depth, rivers = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
     rows, columns = heights.shape
     inches = min(_MAP_WIDTH / (columns * dx), _MAP_HEIGHT / (rows * dy))
-    with _one_at_a_time:
+    legends = {
+        "Puddles: water depth": depth_classes(small.deepest, units[0]),
+        "Rivers: flow accumulation": river_classes(*small.accumulation_range, units[1]),
+    }
+    with _one_at_a_time, ignoring(UserWarning, "Glyph"):
         figure, axes, legend_corner = _lay_out(columns * dx * inches, rows * dy * inches, texts)
-        show = partial(axes.imshow, extent=(0, columns * dx, 0, rows * dy), aspect="auto")
-        shade = hillshade(heights * METRES_PER_UNIT[units[0]], dx, dy)
-        show(shade, cmap="gray", vmin=0, vmax=1, interpolation="bilinear")
-        legends = {
-            "Puddles: water depth": depth_classes(small.deepest, units[0]),
-            "Rivers: flow accumulation": river_classes(*small.accumulation_range, units[1]),
-        }
-        for cells, classes in zip((rivers, depth), reversed(legends.values()), strict=True):
-            show(coloured(cells, classes), interpolation="nearest")
         _add_legend(figure, legend_corner, legends)
         _add_scale(axes, columns * dx, grid)
-        with writing(name), ignoring(UserWarning, "Glyph"):
-            figure.savefig(path, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        left, bottom, width, height = (round(edge) for edge in axes.bbox.bounds)
+        figure.clear()
+
+    # Pasted in as bytes, where matplotlib's own images would take 200 MB of floats.
+    size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
+    shade = hillshade(heights * METRES_PER_UNIT[units[0]], dx, dy)
+    picture.paste(Image.fromarray(shade).resize(size, Image.Resampling.BILINEAR), corner)
+    for cells, classes in zip((rivers, depth), reversed(legends.values()), strict=True):
+        water = Image.fromarray(coloured(cells, classes)).resize(size, Image.Resampling.NEAREST)
+        picture.paste(water, corner, mask=water)
+    with writing(name):
+        picture.save(path, "png", compress_level=3)
 
 
 def hillshade(metres: Array, dx: float, dy: float) -> Array:
-    """Light greys, lit from the north-west, with NaN for nodata."""
-    padded = np.pad(metres.astype(np.float64), 1, "edge")
+    """Light greys, lit from the north-west, as bytes. Nodata is white."""
+    padded = np.pad(metres, 1, "edge")
     slopes = []
     for before, after, distance in (
         (padded[1:-1, :-2], padded[1:-1, 2:], dx),
@@ -78,8 +87,8 @@ def hillshade(metres: Array, dx: float, dy: float) -> Array:
         slopes.append((after - before) / (2 * distance))
     east, north, up = LightSource(315, 45).direction
     lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
-    shade: Array = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1).astype(np.float32)
-    return shade
+    shade = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1)
+    return (255 * np.where(np.isnan(metres + shade), 1, shade)).astype(np.uint8)
 
 
 def coloured(cells: Array, classes: list[ColourClass]) -> Array:
@@ -95,10 +104,10 @@ def _lay_out(
 ) -> tuple[Figure, Axes, tuple[float, float]]:
     across = max(width, _MAP_WIDTH / 2) + _LEGEND_WIDTH + 2 * _MARGIN
     down = max(height, _LEGEND_HEIGHT) + _HEADING + 2 * _MARGIN
-    figure, top = Figure((across, down)), 1 - _HEADING / down
+    figure, top = Figure((across, down), _DPI), 1 - _HEADING / down
     axes = figure.add_axes((_MARGIN / across, top - height / down, width / across, height / down))
     axes.set(xticks=[], yticks=[])
-    axes.spines[:].set_color("#999999")
+    axes.spines[:].set(color="#999999", linewidth=1.6)
     for text, drop, size, weight in zip(
         texts, (0.42, 0.72), (16, 10), ("bold", "normal"), strict=True
     ):
@@ -127,6 +136,7 @@ def _add_legend(
 
 
 def _add_scale(axes: Axes, width: float, grid: Grid) -> None:
+    axes.set_xlim(0, width)
     power = 10.0 ** math.floor(math.log10(width / 4))
     length = max(n * power for n in (1, 2, 5) if n == 1 or n * power <= width / 4)
     label = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"

@@ -1,10 +1,10 @@
 """One band of one file, read by windows as heights."""
 
 import math
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +19,7 @@ from geoflood.heights import Encoding, height_type
 from geoflood.io.bands import choose_band
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset, small_block_cache
 from geoflood.io.integrity import deflate_damage, find_damage
-
-
-class _SharedDataset:
-    """One open dataset for a format that must be scanned from its start. Threads take turns."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.dataset: Any = None
-
-    def __reduce__(self) -> tuple[type["_SharedDataset"], tuple[()]]:
-        return _SharedDataset, ()
+from geoflood.io.kept_open import KeptOpen
 
 
 @dataclass(frozen=True)
@@ -43,12 +33,14 @@ class Source:
     unit: str | None
     block_shape: tuple[int, int]
     block_bytes: int
-    """What GDAL holds to decode one block."""
+    """The most memory that reading one block takes."""
     has_mask: bool
     alpha_band: int | None
     files: tuple[Path, ...]
     """The file and those beside or behind it that shape what is read."""
-    shared: _SharedDataset | None = field(compare=False)
+    members: tuple[Path, ...]
+    """The rasters behind a VRT."""
+    kept_open: KeptOpen | None = field(compare=False)
 
     @classmethod
     def inspect(cls, path: Path, band: int | None = None, nodata: float | None = None) -> "Source":
@@ -66,6 +58,8 @@ class Source:
             alphas = [n for n, c in enumerate(dataset.colorinterp, 1) if c == ColorInterp.alpha]
             block_shape = dataset.block_shapes[at]
             opens_quickly = dataset.driver in ("GTiff", "VRT") and chosen.dataset[:4] != "/vsi"
+            files = _files_of(path, dataset)
+            members = files[1:] if dataset.driver == "VRT" else ()
             return cls(
                 path=path,
                 dataset=chosen.dataset,
@@ -79,18 +73,21 @@ class Source:
                 dtype=height_type(dataset.dtypes[at]),
                 unit=dataset.units[at] or None,
                 block_shape=block_shape,
-                block_bytes=math.prod(block_shape)
-                * np.dtype(dataset.dtypes[at]).itemsize
-                * dataset.count,
+                block_bytes=max(map(_block_bytes, chain([dataset], _opened_in_turn(members)))),
                 has_mask=not (MaskFlags.all_valid in flags or MaskFlags.alpha in flags or only_nan),
                 alpha_band=next((number for number in alphas if number != chosen.number), None),
-                files=_files_of(path, dataset),
-                shared=None if opens_quickly else _SharedDataset(),
+                files=files,
+                members=members,
+                kept_open=None if opens_quickly else KeptOpen(chosen.dataset),
             )
 
     def verify(self) -> None:
         if damage := find_damage(self.path, self.dataset):
             raise self._damaged(damage)
+        for member in self.members:
+            with suppress(*GDAL_ERRORS):  # a VRT may also list a file of bare cells
+                if damage := find_damage(member, str(member)):
+                    raise self._damaged(f"{member.name}: {damage}")
 
     def read(self, rows: slice, columns: slice) -> Array:
         window = Window.from_slices(rows, columns)
@@ -114,18 +111,14 @@ class Source:
             raise self._damaged(first_cause(error)) from error
         return self.encoding.decode(stored, masked)
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        # A dataset that threads share without a lock returns wrong windows silently.
-        if self.shared is None:
-            # Only a file without a transform is warned of, which makes threads take turns.
-            placed = not self.grid.transform.is_identity
-            with (rasterio.open if placed else open_dataset)(self.dataset) as dataset:
-                yield dataset
-        else:
-            with self.shared.lock:
-                self.shared.dataset = self.shared.dataset or open_dataset(self.dataset)
-                yield self.shared.dataset
+    def _opened(self) -> AbstractContextManager[Any]:
+        if self.kept_open:
+            return self.kept_open.borrow()
+        # A dataset that threads share returns wrong windows silently, so each read opens its own.
+        # Only a file without a transform is warned of, which makes threads take turns.
+        opener = open_dataset if self.grid.transform.is_identity else rasterio.open
+        dataset: AbstractContextManager[Any] = opener(self.dataset)
+        return dataset
 
     def _damaged(self, cause: str) -> GeofloodError:
         return GeofloodError(
@@ -141,6 +134,20 @@ def _grid_of(path: Path, dataset: Any) -> Grid:
         )
     is_point = dataset.tags().get("AREA_OR_POINT", "").lower() == "point"
     return Grid(dataset.shape, transform, dataset.crs or None, is_point)
+
+
+def _opened_in_turn(paths: tuple[Path, ...]) -> Iterator[Any]:
+    for path in paths:
+        with suppress(*GDAL_ERRORS), open_dataset(path) as dataset:
+            yield dataset
+
+
+def _block_bytes(dataset: Any) -> int:
+    """The block as stored, as GDAL caches it and as read, then the masks and copies of decoding."""
+    stored = np.dtype(dataset.dtypes[0])
+    scaled = (dataset.scales[0], dataset.offsets[0]) != (1, 0)
+    per_cell = stored.itemsize * (2 * dataset.count + 1) + 4 + 2 * height_type(stored).itemsize
+    return int(math.prod(dataset.block_shapes[0])) * (per_cell + 16 * scaled)
 
 
 def _files_of(path: Path, dataset: Any) -> tuple[Path, ...]:

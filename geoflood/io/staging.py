@@ -46,7 +46,7 @@ def claimed_folder(parent: Path, name: str) -> Iterator[Path]:
 def remove_abandoned(parent: Path) -> None:
     with suppress(OSError):
         for lock_file in list(parent.absolute().glob(f"{_PREFIX}*.lock")):
-            if (lock := _claim(lock_file.with_suffix(""))) is not None:
+            if (lock := _claim(lock_file.with_suffix(""), locks_needed=True)) is not None:
                 _release(lock_file.with_suffix(""), lock)
 
 
@@ -75,16 +75,19 @@ def abandon_all() -> None:
             folder.with_suffix(".lock").unlink()
 
 
-def _claim(folder: Path) -> int | None:
+def _claim(folder: Path, *, locks_needed: bool = False) -> int | None:
     path = folder.with_suffix(".lock")
     with _changing:
         if folder in _claimed:
             return None
         lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            locked = _try_lock(lock)
+        except OSError:  # some network drives have no locks, and must still be usable
+            locked = not locks_needed
         # The last owner may have removed the file between our opening and our locking it.
-        with suppress(BlockingIOError, PermissionError, FileNotFoundError):
-            _lock_or_raise(lock)
-            if os.path.samestat(os.fstat(lock), path.stat()):
+        with suppress(FileNotFoundError):
+            if locked and os.path.samestat(os.fstat(lock), path.stat()):
                 _claimed.add(folder)
                 return lock
         os.close(lock)
@@ -111,12 +114,16 @@ def _remove(folder: Path) -> None:
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _lock_or_raise(lock: int) -> None:
-    if sys.platform == "win32":
-        import msvcrt
+def _try_lock(lock: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
 
-        msvcrt.locking(lock, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
+            msvcrt.locking(lock, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
 
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

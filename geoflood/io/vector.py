@@ -1,29 +1,36 @@
 """The puddle table as CSV and as a GeoPackage."""
 
 import csv
+import shutil
+import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 import pyogrio.raw
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.util import vsi_path
 
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
-from geoflood.hydrology.outlines import BATCH
 from geoflood.io.gdal import ignoring
+from geoflood.io.staging import claimed_folder
 from geoflood.tiles.tasks import Progress
 
 Table = dict[str, Array]
+
+_CSV_BATCH = 10_000
 
 
 def write_csv(table: Table, path: Path, *, name: str) -> None:
     with writing(name), path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(table)
-        for batch in _batches(table):
+        for start in range(0, table["id"].size, _CSV_BATCH):
+            batch = _rows(table, start, _CSV_BATCH)
             columns = [column.astype(object) for column in batch.values()]
             for column, numbers in zip(columns, batch.values(), strict=True):
                 column[np.isnan(numbers)] = None
@@ -39,26 +46,35 @@ def write_geopackage(
     *,
     name: str,
 ) -> None:
-    """`outlines` has the polygons of BATCH rows at a time, and `styles` each layer's QML."""
-    batches = list(_batches(table))
-    progress = Progress(f"Writing {Path(name).name}", len(batches))
-    with writing(name, DataLayerError, DataSourceError):
-        outlines = chain(outlines, [np.empty(0, object)])  # for an empty table
-        for number, (batch, polygons) in enumerate(zip(batches, outlines, strict=False)):
-            append = number > 0
-            _write_layer(path, "puddles", "MultiPolygon", batch, polygons, grid, append)
+    """`outlines` has the polygons of a few rows at a time, and `styles` each layer's QML."""
+    progress, done = Progress(f"Writing {Path(name).name}", table["id"].size), 0
+    with writing(name, DataLayerError, DataSourceError), _under_a_plain_name(path) as draft:
+        for polygons in outlines:
+            batch, append = _rows(table, done, polygons.size), done > 0
+            _write_layer(draft, "puddles", "MultiPolygon", batch, polygons, grid, append)
             spilling = {key: column[~np.isnan(batch["spill_x"])] for key, column in batch.items()}
             points = shapely.points(spilling["spill_x"], spilling["spill_y"])
-            _write_layer(path, "spill_points", "Point", spilling, points, grid, append)
-            progress.advance()
-        _embed_styles(path, styles)
-        _require_whole(path, table)
+            _write_layer(draft, "spill_points", "Point", spilling, points, grid, append)
+            done += polygons.size
+            progress.advance(by=polygons.size)
+        _embed_styles(draft, styles)
+        _require_whole(draft, table)
 
 
-def _batches(table: Table) -> Iterator[Table]:
-    """At least one, so that an empty table keeps its columns."""
-    for start in range(0, max(table["id"].size, 1), BATCH):
-        yield {key: column[start : start + BATCH] for key, column in table.items()}
+@contextmanager
+def _under_a_plain_name(path: Path) -> Iterator[Path]:
+    """pyogrio takes a path for a URI, and silently cuts it at a ! or a ;."""
+    with ExitStack() as stack:
+        draft = path.with_name("draft.gpkg")
+        if vsi_path(str(draft)) != str(draft):
+            elsewhere = claimed_folder(Path(tempfile.gettempdir()), uuid.uuid4().hex)
+            draft = stack.enter_context(elsewhere) / draft.name
+        yield draft
+        shutil.move(draft, path)
+
+
+def _rows(table: Table, start: int, count: int) -> Table:
+    return {key: column[start : start + count] for key, column in table.items()}
 
 
 def _write_layer(

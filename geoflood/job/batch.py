@@ -12,7 +12,7 @@ from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
 from geoflood.job.helper import Helper, close_helpers
 from geoflood.job.inputs import Job
-from geoflood.job.one import run_job
+from geoflood.job.one import inspect_runoff, run_job
 from geoflood.job.resources import Resources, acquire, demand_of
 from geoflood.job.settings import Settings
 from geoflood.job.summary import Summary, new_summary
@@ -47,6 +47,7 @@ def run_batch(
 class _Batch:
     def __init__(self, settings: Settings, resources: Resources, jobs: int) -> None:
         self._settings, self._resources, self._several = settings, resources, jobs > 1
+        self._most_cells = _FEW_CHUNKS * min(jobs, resources.threads) * DEFAULT_SIDE**2
         threads = resources.threads
         # Under the user's own cap, everything stays in the one process that it is a cap on.
         self._helped = jobs >= _LONG_BATCH * threads and settings.memory is None
@@ -60,10 +61,11 @@ class _Batch:
 
     def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
         """Yields the jobs that had to end first."""
-        surface = None
+        surface, small = None, True
         with suppress(Exception):  # the job itself will try again, and report it
             surface = Mosaic.inspect(job.paths, self._settings.band, self._settings.nodata)
-        if self._several and (surface is None or self._is_small(surface)):
+            small = self._is_small(surface)
+        if self._several and small:
             yield from self.wait_until(self._resources.threads - 1)
             attempt = partial(_attempt, job, surface, self._settings, self._share)
             self._running.add(self._pool.submit(self._run_small, job, attempt, reporter(job)))
@@ -87,10 +89,10 @@ class _Batch:
         remove_abandoned(self._settings.out_dir)  # by a helper that died
 
     def _is_small(self, surface: Mosaic) -> bool:
-        demand = demand_of(surface, self._settings)
+        demand = demand_of(surface, self._settings, inspect_runoff(self._settings))
         return (
             is_local(self._resources.get)
-            and demand.cells <= _FEW_CHUNKS * self._resources.threads * DEFAULT_SIDE**2
+            and demand.cells <= self._most_cells
             and self._share.budget(demand, self._settings.chunks) is not None
         )
 

@@ -2,17 +2,22 @@
 
 import math
 
+import dask.array as da
 import numpy as np
 
 from geoflood.errors import warn
 from geoflood.heights import METRES_PER_UNIT, NEARLY_FLOAT32_MAX
 from geoflood.hydrology.flood import Flood
-from geoflood.hydrology.survey import Survey, survey, warn_of_undeclared_nodata, warn_of_voids
+from geoflood.hydrology.survey import count_within, survey, warn_of_voids
 from geoflood.io.mosaic import Mosaic
 
 Stats = dict[str, float | None]
 
-_CUSTOMARY_NODATA = (-9999, -32768, -32767, -99999)
+_CUSTOMARY_NODATA = {
+    **{str(value): (value, value) for value in (-9999, -32768, -32767, -99999)},
+    "-3.4e38": (-3.41e38, -NEARLY_FLOAT32_MAX),
+    "3.4e38": (NEARLY_FLOAT32_MAX, 3.41e38),
+}
 
 
 def water_stats(flood: Flood, surface: Mosaic, unit: str) -> Stats:
@@ -23,8 +28,11 @@ def water_stats(flood: Flood, surface: Mosaic, unit: str) -> Stats:
         warn("Every cell is nodata, and so is every output.")
     elif found.valid_cells < cells:
         warn_of_voids(flood.heights)
-    if suspects := _suspects(surface, found):
-        warn_of_undeclared_nodata(flood.heights, suspects)
+    for name, cells_hold in _undeclared_nodata(flood.heights, surface, found.lowest, found.highest):
+        warn(
+            f"{cells_hold} {name}, which is not declared as nodata and so was taken for ground; "
+            f"give --nodata {name} if it is."
+        )
     return {
         "valid_cells": found.valid_cells,
         "nodata_cells": cells - found.valid_cells,
@@ -41,19 +49,29 @@ def balance_stats(flood: Flood) -> Stats:
     return {f"runoff_{units}": accumulation.runoff, **ended}
 
 
-def _suspects(surface: Mosaic, found: Survey) -> dict[str, tuple[float, float]]:
-    """The heights that customary nodata values would have become, if any lie in the DEM's range."""
+def warn_of_odd_runoff(cells: da.Array, runoff: Mosaic) -> None:
+    for name, cells_hold in _undeclared_nodata(cells, runoff, -math.inf, math.inf):
+        warn(
+            f"In the runoff, {cells_hold} {name}, which is not declared as nodata and so was "
+            "summed; declare it with `rio edit-info --nodata` if it is."
+        )
+
+
+def _undeclared_nodata(
+    cells: da.Array, surface: Mosaic, lowest: float, highest: float
+) -> list[tuple[str, str]]:
+    """The customary nodata values that cells hold, and how many do. None lie beyond the limits."""
     encoding = surface.sources[0].encoding
-    stored: dict[str, tuple[float, float]] = {
-        str(value): (value, value) for value in _CUSTOMARY_NODATA
-    }
-    stored["-3.4e38"] = (-3.41e38, -NEARLY_FLOAT32_MAX)
-    stored["3.4e38"] = (NEARLY_FLOAT32_MAX, 3.41e38)
     suspects = {}
-    for name, values in stored.items():
+    for name, stored in _CUSTOMARY_NODATA.items():
         with np.errstate(over="ignore"):
-            heights = (np.array(values) * encoding.scale + encoding.offset).astype(surface.dtype)
-        low, high = sorted(heights.tolist())
-        if low <= found.highest and high >= found.lowest:
+            decoded = (np.array(stored) * encoding.scale + encoding.offset).astype(surface.dtype)
+        low, high = sorted(decoded.tolist())
+        if low <= highest and high >= lowest:
             suspects[name] = (low, high)
-    return suspects
+    counts = count_within(cells, list(suspects.values())) if suspects else []
+    return [
+        (name, f"{count:,} {'cell holds' if count == 1 else 'cells hold'}")
+        for name, count in zip(suspects, counts, strict=True)
+        if count
+    ]

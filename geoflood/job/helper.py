@@ -36,7 +36,7 @@ class Helper:
     def call(self, function: Callable[[], R]) -> R:
         try:
             with open(self._process.stdin.fileno(), "wb", closefd=False) as requests:
-                pickle.dump(function, requests)
+                pickle.dump(pickle.dumps(function), requests)
             with open(self._process.stdout.fileno(), "rb", closefd=False) as answers:
                 result: R = pickle.load(answers)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
@@ -63,12 +63,13 @@ def _serve() -> None:
         signal.signal(number, signal.SIG_IGN)  # the parent decides
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with them
-    requests: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def work() -> None:
         with suppress(BaseException):
             while True:
-                pickle.dump(requests.get()(), answers)
+                # Unpickled here, as the imports would keep the other thread from watching stdin.
+                pickle.dump(pickle.loads(requests.get())(), answers)
                 answers.flush()
         os._exit(1)
 

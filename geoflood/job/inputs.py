@@ -27,12 +27,11 @@ class Job:
 
 def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     """Raises UsageError if two jobs would write the same file, or one would write an input."""
+    if not all(arguments):
+        raise UsageError("A DEM's name is empty; is a shell variable unset?")
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
-    if not names:
-        raise UsageError("No DEM was given.")
     # A shell's `*.tif` brings along the outputs of the last run.
-    planned = _planned_files(_as_jobs(names, settings), settings.out_dir, RASTER_OUTPUTS)
-    names = [n for n in names if not (_is_our_raster(n) and _real(n) in planned)] or names
+    names = [name for name in names if not _is_earlier_output(name, settings.out_dir)] or names
     jobs = _as_jobs(names, settings)
 
     by_stem: dict[str, Job] = {}
@@ -59,25 +58,28 @@ def _as_jobs(names: list[str], settings: Settings) -> list[Job]:
 def _expand(argument: str, out_dir: Path) -> list[str]:
     """What finds nothing stays as it is, and fails like any missing file."""
     path = Path(argument)
-    if path.is_dir() and not (path / "hdr.adf").exists():  # an ArcInfo grid is a folder
+    if os.path.isdir(path) and not os.path.exists(path / "hdr.adf"):  # an ArcInfo grid is a folder
         found = sorted(str(file) for file in path.glob("*") if is_raster_name(file.name))
         return [name for name in found if not _is_our_raster(name)] or [argument]
-    if path.exists():
+    if os.path.exists(path):
         return [argument]
     names_a_format = path.suffix and not glob.has_magic(path.suffix)
-    inside = f"{_real(out_dir)}{os.sep}"
     found = [
         name
         for name in sorted(glob.glob(argument, recursive=True))  # noqa: PTH207 (may be absolute)
         if (names_a_format or is_raster_name(Path(name).name))
-        and not (_real(name).startswith(inside) and _is_our_raster(name))
+        and not _is_earlier_output(name, out_dir)
     ]
     return found or [argument]
 
 
+def _is_earlier_output(name: str, out_dir: Path) -> bool:
+    return _real(Path(name).parent) == _real(out_dir) and _is_our_raster(name)
+
+
 def _is_our_raster(name: str) -> bool:
     if name.endswith(_OUTPUT_ENDINGS):
-        with suppress(*GDAL_ERRORS), open_dataset(Path(name).absolute()) as dataset:
+        with suppress(UnicodeError, *GDAL_ERRORS), open_dataset(Path(name).absolute()) as dataset:
             return VERSION_TAG in dataset.tags()
     return False
 

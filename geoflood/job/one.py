@@ -10,7 +10,7 @@ from geoflood.heights import height_unit
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import claimed_folder, publish
-from geoflood.job.findings import water_stats
+from geoflood.job.findings import warn_of_odd_runoff, water_stats
 from geoflood.job.inputs import Job
 from geoflood.job.products import Products
 from geoflood.job.resources import Resources, demand_of, require_disk_space
@@ -26,6 +26,7 @@ from geoflood.job.summary import (
 from geoflood.names import all_files, output_files, summary_file
 from geoflood.options import OUTPUTS
 from geoflood.tiles.layout import Layout
+from geoflood.tiles.sweep import stored
 from geoflood.tiles.workspace import Report, is_local, working_in
 
 
@@ -57,7 +58,7 @@ def _run(
     summary: Summary,
     report: Report,
 ) -> Summary:
-    runoff = Mosaic.inspect([settings.runoff]) if settings.runoff else None
+    runoff = inspect_runoff(settings)
     if runoff:
         runoff.grid.require_same(surface.grid, f"The runoff raster {settings.runoff}", job.name)
     sources = surface.sources + (runoff.sources if runoff else [])
@@ -66,8 +67,8 @@ def _run(
 
     with ExitStack() as stack:
         folder = scratch = stack.enter_context(claimed_folder(settings.out_dir, job.stem))
-        if settings.skip_existing and (stored := finished_before(summary, job.stem, settings)):
-            return stored | {"input": job.name, "status": "skipped"}
+        if settings.skip_existing and (earlier := finished_before(summary, job.stem, settings)):
+            return earlier | {"input": job.name, "status": "skipped"}
         _check_existing(job.stem, settings, inputs)
         if settings.scratch:
             scratch = stack.enter_context(claimed_folder(settings.scratch, uuid.uuid4().hex))
@@ -79,7 +80,10 @@ def _run(
         with working_in(resources.workspace(budget, scratch, report)):
             layout = Layout.square(surface.grid.shape, budget.side)
             unit = height_unit(settings.model.z_unit, surface.unit, surface.grid)
-            runoff_cells = runoff.to_dask(layout) if runoff else None
+            runoff_cells = None
+            if runoff:
+                runoff_cells = stored("Reading the runoff", runoff.to_dask(layout))
+                warn_of_odd_runoff(runoff_cells, runoff)
             flood = Flood(surface.to_dask(layout), surface.grid, settings.model, runoff_cells)
             stats = water_stats(flood, surface, unit)
             Products(flood, surface, unit, job.stem, folder, settings, stats).write()
@@ -89,6 +93,20 @@ def _run(
         write_summary(finished, folder, job.stem, settings.out_dir)
         publish(folder, last=summary_file(job.stem))
         return finished
+
+
+def inspect_runoff(settings: Settings) -> Mosaic | None:
+    if settings.runoff is None:
+        return None
+    try:
+        return Mosaic.inspect([settings.runoff])
+    except GeofloodError as error:
+        if "--band" not in str(error):
+            raise
+        raise GeofloodError(
+            f"The runoff raster {settings.runoff} must be one band of numbers; save the right band "
+            "alone, for example with `rio stack --bidx`."
+        ) from error
 
 
 def _check_existing(stem: str, settings: Settings, inputs: list[Path]) -> None:

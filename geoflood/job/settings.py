@@ -18,6 +18,7 @@ from geoflood.options import (
     check_chunk_side,
     check_count,
     check_nodata,
+    check_runoff,
     parse_outputs,
 )
 
@@ -50,8 +51,12 @@ class Settings:
         def take(kind: type) -> dict[str, Any]:
             return {f.name: options.pop(f.name) for f in fields(kind) if f.name in options}
 
+        for switch in ("route_flats", "overviews"):
+            options[switch] = bool(options[switch])
         model = Model(Routing(**take(Routing)), **take(Model))
         for name in ("out_dir", "runoff", "scratch"):
+            if options[name] == "":
+                raise UsageError(f"The path for {name} is empty; is a shell variable unset?")
             options[name] = None if options[name] is None else Path(options[name])
         options["memory"] = parse_size(options["memory"])
         return cls(outputs=parse_outputs(outputs, OUTPUTS), model=model, **options)
@@ -64,8 +69,7 @@ class Settings:
         check_nodata(self.nodata)
         if self.overwrite and self.skip_existing:
             raise UsageError("--overwrite and --skip-existing contradict each other; give one.")
-        if self.runoff and "accumulation" not in self.outputs:
-            raise UsageError("--runoff shapes only the accumulation; add that to --outputs.")
+        check_runoff(self.runoff, self.outputs)
         if self.mosaic is not None and not re.fullmatch(r"(?!\.+$)[^/\\\0]+", self.mosaic):
             raise UsageError(f"The mosaic's name must be a plain file name, not {self.mosaic!r}.")
 

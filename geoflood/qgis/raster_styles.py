@@ -43,10 +43,8 @@ def weights_style(band: int) -> list[Element]:
 
 
 def hillshade_style(grid: Grid, metres_per_value: float, band: int) -> list[Element]:
-    metres_per_map_unit = 1.0
-    if grid.projection:
-        linear = grid.projection.axis_info[0].unit_conversion_factor
-        metres_per_map_unit = _METRES_PER_DEGREE if grid.projection.is_geographic else linear
+    in_degrees = grid.projection and grid.projection.is_geographic
+    metres_per_map_unit = _METRES_PER_DEGREE if in_degrees else grid.unit
     renderer = node(
         "rasterrenderer",
         type="hillshade",

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 
 from geoflood.errors import GeofloodError
+from geoflood.options import accumulates
 from geoflood.tiles.layout import BLOCK_SIDE, DEFAULT_SIDE
 
 MB = 10**6
@@ -16,6 +17,7 @@ LIBRARIES = 400 * MB
 GROWTH = 200 * MB
 """The part of LIBRARIES that may still be to come in a process that has imported them."""
 
+_FURTHER_LIBRARIES = {"puddles": 150 * MB, "preview": 100 * MB}
 _MOST_STORED = 4000 * MB
 # Smaller chunks need less for each task, and larger ones less for the seams.
 _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
@@ -32,20 +34,16 @@ class Demand:
     connectivity: int
     outputs: tuple[str, ...]
     block_bytes: int
-    """The input's largest block, which GDAL can only decode whole."""
+    """What it takes to read the input's largest block, which GDAL can only decode whole."""
 
     @property
     def cells(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def accumulates(self) -> bool:
-        return "accumulation" in self.outputs or "preview" in self.outputs
-
     def least_scratch(self) -> int:
         """The bytes that stores hold at their fullest on the easiest terrain."""
         routed = set(self.outputs) - {"filled", "depth", "drop_total"}
-        per_cell = 2 * self.height_bytes + 4 + 2 * bool(routed) + 7 * self.accumulates
+        per_cell = 2 * self.height_bytes + 4 + 2 * bool(routed) + 7 * accumulates(self.outputs)
         return self.cells * per_cell
 
     def working_memory(self, side: int, threads: int) -> int:
@@ -55,12 +53,13 @@ class Demand:
         per_cell = 24 + 5 * self.height_bytes
         if "weights" in self.outputs:
             per_cell += 8 * self.connectivity
-        if self.accumulates or "puddles" in self.outputs:
+        if accumulates(self.outputs) or "puddles" in self.outputs:
             per_cell = 100 + 14 * self.connectivity
         # Chunks smaller than the file's blocks are joined for writing.
         task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)
-        tasks = min(threads, chunks) * (task_cells * per_cell + 4 * self.block_bytes)
-        return tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
+        tasks = min(threads, chunks) * (task_cells * per_cell + self.block_bytes)
+        libraries = sum(_FURTHER_LIBRARIES.get(output, 0) for output in self.outputs)
+        return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class TileStore:
         weakref.finalize(self, _remove_folder, self._folder, os.getpid())
         if self._allowance is None:
             with writing(workspace.scratch):
-                self._folder.mkdir(mode=0o700, parents=True)
+                self._folder.mkdir(parents=True)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_allowance": None, "_held": {}, "_folder": self._folder}

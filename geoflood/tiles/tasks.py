@@ -28,8 +28,8 @@ class Progress:
         self.advance()
         return result
 
-    def advance(self, *_: object) -> None:
-        self._done += 1
+    def advance(self, *_: object, by: int = 1) -> None:
+        self._done += by
         self._report(self._stage, self._done, self._total)
 
 

@@ -4,7 +4,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -70,6 +70,8 @@ def current_workspace() -> Workspace:
         return workspace
     get = configured_scheduler()
     folder = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
+    with suppress(OSError):  # reported if it is ever needed
+        folder.mkdir(parents=True, exist_ok=True)
     threads = dask.config.get("num_workers", None) or usable_cores()
     return Workspace(get, threads, _library_allowance() if is_local(get) else None, folder)
 
