@@ -42,6 +42,11 @@ def river_classes(least: float, largest: float, unit: str) -> list[ColourClass]:
     return [slopes, *_classes(first, [*others[:-1], math.inf], _RIVERS, unit)]
 
 
+def lakes_on_top(wet_share: float) -> bool:
+    """Small puddles over the rivers would dash them; rivers over large lakes are straight lines."""
+    return wet_share > 0.15
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 

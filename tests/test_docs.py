@@ -71,3 +71,11 @@ def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_readme():
+    (script,) = examples("README.md", "python")
+    exec(script, {})
+    assert load("depth.tif").sum() == 34_124
+    (line,) = re.findall(r"python3 .*pytest", (ROOT / "README.md").read_text("utf-8"))
+    assert line in (ROOT / ".ci/run").read_text()

@@ -55,6 +55,13 @@ def test_reducing_does_not_depend_on_chunks(monkeypatch, chunks):
     )
 
 
+@pytest.mark.parametrize(("margin", "top"), [(1, "Water depth"), (9, "Flow accumulation")])
+def test_large_lakes_cover_the_rivers(tmp_path, out, margin, top):
+    heights = np.pad(np.ones((3, 3)), margin, constant_values=5)
+    gf.run(save(tmp_path / "d.tif", heights), out, outputs="depth,accumulation")
+    assert ElementTree.parse(out / "d.qlr").getroot()[0][0][0].get("name") == f"{top}: d"
+
+
 def test_names_stay_text(tmp_path, out):
     stem = 'a&b <c> "d" $\\x$ 湖\x01'
     summary = gf.run(save(tmp_path / f"{stem}.tif", BOWL), out, outputs="all")

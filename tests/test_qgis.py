@@ -135,7 +135,7 @@ def test_the_layer_file_is_a_finished_map(drawn):
     assert drawn.found["groups"] == [STEM]
     assert [(layer["valid"], layer["crs"]) for layer in layers] == [(True, "EPSG:4326")] * 16
     shown = [layer["name"].removesuffix(f": {STEM}") for layer in layers if layer["shown"]]
-    assert shown == ["Water depth", "Flow accumulation", "Filled surface", "Hillshade"]
+    assert shown == ["Flow accumulation", "Water depth", "Filled surface", "Hillshade"]
     water = (drawn.cells("depth") > 0) | (drawn.cells("accumulation") > 1000)
     assert is_blue(drawn.pixels("map")[water]).all()
     shade = drawn.pixels("hillshade")[..., 0]

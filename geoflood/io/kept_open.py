@@ -29,14 +29,18 @@ class KeptOpen:
 
     def __init__(self, name: str) -> None:
         self._name, self._token = name, uuid.uuid4().hex
-        weakref.finalize(self, _slots.pop, self._token, None)
+        weakref.finalize(self, _close, self._token)
 
     @contextmanager
     def borrow(self) -> Iterator[Any]:
         with _choosing:
-            slot = _slots[self._token] = _slots.pop(self._token, None) or _Slot()
+            slot = _slots[self._token] = _slots.pop(self._token, _Slot())
             for token in list(_slots)[:-_MOST_OPEN]:
-                _slots.pop(token, None)
+                _close(token)
         with slot.lock:
             slot.dataset = slot.dataset or open_dataset(self._name)
             yield slot.dataset
+
+
+def _close(token: str) -> None:
+    _slots.pop(token, None)

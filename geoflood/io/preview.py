@@ -19,7 +19,7 @@ from geoflood.grid import Array, Grid
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.hydrology.thumbnail import Thumbnail
 from geoflood.io.gdal import ignoring
-from geoflood.legends import ColourClass, depth_classes, number, river_classes
+from geoflood.legends import ColourClass, depth_classes, lakes_on_top, number, river_classes
 
 _DPI = 125
 # In inches.
@@ -68,7 +68,9 @@ def write_preview(
     size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
     shade = hillshade(heights * METRES_PER_UNIT[units[0]], dx, dy)
     picture.paste(Image.fromarray(shade).resize(size, Image.Resampling.BILINEAR), corner)
-    for cells, classes in zip((rivers, depth), reversed(legends.values()), strict=True):
+    layers = list(zip((depth, rivers), legends.values(), strict=True))
+    wet_share = int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)
+    for cells, classes in reversed(layers) if lakes_on_top(wet_share) else layers:
         water = Image.fromarray(coloured(cells, classes)).resize(size, Image.Resampling.NEAREST)
         picture.paste(water, corner, mask=water)
     with writing(name):

@@ -147,7 +147,7 @@ def _block_bytes(dataset: Any) -> int:
     stored = np.dtype(dataset.dtypes[0])
     scaled = (dataset.scales[0], dataset.offsets[0]) != (1, 0)
     per_cell = stored.itemsize * (2 * dataset.count + 1) + 4 + 2 * height_type(stored).itemsize
-    return int(math.prod(dataset.block_shapes[0])) * (per_cell + 16 * scaled)
+    return int(math.prod(dataset.block_shapes[0]) * (per_cell + 16 * scaled))
 
 
 def _files_of(path: Path, dataset: Any) -> tuple[Path, ...]:

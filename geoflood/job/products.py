@@ -105,9 +105,9 @@ class Products:
         stem, settings = self.stem, self.settings
         texts = {style_file(stem, layer): qml(style) for layer, style in self._styles.items()}
         shading = hillshades(stem, self._files, self.surface, self.unit, settings.out_dir)
-        group = compose(
-            stem, self._files, self._styles, settings.model.routing.connectivity, shading
-        )
+        wet_share = (self.stats["wet_cells"] or 0) / (self.stats["valid_cells"] or 1)
+        connectivity = settings.model.routing.connectivity
+        group = compose(stem, self._files, self._styles, connectivity, shading, wet_share)
         texts[layer_file_name(stem)] = layer_file(group, self.flood.grid)
         for file, text in texts.items():
             path, name = self._place(file)

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from geoflood.grid import directions
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.io.mosaic import Mosaic
+from geoflood.legends import lakes_on_top
 from geoflood.qgis.layer_file import Group, MapLayer
 from geoflood.qgis.raster_styles import hillshade_style, weights_style
 
@@ -13,8 +14,8 @@ from geoflood.qgis.raster_styles import hillshade_style, weights_style
 _TITLES = {
     "spill_points": "Spill points",
     "puddles": "Puddles",
-    "depth": "Water depth",  # hides the straight lines on which rivers cross lakes
     "accumulation": "Flow accumulation",
+    "depth": "Water depth",
     "sinks": "Flow direction (sink neighbour, D8 codes)",
     "weights": "Flow weights",
     "drop_total": "Drop total",
@@ -29,12 +30,15 @@ def compose(
     styles: dict[str, list[Element]],
     connectivity: int,
     shading: list[MapLayer],
+    wet_share: float,
 ) -> Group:
     """`files` has each output's file, and `styles` each layer's style."""
     shown = {"accumulation", "depth" if "depth" in styles else "puddles", "filled"} & set(styles)
     shown = shown or {next(layer for layer in _TITLES if layer in styles)}
+    swap = {"depth": "accumulation", "accumulation": "depth"} if lakes_on_top(wet_share) else {}
+    order = [swap.get(layer, layer) for layer in _TITLES]
     members: list[MapLayer | Group] = []
-    for layer in (layer for layer in _TITLES if layer in styles):
+    for layer in (layer for layer in order if layer in styles):
         name, geometry = f"{_TITLES[layer]}: {stem}", _GEOMETRIES.get(layer)
         source = f"./{files['puddles']}|layername={layer}" if geometry else f"./{files[layer]}"
         if layer == "weights":

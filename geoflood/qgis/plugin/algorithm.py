@@ -29,8 +29,8 @@ _LAYERS = {
     "DROP_TOTAL": ("Drop total", QgsProcessingOutputRasterLayer),
     "WEIGHTS": ("Flow weights", QgsProcessingOutputRasterLayer),
     "SINKS": ("Flow direction (sink neighbour, D8 codes)", QgsProcessingOutputRasterLayer),
-    "ACCUMULATION": ("Flow accumulation", QgsProcessingOutputRasterLayer),
     "DEPTH": ("Water depth", QgsProcessingOutputRasterLayer),
+    "ACCUMULATION": ("Flow accumulation", QgsProcessingOutputRasterLayer),
     "PUDDLES": ("Puddles", QgsProcessingOutputVectorLayer),
     "SPILL_POINTS": ("Spill points", QgsProcessingOutputVectorLayer),
 }
