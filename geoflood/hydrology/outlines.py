@@ -108,10 +108,33 @@ def _join(rows: Array, on_seam: Array, polygons: Array) -> tuple[Array, Array]:
     seam = np.flatnonzero(on_seam)
     seam = seam[np.argsort(rows[seam], kind="stable")]
     starts = np.flatnonzero(np.diff(rows[seam], prepend=-1))
-    merged = [shapely.union_all(polygons[seam[a:b]]) for a, b in pairwise([*starts, seam.size])]
-    # Simplifying by 0 drops the corners that the seams left on straight edges.
-    merged = shapely.simplify(np.array(merged, object), 0, preserve_topology=False)
-    parts, of_merged = shapely.get_parts(merged, return_index=True)
-    rows = np.concatenate((rows[~on_seam], rows[seam[starts]][of_merged]))
+    merged, of_group = _merge(polygons[seam], starts)
+    rows = np.concatenate((rows[~on_seam], rows[seam[starts]][of_group]))
     order = np.argsort(rows, kind="stable")
-    return rows[order], np.concatenate((polygons[~on_seam], parts))[order]
+    return rows[order], np.concatenate((polygons[~on_seam], merged))[order]
+
+
+def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
+    """The polygons that each group of pieces makes together, and each one's group.
+
+    A piece's holes touch no seam, so they sit out the union, which they would make very costly.
+    """
+    if not pieces.size:
+        return pieces, starts
+    rings, piece_of_ring = shapely.get_rings(pieces, return_index=True)
+    is_shell = np.diff(piece_of_ring, prepend=-1) > 0
+    solids = shapely.polygons(rings[is_shell])
+    unions = [shapely.union_all(solids[a:b]) for a, b in pairwise([*starts, pieces.size])]
+    # Simplifying by 0 drops the corners that the seams left on straight edges.
+    unions = shapely.simplify(np.array(unions, object), 0, preserve_topology=False)
+    parts, of_group = shapely.get_parts(unions, return_index=True)
+
+    # A shell starts at the top left corner of one of its piece's cells.
+    inside = shapely.points(shapely.get_coordinates(shapely.get_point(rings[is_shell], 0)) + 0.5)
+    containing, contained = shapely.STRtree(inside).query(parts, "contains")
+    part_of_piece = containing[np.argsort(contained)]
+    own_rings, owners = shapely.get_rings(parts, return_index=True)
+    owners = np.concatenate((owners, part_of_piece[piece_of_ring[~is_shell]]))
+    order = np.argsort(owners, kind="stable")
+    rings = np.concatenate((own_rings, rings[~is_shell]))[order]
+    return shapely.polygons(rings, indices=owners[order]), of_group
