@@ -45,7 +45,10 @@ def find_damage(path: Path, dataset_name: str) -> str | None:
             needed = _classic_netcdf_size(file) if driver == "netCDF" else 0
             if envi and "file_compression" not in envi:
                 needed = int(envi.get("header_offset", 0)) + cells * cell_bytes
-            size = file.seek(0, os.SEEK_END)  # an archive compares its checksum on the way
+            # An archive compares its checksum only when it is read to the end.
+            while path.suffix.lower() in (".zip", ".gz") and file.read(_BLOCK):
+                pass
+            size = file.seek(0, os.SEEK_END)
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         return str(error)
     return f"it has {size:,} bytes, but needs {needed:,}" if size < needed else None
