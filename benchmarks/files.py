@@ -40,7 +40,7 @@ def fill(folder):
 
 
 def fill_with_dask(folder):
-    """The same beside xarray-spatial, which needs Python 3.12."""
+    """The same beside xarray-spatial, which needs Python 3.12, and much time above SIDE=2048."""
     race(folder, ["--outputs=filled", *PLAIN], ["xarray_spatial_fill"])
 
 

@@ -1,6 +1,6 @@
 """Choose the chunks, threads and in-memory storage that keep a job within its memory.
 
-The figures are peaks measured on the worst terrains by `benchmarks/memory.py`, with a margin.
+The figures are generous estimates. `benchmarks/memory.py` checks them on the worst terrains.
 """
 
 import math
