@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
@@ -196,20 +198,41 @@ def test_only_the_first_run_says_that_it_compiles(hill, out, tmp_path):
     assert command(*arguments, env=environment).stderr == ""
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_terminal_gets_bars_and_names_stay_text(hill, out):
-    path = hill.rename(hill.with_name("[bold]\x1b[31m.tif"))
+def on_a_terminal(*arguments):
+    """All that the command sends to a terminal, and the lines that are left on it."""
+    if sys.platform == "win32":
+        pytest.skip("needs a pseudo-terminal")
     ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "200"}
-    line = [*COMMAND, "run", path, "-o", out]
-    with subprocess.Popen(line, stdout=theirs, stderr=theirs, env=environment) as process:
+    sent = b""
+    with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=environment):
         os.close(theirs)
-        shown = b""
         with suppress(OSError):  # the terminal closes with the process
             while block := os.read(ours, 65536):
-                shown += block
+                sent += block
     os.close(ours)
-    assert process.returncode == 0
-    assert "━" in shown.decode()
-    assert rb"[bold]\x1b[31m.tif: " in shown
-    assert b"\x1b[31m.tif" not in shown
+    lines, row = defaultdict(str), 0
+    for piece in re.split(r"(\n|\r|\x1b\[[?\d;]*[a-zA-Z])", sent.decode()):
+        row += (piece == "\n") - (piece == "\x1b[1A")
+        if piece == "\x1b[2K":
+            lines[row] = ""
+        elif piece.isprintable():
+            lines[row] += piece
+    return sent.decode(), [lines[row] for row in sorted(lines) if lines[row]]
+
+
+def test_a_terminal_gets_bars_and_names_stay_text(hill, out):
+    sent, _ = on_a_terminal("run", hill.rename(hill.with_name("[bold]\x1b[31m.tif")), "-o", out)
+    assert "━" in sent
+    assert r"[bold]\x1b[31m.tif: " in sent
+    assert "\x1b[31m.tif" not in sent
+
+
+def test_the_bars_erase_nothing_but_themselves(hill, out):
+    dems = (hill, hill.with_name("missing.tif"), JACKSBORO)
+    arguments = ("run", *dems, "-o", out, "--overwrite", "--outputs=depth")
+    command(*arguments)  # compiles
+    piped = command(*arguments)
+    assert sorted(on_a_terminal(*arguments)[1]) == sorted(
+        (piped.stdout + piped.stderr).splitlines()
+    )

@@ -60,14 +60,11 @@ class _Bars(Display):
             progress.TaskProgressColumn(),
             progress.TimeElapsedColumn(),
             console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
         )
         self._of_job: dict[str, progress.TaskID] = {}
         self._printing = threading.RLock()
         self._overall = self._bars.add_task("Starting", total=None)
-        self._bars.start()
+        self._show()
 
     def expect(self, jobs: int) -> None:
         self._bars.update(self._overall, description=f"{jobs} DEMs", total=jobs, visible=jobs > 1)
@@ -81,6 +78,8 @@ class _Bars(Display):
                 self._bars.remove_task(self._of_job[name])
                 text = f"{label}: {printable(stage)}"
                 self._of_job[name] = self._bars.add_task(text, total=total)
+                with self._printing:
+                    self._live.refresh()
             self._bars.update(self._of_job[name], completed=done)
 
         return report
@@ -99,16 +98,30 @@ class _Bars(Display):
 
     def close(self) -> None:
         with self._printing:
-            self._bars.stop()
+            self._live.stop()
 
     @contextmanager
     def _paused(self) -> Iterator[None]:
         with self._printing:
-            shown = self._bars.live.is_started
-            self._bars.stop()
+            shown = self._live.is_started
+            self._live.stop()
             yield
             if shown:
-                self._bars.start()
+                self._show()
+
+    def _show(self) -> None:
+        from rich.live import Live
+
+        # A new one each time: one that is restarted erases as many lines as it last drew.
+        self._live = Live(
+            self._bars,
+            console=self._bars.console,
+            refresh_per_second=10,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._live.start()
 
 
 def choose_display(quiet: bool) -> closing[Display]:
