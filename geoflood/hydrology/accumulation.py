@@ -39,7 +39,6 @@ class Accumulation(NamedTuple):
     runoff: float
     ended: dict[str, float]
     """Where the runoff ended: border, nodata, sea and flats."""
-    rounds: int
 
 
 def accumulate(
@@ -63,18 +62,17 @@ def accumulate(
         weights,
         _constant(np.float32(1), layout) if runoff is None else runoff,
         _constant(np.False_, layout) if drains is None else drains,
-        own={index: areas[layout.window(index)[0]] for index in layout},
+        own=layout.share_rows(areas),
     )
     total_runoff = sum(chunk.runoff for chunk in started.values())
     ended = [chunk.ended for chunk in started.values()]
-    rounds = settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
+    settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
     finishing = {index: partial(chunks.finish, index) for index in layout}
     ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
     return Accumulation(
         chunks.finished.to_dask(layout, np.float32, halo=1),
         total_runoff,
         {fate.name.lower(): float(np.sum(ended, axis=0)[fate]) for fate in Fate if fate},
-        rounds,
     )
 
 

@@ -30,15 +30,12 @@ def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: 
     layout = Layout.of(surface)
     around = Neighbourhood.of(surface, grid, routing)
     padded = with_halo(surface, around.beyond_border)
-    factors = grid.drop_factors(routing)
+    factors = layout.share_rows(grid.drop_factors(routing))
 
     steepest, step_store, sinks = TileStore(), TileStore(), TileStore()
     flats = Exchange(layout, partial(shorten_steps, around.offsets), step_store)
     start = partial(_start, flats, steepest, around.offsets, around.codes, around.sea)
-    own_factors = {index: factors[layout.window(index)[0]] for index in layout}
-    settle(
-        "Crossing flats", flats, sweep("Finding slopes", start, padded, own=own_factors).values()
-    )
+    settle("Crossing flats", flats, sweep("Finding slopes", start, padded, own=factors).values())
 
     steps = step_store.to_dask(layout, np.int32, halo=1)
     sweep(

@@ -28,9 +28,8 @@ class Survey(NamedTuple):
 
 
 def survey(heights: da.Array, filled: da.Array, grid: Grid) -> Survey:
-    layout, areas = Layout.of(heights), grid.cell_areas()
-    own = {index: areas[layout.window(index)[0]] for index in layout}
-    chunks = sweep("Measuring water", _survey_chunk, heights, filled, own=own)
+    areas = Layout.of(heights).share_rows(grid.cell_areas())
+    chunks = sweep("Measuring water", _survey_chunk, heights, filled, own=areas)
     valid, wet, depths, wet_areas, volumes, lowest, highest = zip(*chunks.values(), strict=True)
     return Survey(
         sum(valid), sum(wet), max(depths), sum(wet_areas), sum(volumes), min(lowest), max(highest)

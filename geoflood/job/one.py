@@ -73,6 +73,7 @@ def _run(
         if settings.scratch:
             scratch = stack.enter_context(claimed_folder(settings.scratch, uuid.uuid4().hex))
         demand = demand_of(surface, settings, runoff)
+        # First at its most hopeful, so that a hopeless size is not blamed on the memory.
         require_disk_space(demand, resources.memory, settings)
         budget = resources.require_budget(demand, settings.chunks)
         require_disk_space(demand, budget.stored * is_local(resources.get), settings)

@@ -74,6 +74,10 @@ class Layout:
             slice(*self.column_edges[column : column + 2].tolist()),
         )
 
+    def share_rows(self, by_row: Array) -> dict[Index, Array]:
+        """Each chunk's part of an array that has an entry for every row of the raster."""
+        return {index: by_row[self.window(index)[0]] for index in self}
+
     def touching(self, box: tuple[slice, slice]) -> Iterator[Index]:
         """The chunks that hold a cell of the box."""
         rows, columns = (
