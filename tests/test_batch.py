@@ -154,6 +154,16 @@ def test_a_skipped_job_reports_its_stored_figures(hill, out):
     assert gf.run(hill, out, outputs="all", skip_existing=True) == first | {"status": "skipped"}
 
 
+@pytest.mark.parametrize(("exponent", "status"), [(2, "skipped"), (1, "ok")])
+def test_an_option_that_a_summary_lacks_counts_as_its_default(hill, out, exponent, status):
+    gf.run(hill, out)
+    stored = json.loads((out / "hill_summary.json").read_text())
+    del stored["options"]["exponent"]
+    (out / "hill_summary.json").write_text(json.dumps(stored))
+    summary = gf.run(hill, out, exponent=exponent, skip_existing=True)
+    assert (summary["status"], summary["options"]["exponent"]) == (status, exponent)
+
+
 def test_a_changed_runoff_is_not_skipped(tiles, out):
     options = {"outputs": "accumulation", "runoff": tiles / "b.tif", "skip_existing": True}
     gf.run(tiles / "a.tif", out, **options)

@@ -11,6 +11,7 @@ from geoflood.errors import writing
 from geoflood.job.inputs import Job
 from geoflood.job.settings import Settings
 from geoflood.names import all_files, summary_file
+from geoflood.options import Model, Routing
 from geoflood.version import __version__
 
 FORMAT = 1
@@ -63,6 +64,9 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
     folder = settings.out_dir
     try:
         stored: Summary = json.loads((folder / summary_file(stem)).read_bytes())
+        # An option that came with a later release had its default then.
+        defaults = Settings(folder, settings.outputs, Model(Routing())).shaping()
+        stored["options"] = defaults | stored["options"]
         same = all(stored[key] == summary[key] for key in ("format", "inputs", "options"))
         whole = same and all(
             stored["files"][name] == _fingerprint(folder / name)
