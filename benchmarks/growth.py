@@ -7,8 +7,8 @@ from unittest.mock import patch
 from common import row, run_benchmarks, write_terrain
 
 import geoflood
+from geoflood.chunks import settle, sweep
 from geoflood.hydrology import accumulation, fill, sinks
-from geoflood.tiles import settle, sweep
 
 
 def counting(module, name, count):

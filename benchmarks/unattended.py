@@ -31,7 +31,7 @@ def tiles(folder):
 
 
 def interruption(folder):
-    """The wait after Ctrl-C, at 12 moments of a run with all outputs and its tiles on disk."""
+    """The wait after Ctrl-C, at 12 moments of a run with all outputs and its chunks on disk."""
     dem = write_terrain(folder / "dem.tif", "lakes", 8192)
     line = [
         *GEOFLOOD,

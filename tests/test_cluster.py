@@ -1,6 +1,9 @@
 """A real scheduler and real worker processes, on loopback."""
 
+import gc
 import json
+import pickle
+import shutil
 import socket
 import subprocess
 import sys
@@ -61,8 +64,8 @@ def local(tmp_path_factory):
     return gf.run(JACKSBORO, tmp_path_factory.mktemp("local"), **OPTIONS)
 
 
-def test_two_workers_with_tiles_on_disk_give_the_local_result(address, local, out, monkeypatch):
-    from geoflood.tiles import sweep
+def test_two_workers_with_chunks_on_disk_give_the_local_result(address, local, out, monkeypatch):
+    from geoflood.chunks import sweep
 
     evaluated_here = []
     monkeypatch.setattr(sweep, "evaluate", lambda *a: evaluated_here.append(a))
@@ -80,6 +83,33 @@ def test_an_active_client(address, local, tmp_path):
         assert_identical(filled, load(local["outputs"]["filled"]))
         assert_identical(gf.fill(load(JACKSBORO), connectivity=8), filled)
     assert_identical(load(tmp_path / "total.tif"), load(local["outputs"]["drop_total"]))
+
+
+def test_results_can_be_persisted_and_worked_on(address, local, tmp_path):
+    expected = {name: load(local["outputs"][name]) for name in ("filled", "sinks")}
+    with distributed.Client(address) as client, dask.config.set(temporary_directory=tmp_path):
+        dem = gf.open_dem(JACKSBORO, chunks=128).persist()
+        filled = gf.fill(dem, connectivity=8)
+        busy = client.map(time.sleep, [1] * 4, pure=False, priority=10)
+        filled = filled.persist()
+        gc.collect()
+        assert_identical(gf.find_sinks(filled, dem=dem, connectivity=8), expected["sinks"])
+        assert_identical(filled, expected["filled"])
+        del dem, filled, busy
+        while client.futures:
+            gc.collect()
+        gf.fill([[1.0]])
+        gc.collect()
+        assert not listing(tmp_path)
+
+
+def test_a_cluster_gets_addresses_and_a_pickle_gets_cells(address, local, tmp_path):
+    with distributed.Client(address), dask.config.set(temporary_directory=tmp_path):
+        filled = gf.fill(gf.open_dem(JACKSBORO, chunks=128), connectivity=8).data
+        assert len(distributed.protocol.pickle.dumps(filled)) < filled.nbytes / 10
+        pickled = pickle.dumps(filled)
+    shutil.rmtree(tmp_path)
+    assert_identical(pickle.loads(pickled), load(local["outputs"]["filled"]))
 
 
 def test_four_workers_of_which_one_is_killed_at_work(address, local, out):

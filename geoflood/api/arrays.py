@@ -11,6 +11,7 @@ import xarray as xr
 
 from geoflood.api.files import open_dem
 from geoflood.api.raster import Raster, RasterLike
+from geoflood.chunks.sweep import stored
 from geoflood.errors import GeofloodError, UsageError
 from geoflood.grid import NO_SINK, OUTLET, Array, directions, sink_codes
 from geoflood.heights import height_unit, sea_height
@@ -27,7 +28,6 @@ from geoflood.options import (
     check_runoff,
     parse_outputs,
 )
-from geoflood.tiles.sweep import stored
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -203,17 +203,17 @@ class FloodStep(NamedTuple):
     level: xr.DataArray
     """NaN until it is known."""
     sink: xr.DataArray
-    """The D8 code of the tile that the level came from; 0 for an outlet, 255 until it is known."""
+    """The D8 code of the cell that the level came from; 0 for an outlet, 255 until it is known."""
     state: xr.DataArray
     """"unknown", "todo", "done" or "nodata"."""
     current: tuple[int, int] | None
-    """The row and column of the tile that was just taken; None in the first step."""
+    """The row and column of the cell that was just taken; None in the first step."""
 
 
 def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[FloodStep]:
     """The plain priority-flood with four neighbours, one state at a time, for small DEMs.
 
-    In the first state the drain cells are to-do. In each later one, the to-do tile with the lowest
+    In the first state the drain cells are to-do. In each later one, the to-do cell with the lowest
     level has been taken, and has given its unknown neighbours their levels.
     """
     model = Model(Routing(sea_level=sea_level))

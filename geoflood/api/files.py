@@ -10,6 +10,7 @@ import xarray as xr
 
 from geoflood.api.georeferencing import coordinates_of, grid_of, with_georeferencing
 from geoflood.api.raster import RasterLike, as_data_array, chunked, encoding_of
+from geoflood.chunks.layout import DEFAULT_SIDE, Layout, cut
 from geoflood.errors import GeofloodError, UsageError
 from geoflood.heights import Encoding, declared_unit, height_type, known_unit
 from geoflood.io.geotags import Format
@@ -18,7 +19,6 @@ from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import claimed_folder, publish, remove_abandoned
 from geoflood.layers import LAYERS, Layer
 from geoflood.options import COMPRESSIONS, check_choice, check_chunk_side, check_count, check_nodata
-from geoflood.tiles.layout import DEFAULT_SIDE, Layout, cut
 
 PathLike = str | os.PathLike[str]
 

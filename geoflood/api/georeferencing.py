@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 from affine import Affine
 
+from geoflood.chunks.layout import Chunks
 from geoflood.errors import GeofloodError
 from geoflood.grid import Grid
-from geoflood.tiles.layout import Chunks
 
 # Coordinates may stray so far from a transform, in cells, besides their own rounding.
 _TOLERANCE = 1e-3

@@ -1,7 +1,6 @@
 """A caller's array as chunks on a grid, and results dressed like it."""
 
 import math
-import uuid
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +11,13 @@ from dask.task_spec import DataNode
 from numpy.typing import ArrayLike
 
 from geoflood.api.georeferencing import grid_of, rows_first, with_georeferencing
+from geoflood.chunks.layout import DEFAULT_SIDE, Layout, chunk_key, task_name
+from geoflood.chunks.sweep import gathered
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid, directions
 from geoflood.heights import Encoding, height_type
 from geoflood.layers import LAYERS, layer_unit
 from geoflood.options import LARGEST_CHUNK_SIDE, Model
-from geoflood.tiles.layout import DEFAULT_SIDE, Layout, chunk_key
-from geoflood.tiles.sweep import gathered
 
 RasterLike = xr.DataArray | ArrayLike
 
@@ -125,7 +124,7 @@ def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
         return decoded
     # Views, where `da.from_array` would copy and hash the whole array.
     whole = np.asarray(encoding.decode(cells) if encoding else cells)
-    layout, name = Layout.square(whole.shape[-2:], DEFAULT_SIDE), f"array-{uuid.uuid4().hex}"
+    layout, name = Layout.square(whole.shape[-2:], DEFAULT_SIDE), task_name("array")
     keys = {chunk_key(name, whole.ndim, index): index for index in layout}
     graph = {key: DataNode(key, whole[..., *layout.window(i)]) for key, i in keys.items()}
     chunks = (*((length,) for length in whole.shape[:-2]), *layout.chunks)

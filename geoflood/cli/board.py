@@ -1,4 +1,4 @@
-"""The tiles of `geoflood explain` as text, with north up."""
+"""The board of `geoflood explain` as text, with north up. Each cell is drawn as a tile."""
 
 import math
 import os
@@ -12,7 +12,7 @@ import numpy as np
 from geoflood.cli.report import amount
 from geoflood.grid import NO_SINK, OUTLET, Array, Grid, sink_codes
 from geoflood.hydrology.flood import Flood
-from geoflood.hydrology.textbook import DONE, NODATA, TODO, UNKNOWN, Step, Tile, flood_steps
+from geoflood.hydrology.textbook import DONE, NODATA, TODO, UNKNOWN, Cell, Step, flood_steps
 from geoflood.options import Model, Routing
 
 # The brackets tell the states apart where there is no colour.
@@ -63,11 +63,11 @@ class Board:
         )
         for row in range(count):
             level, depth = (_number(table[key][row]) for key in ("level", "max_depth"))
-            tiles = f"{table['cells'][row]} tile{'s' * int(table['cells'][row] > 1)}"
+            size = f"{table['cells'][row]} tile{'s' * int(table['cells'][row] > 1)}"
             volume = amount(table["volume_m3"][row], "m³" if self._unit else "").strip()
             spill = self._grid.place_of(table["spill_x"][row], table["spill_y"][row])
             lines.append(
-                f"  {row + 1}: level {level}, depth {depth}, {tiles}, volume {volume}, "
+                f"  {row + 1}: level {level}, depth {depth}, {size}, volume {volume}, "
                 f"spills at {self._name((int(spill[0]), int(spill[1])))}"
             )
         return "\n".join(lines)
@@ -77,23 +77,23 @@ class Board:
         width = 2 * self._digits + 4
         lines = ["", "   " + " ".join(f"{n:^{width}}" for n in range(1, columns + 1)).rstrip()]
         for number, row in enumerate(range(rows)[:: self._grid.south], 1):
-            tiles = (
-                self._tile(step, (row, column)) for column in range(columns)[:: self._grid.east]
+            cells = (
+                self._cell(step, (row, column)) for column in range(columns)[:: self._grid.east]
             )
-            lines.append(f"{number:>2} {' '.join(tiles)}")
+            lines.append(f"{number:>2} {' '.join(cells)}")
         return "\n".join(lines)
 
-    def _tile(self, step: Step, tile: Tile) -> str:
-        state, digits = step.state[tile], self._digits
+    def _cell(self, step: Step, cell: Cell) -> str:
+        state, digits = step.state[cell], self._digits
         if state == NODATA:
             return f"{'.':^{2 * digits + 4}}"
-        height = f"{_number(self._heights[tile]):>{digits}}"
+        height = f"{_number(self._heights[cell]):>{digits}}"
         if state == UNKNOWN:
             return _paint(f"{height} {'?':>{digits}} ", "unknown")
-        text = f"{height} {_number(step.level[tile]):>{digits}}{self._arrows[int(step.sink[tile])]}"
-        wet = step.level[tile] > self._heights[tile]
+        text = f"{height} {_number(step.level[cell]):>{digits}}{self._arrows[int(step.sink[cell])]}"
+        wet = step.level[cell] > self._heights[cell]
         look = "to-do" if state != DONE else "done, under water" if wet else "done, dry"
-        return _paint(text, look, taken=tile == step.current)
+        return _paint(text, look, taken=cell == step.current)
 
     def _narrate(self, before: Step, step: Step) -> str:
         reached = [(y, x) for y, x in np.argwhere((step.state == TODO) & (before.state == UNKNOWN))]
@@ -102,19 +102,19 @@ class Board:
             return f"the {len(reached)} tiles {where} become to-do, each at its own height."
         level = _number(step.level[step.current])
         gifts = [
-            f"{self._name(tile)} gets max({level}, {_number(self._heights[tile])}) = "
-            f"{_number(step.level[tile])}"
-            for tile in reached
+            f"{self._name(cell)} gets max({level}, {_number(self._heights[cell])}) = "
+            f"{_number(step.level[cell])}"
+            for cell in reached
         ]
         return (
             f"take {self._name(step.current)}, the lowest to-do tile, at level {level}; "
             f"{'; '.join(gifts) or 'it has no unknown neighbour'}."
         )
 
-    def _name(self, tile: Tile) -> str:
+    def _name(self, cell: Cell) -> str:
         rows, columns = self._heights.shape
-        row = range(1, rows + 1)[:: self._grid.south][tile[0]]
-        return f"row {row}, column {range(1, columns + 1)[:: self._grid.east][tile[1]]}"
+        row = range(1, rows + 1)[:: self._grid.south][cell[0]]
+        return f"row {row}, column {range(1, columns + 1)[:: self._grid.east][cell[1]]}"
 
 
 def _number(value: float) -> str:

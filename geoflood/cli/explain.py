@@ -64,9 +64,9 @@ def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -
 
 
 def _read(path: Path) -> "tuple[Array, Grid, str]":
+    from geoflood.chunks.layout import Layout
     from geoflood.heights import height_unit
     from geoflood.io.mosaic import Mosaic
-    from geoflood.tiles.layout import Layout
 
     surface = Mosaic.inspect([path])
     grid = surface.grid

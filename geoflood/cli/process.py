@@ -12,7 +12,7 @@ from typing import Any
 
 from geoflood.cli.sentences import INTERRUPTED
 from geoflood.io.staging import abandon_all
-from geoflood.job.helper import close_helpers
+from geoflood.job.batch_process import close_helpers
 
 _OPEN_FILES = 10_240
 

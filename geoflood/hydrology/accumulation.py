@@ -1,7 +1,7 @@
 """Flow accumulation: drain what each chunk can alone, then settle what crosses the seams.
 
 At first every cell beside a seam is held back, as another chunk may give to it. The held cells and
-all below them stay behind as a small graph. The first letters tell each cell how many chunks it
+all below them stay behind as a small graph. The first messages tell each cell how many chunks it
 must wait for, and lift the hold; the later ones carry water.
 """
 
@@ -13,15 +13,22 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.settle import Exchange, Mail, settle
+from geoflood.chunks.store import ChunkStore, Record
+from geoflood.chunks.sweep import sweep
+from geoflood.chunks.tasks import Progress, run_tasks
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid
-from geoflood.kernels.flow_graph import DONE, drain_letters, drain_sources, keep_nodes, link_cells
-from geoflood.kernels.letters import make_letters
-from geoflood.tiles.layout import Index, Layout, mark_sides
-from geoflood.tiles.settle import Exchange, Mail, settle
-from geoflood.tiles.store import TileStore
-from geoflood.tiles.sweep import sweep
-from geoflood.tiles.tasks import Progress, run_tasks
+from geoflood.kernels.flow_graph import (
+    DONE,
+    Waiting,
+    drain_messages,
+    drain_sources,
+    keep_nodes,
+    link_cells,
+)
+from geoflood.kernels.messages import make_messages
 
 
 class Fate(IntEnum):
@@ -52,9 +59,9 @@ def accumulate(
 ) -> Accumulation:
     """Does its work when called. Off the border, water that stops outside `drains` is on a flat."""
     layout = Layout.of(weights)
-    graphs = TileStore()
-    exchange = Exchange(layout, _visit, TileStore(), graphs, wrap=boundary == "wrap")
-    chunks = _Chunks(exchange, grid.offsets(weights.shape[0]), graphs, TileStore(), TileStore())
+    graphs = ChunkStore()
+    exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=boundary == "wrap")
+    chunks = _Chunks(exchange, grid.offsets(weights.shape[0]), graphs, ChunkStore(), ChunkStore())
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
     started = sweep(
         "Accumulating",
@@ -62,7 +69,7 @@ def accumulate(
         weights,
         _constant(np.float32(1), layout) if runoff is None else runoff,
         _constant(np.False_, layout) if drains is None else drains,
-        own=layout.share_rows(areas),
+        per_chunk=layout.share_rows(areas),
     )
     total_runoff = sum(chunk.runoff for chunk in started.values())
     ended = [chunk.ended for chunk in started.values()]
@@ -70,7 +77,7 @@ def accumulate(
     finishing = {index: partial(chunks.finish, index) for index in layout}
     ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
     return Accumulation(
-        chunks.finished.to_dask(layout, np.float32, halo=1),
+        chunks.finished.to_dask("accumulation", layout, np.float32, halo=1),
         total_runoff,
         {fate.name.lower(): float(np.sum(ended, axis=0)[fate]) for fate in Fate if fate},
     )
@@ -98,9 +105,9 @@ class _Chunks:
 
     exchange: Exchange
     offsets: Array
-    graphs: TileStore
-    drained: TileStore
-    finished: TileStore
+    graphs: ChunkStore
+    drained: ChunkStore
+    finished: ChunkStore
 
     def start(
         self, index: Index, weights: Array, runoff: Array, drains: Array, areas: Array
@@ -126,17 +133,17 @@ class _Chunks:
         graph, pending = link_cells(weights, self.offsets)
         held = np.flatnonzero(np.pad(mark_sides(nodata, open_sides), 1))
         pending[held] += 1
-        drain_sources(*graph, pending, water.ravel())
+        drain_sources(graph, pending, water.ravel())
 
         cells = np.flatnonzero(pending != DONE).astype(np.int32)
         waiting_halo = in_halo.ravel()[cells]
-        self.graphs.put(index, cells, waiting_halo, *keep_nodes(*graph, cells))
+        self.graphs.put(index, *Waiting(cells, waiting_halo, *keep_nodes(graph, cells)))
         self.exchange.state.put(index, pending[cells], water.ravel()[cells])
         water.ravel()[cells] = 0
         self.drained.put(index, _as_stored(water, fates), cells, fates.ravel()[cells])
 
-        mail = {index: [make_letters(held, donors=-1)]} if held.size else {}
-        self.exchange.post(index, make_letters(cells[waiting_halo], donors=1), mail)
+        mail = {index: [make_messages(held, donors=-1)]} if held.size else {}
+        self.exchange.post(index, make_messages(cells[waiting_halo], donors=1), mail)
         return _Started(mail, total_runoff, _sum_by_fate(water.ravel(), fates.ravel()))
 
     def finish(self, index: Index) -> Array:
@@ -164,10 +171,10 @@ def _inspect(weights: Array) -> tuple[Array, Array, Array]:
     return weights, nodata, most == 0
 
 
-def _visit(*arrays: Array) -> Array:
-    cells, in_halo, starts, targets, shares, pending, water, letters = arrays
-    nodes = cells.searchsorted(letters["cell"])
-    return drain_letters(cells, in_halo, starts, targets, shares, pending, water, letters, nodes)
+def _receive(messages: Array, state: Record, fixed: Record) -> Array:
+    graph, (pending, water) = Waiting(*fixed), state
+    nodes = graph.cells.searchsorted(messages["cell"])
+    return drain_messages(graph, pending, water, messages, nodes)
 
 
 def _constant(value: np.generic, layout: Layout) -> da.Array:

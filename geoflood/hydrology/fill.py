@@ -6,16 +6,16 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.seams import across_seams, along_border
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import stored, sweep
 from geoflood.grid import Array
 from geoflood.heights import sea_height
 from geoflood.kernels.catchments import OUTSIDE, find_catchments
 from geoflood.kernels.priority_flood import priority_flood
 from geoflood.kernels.spill_tree import raise_to_levels, spill_tree
 from geoflood.options import Routing
-from geoflood.tiles.layout import Index, Layout, Rim
-from geoflood.tiles.seams import across_seams, along_border
-from geoflood.tiles.store import TileStore
-from geoflood.tiles.sweep import stored, sweep
 
 
 class _Summary(NamedTuple):
@@ -33,11 +33,11 @@ def fill(heights: da.Array, routing: Routing) -> da.Array:
     sea = sea_height(routing.sea_level, heights.dtype)
     heights = stored("Reading", heights)
     layout = Layout.of(heights)
-    catchments, filled = TileStore(), TileStore()
+    catchments, filled = ChunkStore(), ChunkStore()
     summarise = partial(_summarise, catchments, routing.connectivity)
     levels = _flood_seams(layout, sweep("Finding hollows", summarise, heights), routing, sea)
-    sweep("Filling", partial(_raise, catchments, filled), heights, own=levels)
-    return filled.to_dask(layout, heights.dtype)
+    sweep("Filling", partial(_raise, catchments, filled), heights, per_chunk=levels)
+    return filled.to_dask("filled", layout, heights.dtype)
 
 
 def water_depth(filled: Array, heights: Array) -> Array:
@@ -46,7 +46,7 @@ def water_depth(filled: Array, heights: Array) -> Array:
     return depth
 
 
-def _summarise(store: TileStore, connectivity: int, index: Index, heights: Array) -> _Summary:
+def _summarise(store: ChunkStore, connectivity: int, index: Index, heights: Array) -> _Summary:
     catchments = find_catchments(heights, connectivity)
     tree = spill_tree(catchments)
     store.put(index, catchments.labels, tree.exits, tree.spills)
@@ -97,7 +97,7 @@ def _lowest_passes(ones: Array, others: Array, heights: Array) -> tuple[Array, A
 
 
 def _raise(
-    catchments: TileStore, store: TileStore, index: Index, heights: Array, terminal_levels: Array
+    catchments: ChunkStore, store: ChunkStore, index: Index, heights: Array, terminal_levels: Array
 ) -> None:
     labels, exits, spills = catchments.get(index)
     # Adding 0 turns -0 into 0: which of the two a level copies would depend on the chunks.

@@ -8,6 +8,8 @@ from typing import Generic, TypeVar
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.halo import map_with_halo
+from geoflood.chunks.sweep import stored
 from geoflood.grid import Grid
 from geoflood.hydrology.accumulation import Accumulation, accumulate, beside_nodata
 from geoflood.hydrology.fill import fill, water_depth
@@ -15,8 +17,6 @@ from geoflood.hydrology.puddles import Puddles, find_puddles
 from geoflood.hydrology.sinks import Sinks, find_sinks
 from geoflood.hydrology.weights import drop_total, flow_weights
 from geoflood.options import Model
-from geoflood.tiles.halo import map_with_halo
-from geoflood.tiles.sweep import stored
 
 T = TypeVar("T")
 
@@ -77,6 +77,7 @@ class Flood:
     @_once
     def accumulation(self) -> Accumulation:
         drains = map_with_halo(
+            "beside-nodata",
             partial(beside_nodata, self.grid.offsets(self.model.routing.connectivity)),
             self.filled,
             beyond=np.nan,

@@ -12,13 +12,13 @@ import dask.array as da
 import numpy as np
 import shapely
 
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.puddles import Puddles, label_puddles
 from geoflood.kernels.regions import label_regions
 from geoflood.kernels.rings import trace_rings
-from geoflood.tiles.layout import Index, Layout
-from geoflood.tiles.store import TileStore
-from geoflood.tiles.sweep import sweep
 
 # So many corners are handled at a time, which bounds both memory and the wait for Ctrl-C.
 _BATCH_CORNERS = 400_000
@@ -27,9 +27,9 @@ _CORNERS_A_ROW = 15  # what a row costs besides its corners
 
 def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -> Iterator[Array]:
     """A valid multipolygon for each row of the table, in batches. An empty table has one batch."""
-    store = TileStore()
+    store = ChunkStore()
     trace = partial(_trace, store, Layout.of(depth), connectivity)
-    traced = sweep("Tracing puddles", trace, depth, own=puddles.rows)
+    traced = sweep("Tracing puddles", trace, depth, per_chunk=puddles.rows)
     costs = np.full(puddles.table["id"].size, _CORNERS_A_ROW)
     for rows, corners in traced.values():
         np.add.at(costs, rows, corners)
@@ -47,7 +47,7 @@ def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -
     return (_assemble(store, rows, chunks, grid) for rows, chunks in batches)
 
 
-def _assemble(store: TileStore, wanted: range, chunks: list[Index], grid: Grid) -> Array:
+def _assemble(store: ChunkStore, wanted: range, chunks: list[Index], grid: Grid) -> Array:
     pieces = [_load(store, index, wanted) for index in chunks]
     rows, shapes = _join(*map(np.concatenate, zip(*pieces, strict=True)))
     del pieces  # each step copies, and one lake may have millions of corners
@@ -60,7 +60,7 @@ def _assemble(store: TileStore, wanted: range, chunks: list[Index], grid: Grid) 
 
 
 def _trace(
-    store: TileStore, layout: Layout, connectivity: int, index: Index, depth: Array, rows: Array
+    store: ChunkStore, layout: Layout, connectivity: int, index: Index, depth: Array, rows: Array
 ) -> tuple[Array, Array]:
     """Store the chunk's pieces in the order of their rows. Returns their rows and corner counts."""
     labels, _ = label_puddles(depth, connectivity)
@@ -90,7 +90,7 @@ def _trace(
     return owners, np.diff(ring_starts[polygon_starts])
 
 
-def _load(store: TileStore, index: Index, wanted: range) -> tuple[Array, Array, Array]:
+def _load(store: ChunkStore, index: Index, wanted: range) -> tuple[Array, Array, Array]:
     owners, on_seam, polygon_starts, ring_starts, corners = store.get(index, mapped=True)
     start, stop = owners.searchsorted((wanted.start, wanted.stop))
     polygon_starts = polygon_starts[start : stop + 1]

@@ -6,6 +6,8 @@ from functools import partial
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.sweep import sweep
 from geoflood.grid import OUTLET, Array, Grid, sink_codes
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.hydrology.fill import water_depth
@@ -14,8 +16,6 @@ from geoflood.hydrology.sinks import Sinks
 from geoflood.kernels.puddle_sums import PUDDLE, sum_cells, sum_parts
 from geoflood.kernels.regions import label_regions
 from geoflood.options import Model
-from geoflood.tiles.layout import Index, Layout, Rim
-from geoflood.tiles.sweep import sweep
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,10 @@ def find_puddles(
     row_places = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
     column_places = np.arange(grid.shape[1])[:: grid.east]
     windows = {index: layout.window(index) for index in layout}
-    own = {i: (areas[y], row_places[y], column_places[x]) for i, (y, x) in windows.items()}
+    geometry = {i: (areas[y], row_places[y], column_places[x]) for i, (y, x) in windows.items()}
     measure = partial(_measure, connectivity)
-    chunks = sweep("Measuring puddles", measure, filled, heights, sinks.steps, sinks.codes, own=own)
+    arrays = filled, heights, sinks.steps, sinks.codes
+    chunks = sweep("Measuring puddles", measure, *arrays, per_chunk=geometry)
 
     labelled = {index: (rim, parts.size) for index, (rim, parts) in chunks.items()}
     regions = join_regions(layout, labelled, connectivity)
@@ -90,7 +91,7 @@ def _measure(
 
 
 def _spill_points(puddles: Array, grid: Grid) -> tuple[Array, Array]:
-    """The centre of the sink of each puddle's nearest cell. The sea's nearest is an outlet."""
+    """The centre of the sink of each puddle's nearest cell. The sea has no spill point."""
     step_of_code = np.zeros((256, 2))
     step_of_code[sink_codes(8)] = grid.offsets(8)
     step_of_code[OUTLET] = np.nan

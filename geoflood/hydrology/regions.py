@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.seams import across_seams, along_border
 from geoflood.grid import Array
 from geoflood.kernels.union_find import connected_sets
-from geoflood.tiles.layout import Index, Layout, Rim
-from geoflood.tiles.seams import across_seams, along_border
 
 
 class Regions(NamedTuple):

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.halo import with_halo
+from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.settle import Exchange, Mail, settle
+from geoflood.chunks.store import ChunkStore, Record
+from geoflood.chunks.sweep import stored, sweep
 from geoflood.grid import OUTLET, Array, Grid
 from geoflood.hydrology.weights import Neighbourhood
 from geoflood.kernels.drops import FLAT, steepest_sinks
 from geoflood.kernels.flats import shorten_steps, sinks_across_flats, start_steps
 from geoflood.options import Routing
-from geoflood.tiles.halo import with_halo
-from geoflood.tiles.layout import Index, Layout, mark_sides
-from geoflood.tiles.settle import Exchange, Mail, settle
-from geoflood.tiles.store import TileStore
-from geoflood.tiles.sweep import stored, sweep
 
 
 class Sinks(NamedTuple):
@@ -32,26 +32,27 @@ def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: 
     padded = with_halo(surface, around.beyond_border)
     factors = layout.share_rows(grid.drop_factors(routing))
 
-    steepest, step_store, sinks = TileStore(), TileStore(), TileStore()
-    flats = Exchange(layout, partial(shorten_steps, around.offsets), step_store)
+    steepest, step_store, sinks = ChunkStore(), ChunkStore(), ChunkStore()
+    flats = Exchange(layout, partial(_receive, around.offsets), step_store)
     start = partial(_start, flats, steepest, around.offsets, around.codes, around.sea)
-    settle("Crossing flats", flats, sweep("Finding slopes", start, padded, own=factors).values())
+    mail = sweep("Finding slopes", start, padded, per_chunk=factors)
+    settle("Crossing flats", flats, map(mail.pop, layout))
 
-    steps = step_store.to_dask(layout, np.int32, halo=1)
+    steps = step_store.to_dask("steps", layout, np.int32, halo=1)
     sweep(
         "Finding sinks",
         partial(_finish, sinks, around.offsets, around.codes),
-        steepest.to_dask(layout, np.uint8),
+        steepest.to_dask("steepest", layout, np.uint8),
         padded,
         with_halo(steps, 0),
         padded if ground is None else with_halo(ground, np.nan),
     )
-    return Sinks(sinks.to_dask(layout, np.uint8), steps)
+    return Sinks(sinks.to_dask("sinks", layout, np.uint8), steps)
 
 
 def _start(
     flats: Exchange,
-    store: TileStore,
+    store: ChunkStore,
     offsets: Array,
     codes: Array,
     sea: float,
@@ -62,14 +63,18 @@ def _start(
     sinks = steepest_sinks(surface, offsets, factors, sea, codes)
     # The border drains even where the map wraps, so that no flat reaches across it.
     sinks[mark_sides(sinks, flats.layout.on_border(index)) & (sinks == FLAT)] = OUTLET
-    steps, letters = start_steps(surface, sinks, offsets)
+    steps, messages = start_steps(surface, sinks, offsets)
     mail: Mail = {}
-    flats.post(index, flats.visit(steps, letters), mail)
+    flats.post(index, shorten_steps(offsets, steps, messages), mail)
     store.put(index, sinks)
     flats.state.put(index, steps)
     return mail
 
 
-def _finish(store: TileStore, offsets: Array, codes: Array, index: Index, *chunks: Array) -> None:
+def _receive(offsets: Array, messages: Array, state: Record, _: Record) -> Array:
+    return shorten_steps(offsets, state[0], messages)
+
+
+def _finish(store: ChunkStore, offsets: Array, codes: Array, index: Index, *chunks: Array) -> None:
     steepest, surface, steps, ground = chunks
     store.put(index, sinks_across_flats(steepest, surface, steps, ground, offsets, codes))

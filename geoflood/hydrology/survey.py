@@ -6,13 +6,13 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.regions import join_regions
 from geoflood.kernels.regions import label_regions
 from geoflood.kernels.statistics import sum_water
-from geoflood.tiles.layout import Index, Layout, Rim
-from geoflood.tiles.sweep import sweep
 
 
 class Survey(NamedTuple):
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
 
 def survey(heights: da.Array, filled: da.Array, grid: Grid) -> Survey:
     areas = Layout.of(heights).share_rows(grid.cell_areas())
-    chunks = sweep("Measuring water", _survey_chunk, heights, filled, own=areas)
+    chunks = sweep("Measuring water", _survey_chunk, heights, filled, per_chunk=areas)
     valid, wet, depths, wet_areas, volumes, lowest, highest = zip(*chunks.values(), strict=True)
     return Survey(
         sum(valid), sum(wet), max(depths), sum(wet_areas), sum(volumes), min(lowest), max(highest)

@@ -1,4 +1,4 @@
-"""The plain priority-flood, one tile at a time, to be watched. `fill` gives the same levels."""
+"""The plain priority-flood, one cell at a time, to be watched. `fill` gives the same levels."""
 
 import heapq
 from collections.abc import Iterator
@@ -11,36 +11,36 @@ from geoflood.grid import NO_SINK, OUTLET, Array, Grid, sink_codes
 
 UNKNOWN, TODO, DONE, NODATA = "unknown", "todo", "done", "nodata"
 
-Tile = tuple[int, int]
+Cell = tuple[int, int]
 
 
 class Step(NamedTuple):
     level: Array
     sink: Array
     state: Array
-    current: Tile | None
+    current: Cell | None
 
 
 def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
-    """`sea` is NaN for none. Of equal levels, the tile that became to-do first is taken first."""
+    """`sea` is NaN for none. Of equal levels, the cell that became to-do first is taken first."""
     level = np.full_like(heights, np.nan)
     sink = np.full(heights.shape, NO_SINK, np.uint8)
     state = np.where(np.isnan(heights), NODATA, UNKNOWN)
     offsets, codes = grid.offsets(4).tolist(), sink_codes(4)
-    todo: list[tuple[float, int, Tile]] = []
+    todo: list[tuple[float, int, Cell]] = []
     arrivals = count()
 
-    def around(tile: Tile) -> list[Tile | None]:
+    def around(cell: Cell) -> list[Cell | None]:
         """The neighbours in compass order, with None for nodata and beyond the border."""
-        near = [(tile[0] + down, tile[1] + across) for down, across in offsets]
+        near = [(cell[0] + down, cell[1] + across) for down, across in offsets]
         inside = [0 <= y < heights.shape[0] and 0 <= x < heights.shape[1] for y, x in near]
         return [
             n if ok and state[n] != NODATA else None for n, ok in zip(near, inside, strict=True)
         ]
 
-    def reach(tile: Tile, from_level: float, code: int) -> None:
-        level[tile], sink[tile], state[tile] = np.fmax(heights[tile], from_level), code, TODO
-        heapq.heappush(todo, (level[tile], next(arrivals), tile))
+    def reach(cell: Cell, from_level: float, code: int) -> None:
+        level[cell], sink[cell], state[cell] = np.fmax(heights[cell], from_level), code, TODO
+        heapq.heappush(todo, (level[cell], next(arrivals), cell))
 
     for row, column in np.argwhere(state == UNKNOWN).tolist():
         if None in (neighbours := around((row, column))):

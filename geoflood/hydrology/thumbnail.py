@@ -7,9 +7,9 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array
-from geoflood.tiles.layout import Index, Layout
-from geoflood.tiles.sweep import sweep
 
 LONGEST_SIDE = 1200
 

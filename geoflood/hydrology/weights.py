@@ -6,12 +6,12 @@ from functools import partial
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.halo import WRAP, map_with_halo
+from geoflood.chunks.layout import Layout
 from geoflood.grid import OUTLET, Array, Grid, sink_codes
 from geoflood.heights import sea_height
 from geoflood.kernels.drops import share_by_drop, total_drops
 from geoflood.options import Routing
-from geoflood.tiles.halo import WRAP, map_with_halo
-from geoflood.tiles.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ def drop_total(surface: da.Array, grid: Grid, routing: Routing, exponent: float)
     chunk_totals = partial(_chunk_totals, around.offsets, around.sea, float(exponent))
     meta = np.empty((0, 0), surface.dtype)
     return map_with_halo(
+        "drop-total",
         chunk_totals,
         surface,
         around.factors,
@@ -55,6 +56,7 @@ def flow_weights(
 ) -> da.Array:
     around = Neighbourhood.of(surface, grid, routing)
     return map_with_halo(
+        "weights",
         partial(_chunk_weights, around.offsets, around.sea, float(exponent), around.codes),
         surface,
         around.factors,

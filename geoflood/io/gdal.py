@@ -12,7 +12,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from geoflood.tiles.budget import GDAL_CACHE
+from geoflood.chunks.budget import GDAL_CACHE
 
 GDAL_ERRORS: tuple[type[Exception], ...] = (RasterioError, CPLE_BaseError)
 
@@ -23,7 +23,7 @@ _earlier_cache_sizes: list[int] = []
 
 @contextmanager
 def ignoring(category: type[Warning], message: str = "") -> Iterator[None]:
-    """Keep the block short: the warning filters belong to all threads, which take turns here."""
+    """Leave this quickly: the warning filters belong to all threads, which take turns here."""
     with _lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message, category)
         yield

@@ -15,15 +15,7 @@ from rasterio.io import MemoryFile
 from geoflood.grid import Grid
 from geoflood.io.gdal import open_dataset
 from geoflood.io.statistics import Statistics
-from geoflood.io.tiff import (
-    GDAL_METADATA,
-    GDAL_NODATA,
-    GEO_TAGS,
-    Tags,
-    ascii_tag,
-    cell_tags,
-    read_tags,
-)
+from geoflood.io.tiff import GEO_TAGS, Tag, Tags, ascii_tag, cell_tags, read_tags
 from geoflood.version import __version__
 
 VERSION_TAG = "geoflood_version"
@@ -53,9 +45,9 @@ def make_tags(
 ) -> tuple[Tags, bytes | None]:
     """The tags, and the content of an .aux.xml file if the CRS is one that tags cannot hold."""
     tags = cell_tags(len(statistics), dtype, form.compress, form.predicts(dtype))
-    tags[GDAL_METADATA] = ascii_tag(_metadata(form, statistics, math.prod(grid.shape)))
+    tags[Tag.GDAL_METADATA] = ascii_tag(_metadata(form, statistics, math.prod(grid.shape)))
     if form.nodata is not None:
-        tags[GDAL_NODATA] = ascii_tag(f"{form.nodata:.20g}")
+        tags[Tag.GDAL_NODATA] = ascii_tag(f"{form.nodata:.20g}")
     place, sidecar = _georeferencing(grid) if grid.georeferenced else ({}, None)
     return tags | place, sidecar
 

@@ -14,15 +14,15 @@ from typing import BinaryIO, NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import BLOCK_SIDE, Index, Layout
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import stream
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
 from geoflood.io.geotags import Format, make_tags
 from geoflood.io.statistics import Statistics
 from geoflood.io.tiff import HEADER_BYTES, Image, encode_block, write_directories
 from geoflood.kernels.overviews import halve
-from geoflood.tiles.layout import BLOCK_SIDE, Index, Layout
-from geoflood.tiles.store import TileStore
-from geoflood.tiles.sweep import stream
 
 
 def write_geotiff(
@@ -55,7 +55,7 @@ class _Encoder:
     layout: Layout
     levels: range
     form: Format
-    rest: TileStore | None
+    rest: ChunkStore | None
     """Takes each chunk at the level after these, if there is one."""
 
     def __call__(self, index: Index, chunk: Array) -> _Encoded:
@@ -90,12 +90,13 @@ class _Writer:
         seams = np.concatenate((layout.row_edges[1:-1], layout.column_edges[1:-1]))
         last = len(self.images) - level
         count = next((n for n in range(1, last) if (seams % (BLOCK_SIDE << n)).any()), last)
-        rest = TileStore() if count < last else None
+        rest = ChunkStore() if count < last else None
         encoder = _Encoder(layout, range(level, level + count), form, rest)
         stream(stage, encoder, array, self._append)
         if rest:
             rows, columns = (tuple(math.ceil(n / 2**count) for n in ns) for ns in layout.chunks)
-            smaller = rest.to_dask(Layout((rows, columns)), array.dtype, bands=len(self.statistics))
+            halved, bands = Layout((rows, columns)), len(self.statistics)
+            smaller = rest.to_dask("overview", halved, array.dtype, bands=bands)
             joined = smaller.rechunk((-1, layout.chunks[0][0], layout.chunks[1][0]))
             self.write(joined, level + count, form, stage)
 

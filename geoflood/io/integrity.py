@@ -17,7 +17,7 @@ from isal import isal_zlib
 
 from geoflood.io.gdal import complaints, open_dataset
 
-_BLOCK = 2**20
+_READ_BYTES = 2**20
 _FAILED_READ = re.compile(r"IO error|VSIFReadL|read error", re.IGNORECASE)
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 _HEADER_LINES = re.compile(
@@ -46,7 +46,7 @@ def find_damage(path: Path, dataset_name: str) -> str | None:
             if envi and "file_compression" not in envi:
                 needed = int(envi.get("header_offset", 0)) + cells * cell_bytes
             # An archive compares its checksum only when it is read to the end.
-            while path.suffix.lower() in (".zip", ".gz") and file.read(_BLOCK):
+            while path.suffix.lower() in (".zip", ".gz") and file.read(_READ_BYTES):
                 pass
             size = file.seek(0, os.SEEK_END)
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -88,11 +88,11 @@ def _unpacked(path: Path, dataset_name: str) -> Iterator[File]:
 
 def _ascii_grid_damage(file: File, cells: int) -> str | None:
     """GDAL reads a word as 0, and shears the rows if there are more values than cells."""
-    text = file.read(_BLOCK)
+    text = file.read(_READ_BYTES)
     header = _HEADER_LINES.match(text)
     text, count = text[header.end() if header else 0 :], 0
     while text:
-        more = file.read(_BLOCK)
+        more = file.read(_READ_BYTES)
         words = text.rstrip(b"\x1a").replace(b",", b".").split()
         text = (words.pop() if more and words and not text[-1:].isspace() else b"") + more
         for word in set(words):

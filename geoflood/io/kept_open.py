@@ -1,5 +1,6 @@
 """Datasets that stay open between reads, for formats that must be scanned from their start."""
 
+import os
 import threading
 import uuid
 import weakref
@@ -22,6 +23,8 @@ class _Slot:
 # By token, from the least recently used on. A dataset closes when its slot is dropped.
 _slots: dict[str, _Slot] = {}
 _choosing = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child would share each file's position with its parent
+    os.register_at_fork(after_in_child=_slots.clear)
 
 
 class KeptOpen:

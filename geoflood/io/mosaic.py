@@ -15,12 +15,12 @@ from affine import Affine
 from dask.base import tokenize
 from dask.task_spec import Alias, Task, TaskRef
 
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.store import release_pages
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid
 from geoflood.heights import declared_unit, known_unit
 from geoflood.io.source import Source
-from geoflood.tiles.layout import Index, Layout
-from geoflood.tiles.store import release_pages
 
 LONGEST_SIDE = 10**7
 MOST_CELLS = 10**13

@@ -2,28 +2,55 @@
 
 GDAL could write the whole file, but it swallows write errors, can crash after one, and compresses
 only in the process that has the file open. So GDAL encodes only the georeferencing, and the rest is
-written here with plain, checked writes. The format is that of TIFF 6.0 and BigTIFF.
+written here with plain, checked writes. The format is that of TIFF 6.0 and BigTIFF, where
+a block is called a tile.
 """
 
 import struct
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import zstandard
 from isal import isal_zlib
 
+from geoflood.chunks.layout import BLOCK_SIDE
 from geoflood.grid import Array
-from geoflood.tiles.layout import BLOCK_SIDE
 
 HEADER_BYTES = 16
 """Room for either header, as only the final size decides between classic TIFF and BigTIFF."""
 CLASSIC_LIMIT = 2**32 - 1
-GEO_TAGS = {33550, 33922, 34264, 34735, 34736, 34737}
-GDAL_METADATA, GDAL_NODATA = 42112, 42113
 
-_KIND, _WIDTH, _HEIGHT, _OFFSETS, _SIZES = 254, 256, 257, 324, 325
-_NOT_FOR_OVERVIEWS = {*GEO_TAGS, GDAL_METADATA}
+
+class Tag(IntEnum):
+    NEW_SUBFILE_TYPE = 254
+    IMAGE_WIDTH = 256
+    IMAGE_LENGTH = 257
+    BITS_PER_SAMPLE = 258
+    COMPRESSION = 259
+    PHOTOMETRIC_INTERPRETATION = 262
+    SAMPLES_PER_PIXEL = 277
+    PLANAR_CONFIGURATION = 284
+    PREDICTOR = 317
+    TILE_WIDTH = 322
+    TILE_LENGTH = 323
+    TILE_OFFSETS = 324
+    TILE_BYTE_COUNTS = 325
+    EXTRA_SAMPLES = 338
+    SAMPLE_FORMAT = 339
+    MODEL_PIXEL_SCALE = 33550
+    MODEL_TIEPOINT = 33922
+    MODEL_TRANSFORMATION = 34264
+    GEO_KEY_DIRECTORY = 34735
+    GEO_DOUBLE_PARAMS = 34736
+    GEO_ASCII_PARAMS = 34737
+    GDAL_METADATA = 42112
+    GDAL_NODATA = 42113
+
+
+GEO_TAGS = {tag.value for tag in Tag if tag.name.startswith(("MODEL_", "GEO_"))}
+_NOT_FOR_OVERVIEWS = {*GEO_TAGS, Tag.GDAL_METADATA}
 _ASCII, _SHORT, _LONG, _LONG8 = 2, 3, 4, 16
 _TYPE_BYTES = {1: 1, _ASCII: 1, _SHORT: 2, _LONG: 4, 5: 8, 7: 1, 11: 4, 12: 8, _LONG8: 8}
 
@@ -65,16 +92,16 @@ def encode_block(cells: Array, compress: str, float_predictor: bool) -> bytes:
 def cell_tags(bands: int, dtype: np.dtype[Any], compress: str, float_predictor: bool) -> Tags:
     """The tags that describe what `encode_block` makes."""
     shorts = {
-        258: [8 * dtype.itemsize] * bands,
-        259: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],
-        262: [1],  # grey, not colours
-        277: [bands],
-        284: [1 if bands == 1 else 2],  # each band has blocks of its own
-        317: [3] if float_predictor else [],
-        322: [BLOCK_SIDE],
-        323: [BLOCK_SIDE],
-        338: [0] * (bands - 1),  # the further bands are not alpha
-        339: [{"u": 1, "i": 2, "f": 3}[dtype.kind]] * bands,
+        Tag.BITS_PER_SAMPLE: [8 * dtype.itemsize] * bands,
+        Tag.COMPRESSION: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],
+        Tag.PHOTOMETRIC_INTERPRETATION: [1],  # grey, not colours
+        Tag.SAMPLES_PER_PIXEL: [bands],
+        Tag.PLANAR_CONFIGURATION: [1 if bands == 1 else 2],  # each band has blocks of its own
+        Tag.PREDICTOR: [3] if float_predictor else [],
+        Tag.TILE_WIDTH: [BLOCK_SIDE],
+        Tag.TILE_LENGTH: [BLOCK_SIDE],
+        Tag.EXTRA_SAMPLES: [0] * (bands - 1),  # the further bands are not alpha
+        Tag.SAMPLE_FORMAT: [{"u": 1, "i": 2, "f": 3}[dtype.kind]] * bands,
     }
     return {tag: (_SHORT, struct.pack(f"<{len(v)}H", *v)) for tag, v in shorts.items() if v}
 
@@ -104,11 +131,12 @@ def write_directories(file: BinaryIO, template: Tags, images: Sequence[Image]) -
     for level, image in reversed(list(enumerate(images))):
         tags = {t: v for t, v in template.items() if not (level and t in _NOT_FOR_OVERVIEWS)}
         if level:
-            tags[_KIND] = _LONG, struct.pack("<I", 1)
-        tags[_HEIGHT], tags[_WIDTH] = ((_LONG, struct.pack("<I", n)) for n in image.shape)
+            tags[Tag.NEW_SUBFILE_TYPE] = _LONG, struct.pack("<I", 1)  # an overview
+        for tag, length in zip((Tag.IMAGE_LENGTH, Tag.IMAGE_WIDTH), image.shape, strict=True):
+            tags[tag] = _LONG, struct.pack("<I", length)
         offsets = image.offsets.astype("<u8" if big else "<u4")
-        tags[_OFFSETS] = _LONG8 if big else _LONG, offsets.tobytes()
-        tags[_SIZES] = _LONG, image.sizes.tobytes()
+        tags[Tag.TILE_OFFSETS] = _LONG8 if big else _LONG, offsets.tobytes()
+        tags[Tag.TILE_BYTE_COUNTS] = _LONG, image.sizes.tobytes()
         following = _append_directory(file, tags, following, big)
     file.seek(0)
     if big:

@@ -14,11 +14,11 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.util import vsi_path
 
+from geoflood.chunks.tasks import Progress
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
 from geoflood.io.gdal import ignoring
 from geoflood.io.staging import claimed_folder
-from geoflood.tiles.tasks import Progress
 
 Table = dict[str, Array]
 

@@ -7,17 +7,17 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from functools import partial
 
+from geoflood.chunks.layout import DEFAULT_SIDE
+from geoflood.chunks.workspace import Report, is_local
 from geoflood.errors import GeofloodError, UsageError, first_cause
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
-from geoflood.job.helper import Helper, close_helpers
+from geoflood.job.batch_process import Helper, close_helpers
 from geoflood.job.inputs import Job
 from geoflood.job.one import inspect_runoff, run_job
 from geoflood.job.resources import Resources, acquire, demand_of
 from geoflood.job.settings import Settings
 from geoflood.job.summary import Summary, new_summary
-from geoflood.tiles.layout import DEFAULT_SIDE
-from geoflood.tiles.workspace import Report, is_local
 
 # With fewer chunks than this for each thread, a job alone would leave threads idle.
 _FEW_CHUNKS = 2

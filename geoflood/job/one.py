@@ -5,6 +5,9 @@ import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.sweep import stored
+from geoflood.chunks.workspace import Report, is_local, working_in
 from geoflood.errors import GeofloodError, collecting_warnings, warn
 from geoflood.heights import height_unit
 from geoflood.hydrology.flood import Flood
@@ -25,9 +28,6 @@ from geoflood.job.summary import (
 )
 from geoflood.names import all_files, output_files, summary_file
 from geoflood.options import OUTPUTS
-from geoflood.tiles.layout import Layout
-from geoflood.tiles.sweep import stored
-from geoflood.tiles.workspace import Report, is_local, working_in
 
 
 def run_job(

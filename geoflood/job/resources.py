@@ -9,20 +9,20 @@ from typing import Any
 
 import dask.local
 
-from geoflood.errors import GeofloodError
-from geoflood.io.mosaic import Mosaic
-from geoflood.io.staging import remove_abandoned
-from geoflood.job.cluster import connect
-from geoflood.job.settings import Settings
-from geoflood.tiles.budget import GROWTH, LIBRARIES, MB, Budget, Demand, plan, too_small
-from geoflood.tiles.machine import resident_memory, usable_cores, usable_memory
-from geoflood.tiles.workspace import (
+from geoflood.chunks.budget import GROWTH, LIBRARIES, MB, Budget, Demand, plan, too_small
+from geoflood.chunks.machine import resident_memory, usable_cores, usable_memory
+from geoflood.chunks.workspace import (
     Allowance,
     Report,
     Workspace,
     configured_scheduler,
     is_local,
 )
+from geoflood.errors import GeofloodError
+from geoflood.io.mosaic import Mosaic
+from geoflood.io.staging import remove_abandoned
+from geoflood.job.cluster import connect
+from geoflood.job.settings import Settings
 
 _DEFAULT_SHARE_OF_MEMORY = 0.75
 _BEST_COMPRESSION = 200

@@ -87,6 +87,6 @@ def located(summary: Summary, out_dir: Path) -> Summary:
 def _fingerprint(path: Path) -> dict[str, int]:
     checksum = 0
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            checksum = zlib.crc32(block, checksum)
+        while content := file.read(2**20):
+            checksum = zlib.crc32(content, checksum)
         return {"size": file.tell(), "crc32": checksum}

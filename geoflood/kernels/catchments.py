@@ -25,16 +25,17 @@ _MOST_GROUPS = 4
 
 class Catchments(NamedTuple):
     labels: Array
-    """Each cell's catchment, from 1."""
+    """(rows, columns) uint32: each cell's catchment, from 1."""
     total: int
     """How many labels there are, with OUTSIDE."""
     sides: Array
-    """The two catchments that meet at each pass."""
+    """(passes, 2) uint32: the two catchments that meet at each pass."""
     pass_heights: Array
+    """(passes,) float."""
 
 
 def find_catchments(heights: Array, connectivity: int) -> Catchments:
-    """`heights` is float32 or float64, finite or NaN."""
+    """`heights` is (rows, columns) float, finite or NaN."""
     rows, columns = heights.shape
     # NaN compares false, so that nothing beyond the chunk counts as lower.
     padded = np.empty((rows + 2, columns + 2), heights.dtype)
@@ -73,6 +74,7 @@ def _lower_groups(connectivity: int) -> tuple[Array, Array]:
 
 @kernel
 def _lower_neighbours(padded: Array) -> Array:
+    """From (rows + 2, columns + 2) float heights, (rows, columns) uint8 with _AROUND's bits."""
     rows, columns = padded.shape[0] - 2, padded.shape[1] - 2
     patterns = np.empty((rows, columns), np.uint8)
     for row in range(rows):
@@ -96,7 +98,11 @@ def _lower_neighbours(padded: Array) -> Array:
 def _label(
     padded: Array, patterns: Array, jumps: Array, groups: Array, labels: Array
 ) -> tuple[int, Array, Array]:
-    """Fill `labels`. Indices are unsigned, which spares numba's test for negative ones."""
+    """Fill `labels`, (cells,) uint32, from `patterns`, (cells,) uint8.
+
+    By pattern, `jumps` is (256, 4) int32 and `groups` (256,) uint8. Indices are unsigned, which
+    spares numba's test for negative ones.
+    """
     size, columns = labels.size, padded.shape[1] - 2
     index = np.uint32
 
@@ -121,7 +127,7 @@ def _label(
             labels[cell] = total
             total += 1
 
-    # Skipping ahead, to and fro, ends nearly every way without a branch to mispredict.
+    # Pointer jumping, backwards and then forwards, reaches nearly every pit without a branch.
     for cell in range(size - 1, -1, -1):
         down[index(cell)] = down[down[down[index(cell)]]]
     for cell in range(size):

@@ -1,14 +1,20 @@
 """The drops from each cell to its lower neighbours, and what follows from them alone.
 
-`surface` has a halo of one cell, with NaN for nodata and for what lies beyond the border. `sea`
-stands in for those, and is NaN where there is none. `offsets` holds each direction's step and
-`factors` its distance correction by row. The loops run along rows so that they vectorise.
+    surface       (rows + 2, columns + 2) float   NaN for nodata and beyond the border
+    offsets       (directions, 2) int64           each direction's step in rows and columns
+    codes         (directions,) uint8             its D8 code
+    factors       (rows, directions) float64      its distance correction
+    drops, most   (directions, columns) and (columns,) float64, for one row
+    totals, sinks (rows, columns) float and uint8
+    weights       (directions, rows, columns) float32
+
+`sea` stands in for NaN, and is NaN where there is none. The loops run along rows, to vectorise.
 """
 
 import numpy as np
 
 from geoflood.grid import NO_SINK, OUTLET, Array
-from geoflood.kernels.jit import helper, kernel
+from geoflood.kernels.jit import inlined, kernel
 
 FLAT = 254
 """Stands for a sink until the cell's flat is solved."""
@@ -17,7 +23,7 @@ _LEAST_DROP = np.finfo(np.float64).smallest_subnormal
 _GREATEST_DROP = np.finfo(np.float64).max
 
 
-@helper
+@inlined
 def _row_drops(
     surface: Array, row: int, offsets: Array, factors: Array, sea: float, drops: Array, most: Array
 ) -> None:
@@ -36,7 +42,7 @@ def _row_drops(
             most[column] = max(most[column], scaled)
 
 
-@helper
+@inlined
 def _raise_and_sum(values: Array, exponent: float, sums: Array) -> None:
     """Raise `values` to a finite power in place, and sum them over the directions."""
     for column in range(sums.size):

@@ -1,7 +1,8 @@
 """Lead water across flats by the fewest steps to a cell that drains: a breadth-first search.
 
-`steps` has a halo of one. It is 0 off the flats. Two flat cells that touch have the same level,
-or the higher would have a drop, so the search itself needs no heights.
+`steps` is (rows + 2, columns + 2) int32, and 0 off the flats. `ground` is like `surface`, and the
+other arrays are as in `drops`. Two flat cells that touch have the same level, or the higher would
+have a drop, so the search itself needs no heights.
 """
 
 import numpy as np
@@ -9,15 +10,15 @@ import numpy as np
 from geoflood.grid import OUTLET, Array
 from geoflood.kernels.drops import FLAT
 from geoflood.kernels.jit import kernel
-from geoflood.kernels.letters import LETTER, make_letters
+from geoflood.kernels.messages import MESSAGE, make_messages
 
 UNREACHED = np.iinfo(np.int32).max
 
 
 def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Array]:
-    """Unreached `steps` for a chunk, and letters to the cells that are one step from draining.
+    """Unreached `steps` for a chunk, and messages to the cells that are one step from draining.
 
-    Any cell of the halo may be flat. Its own chunk ignores the letter if it is not.
+    Any cell of the halo may be flat. Its own chunk ignores the message if it is not.
     """
     rows, columns = sinks.shape
     unreached = np.ones(surface.shape, np.bool_)
@@ -28,21 +29,22 @@ def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Ar
         shifted = np.s_[row : row + rows, column : column + columns]
         beside_drain[shifted] |= drains & (surface[shifted] == surface[1:-1, 1:-1])
     steps = np.multiply(unreached, UNREACHED, dtype=np.int32)
-    return steps, make_letters(np.flatnonzero(beside_drain & unreached), value=1)
+    return steps, make_messages(np.flatnonzero(beside_drain & unreached), value=1)
 
 
-def shorten_steps(offsets: Array, steps: Array, letters: Array) -> Array:
-    """Lower `steps`, in place, by what the letters offer. Returns the offers to the halo."""
+def shorten_steps(offsets: Array, steps: Array, messages: Array) -> Array:
+    """Lower `steps`, in place, by what the messages offer. Returns the offers to the halo."""
     width = steps.shape[1]
-    in_order = letters[np.argsort(letters["value"])]
+    in_order = messages[np.argsort(messages["value"])]
     return _search(steps.ravel(), width, offsets @ (width, 1), in_order)
 
 
 @kernel
 def _search(steps: Array, width: int, jumps: Array, offers: Array) -> Array:
+    """`steps` is flattened, `jumps` (directions,) int64, and `offers` (n,) MESSAGE, sorted."""
     index = np.uint32
     queue = np.empty(steps.size + 1, index)
-    sent = np.empty(4 * (width + steps.size // width), LETTER)
+    sent = np.empty(4 * (width + steps.size // width), MESSAGE)
     head = tail = taken = sent_count = 0
     while head < tail or taken < offers.size:
         # Merging the offers into the queue keeps the order of steps, so no cell is queued twice.
@@ -57,8 +59,8 @@ def _search(steps: Array, width: int, jumps: Array, offers: Array) -> Array:
             head += 1
         column = cell % index(width)
         if cell < width or cell >= steps.size - width or column == 0 or column == width - 1:
-            letter = sent[sent_count]
-            letter["cell"], letter["donors"], letter["value"] = cell, 0, steps[cell]
+            message = sent[sent_count]
+            message["cell"], message["donors"], message["value"] = cell, 0, steps[cell]
             sent_count += 1
             continue
         further = steps[cell] + 1

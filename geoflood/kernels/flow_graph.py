@@ -1,8 +1,8 @@
 """Pass water down a chunk's weights, each cell once, when its last donor has given (Kahn 1962).
 
-The nodes are the cells of the chunk and of its halo. Node n gives to `targets[starts[n]:
-starts[n + 1]]` in proportion to `shares`. `pending` counts the donors that it still waits for, and
-is DONE once it has given. Halo nodes give to nobody: they collect what is posted to other chunks.
+The nodes are the cells of the chunk and of its halo. `water` is (nodes,) float64. `pending`,
+(nodes,) int8, counts the donors that each still waits for, and is DONE once it has given. Halo
+nodes give to nobody: they collect what is posted to other chunks.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.jit import helper, kernel
-from geoflood.kernels.letters import LETTER
+from geoflood.kernels.jit import inlined, kernel
+from geoflood.kernels.messages import MESSAGE
 
 DONE = -1
 _STRETCH = 16384
@@ -19,25 +19,40 @@ _STRETCH = 16384
 
 class FlowGraph(NamedTuple):
     starts: Array
+    """(nodes + 1,) uint32: node n has the links from `starts[n]` up to `starts[n + 1]`."""
+    targets: Array
+    """(links,) uint32."""
+    shares: Array
+    """(links,) float."""
+
+
+class Waiting(NamedTuple):
+    """The nodes that are left once a chunk has drained what it can alone."""
+
+    cells: Array
+    """(nodes,) int32, rising: each node's cell."""
+    in_halo: Array
+    """(nodes,) bool."""
+    starts: Array
     targets: Array
     shares: Array
 
 
 def link_cells(weights: Array, offsets: Array) -> tuple[FlowGraph, Array]:
-    """The graph of the positive weights, and each node's count of donors."""
+    """The graph of the positive `weights`, (directions, rows, columns) float, and `pending`."""
     _, rows, columns = weights.shape
     links = int(np.count_nonzero(weights > 0))
     starts = np.empty((rows + 2) * (columns + 2) + 1, np.uint32)
     targets, shares = np.empty(links + 1, np.uint32), np.empty(links + 1, weights.dtype)
     pending = np.zeros((rows + 2, columns + 2), np.int8)
-    _link(weights, offsets, starts, targets, shares, pending)
-    return FlowGraph(starts, targets, shares), pending.ravel()
+    graph = FlowGraph(starts, targets, shares)
+    _link(weights, offsets, graph, pending)
+    return graph, pending.ravel()
 
 
 @kernel
-def _link(
-    weights: Array, offsets: Array, starts: Array, targets: Array, shares: Array, pending: Array
-) -> None:
+def _link(weights: Array, offsets: Array, graph: FlowGraph, pending: Array) -> None:
+    starts, targets, shares = graph
     directions, rows, columns = weights.shape
     jumps = np.empty(directions, np.int64)
     for direction in range(directions):
@@ -62,19 +77,12 @@ def _link(
     starts[node] = links
 
 
-@helper
+@inlined
 def _drain(
-    starts: Array,
-    targets: Array,
-    shares: Array,
-    pending: Array,
-    water: Array,
-    queue: Array,
-    queued: int,
-    limit: int,
+    graph: FlowGraph | Waiting, pending: Array, water: Array, queue: Array, queued: int, limit: int
 ) -> int:
     """Let the queued nodes give, and all below `limit` that then can. Returns how many gave."""
-    taken = 0
+    starts, targets, shares, taken = graph.starts, graph.targets, graph.shares, 0
     while taken < queued:
         node = queue[taken]
         taken += 1
@@ -94,9 +102,7 @@ def _drain(
 
 
 @kernel
-def drain_sources(
-    starts: Array, targets: Array, shares: Array, pending: Array, water: Array
-) -> None:
+def drain_sources(graph: FlowGraph, pending: Array, water: Array) -> None:
     """Finish, in place, every node that waits for nothing outside the graph."""
     queue = np.empty(pending.size + 1, np.uint32)
     # A stretch at a time stays in the cache, and still queues enough to hide memory's latency.
@@ -105,14 +111,13 @@ def drain_sources(
         for node in range(start, limit):
             queue[queued] = node
             queued += pending[node] == 0
-        _drain(starts, targets, shares, pending, water, queue, queued, limit)
+        _drain(graph, pending, water, queue, queued, limit)
 
 
 @kernel
-def keep_nodes(
-    starts: Array, targets: Array, shares: Array, kept: Array
-) -> tuple[Array, Array, Array]:
+def keep_nodes(graph: FlowGraph, kept: Array) -> tuple[Array, Array, Array]:
     """The graph of the `kept` nodes, renumbered. All that they give to must be kept too."""
+    starts, targets, shares = graph
     numbers = np.empty(starts.size, np.uint32)
     new_starts = np.empty(kept.size + 1, np.uint32)
     new_starts[0] = 0
@@ -130,36 +135,28 @@ def keep_nodes(
 
 
 @kernel
-def drain_letters(
-    cells: Array,
-    in_halo: Array,
-    starts: Array,
-    targets: Array,
-    shares: Array,
-    pending: Array,
-    water: Array,
-    letters: Array,
-    nodes: Array,
+def drain_messages(
+    graph: Waiting, pending: Array, water: Array, messages: Array, nodes: Array
 ) -> Array:
-    """Add each letter's water and donors to its node, and finish what can be, in place.
+    """Add each message's water and donors to its node, and finish what can be, in place.
 
-    `cells` names each node's cell. Returns a letter for each halo node that was finished.
+    `nodes` is (messages,) int64. Returns a message for each halo node that was finished.
     """
     for number, node in enumerate(nodes):
-        water[node] += letters[number]["value"]
-        pending[node] += letters[number]["donors"]
+        water[node] += messages[number]["value"]
+        pending[node] += messages[number]["donors"]
     queue, queued = np.empty(pending.size + 1, np.uint32), 0
     for node in nodes:
         if pending[node] == 0:
-            queue[queued], pending[node] = node, DONE  # once, though it may have several letters
+            queue[queued], pending[node] = node, DONE  # once, though it may have several messages
             queued += 1
-    finished = queue[: _drain(starts, targets, shares, pending, water, queue, queued, pending.size)]
+    finished = queue[: _drain(graph, pending, water, queue, queued, pending.size)]
     count = 0
     for node in finished:
         finished[count] = node
-        count += in_halo[node]
-    sent = np.empty(count, LETTER)
+        count += graph.in_halo[node]
+    sent = np.empty(count, MESSAGE)
     for number in range(count):
-        letter, node = sent[number], finished[number]
-        letter["cell"], letter["donors"], letter["value"] = cells[node], -1, water[node]
+        message, node = sent[number], finished[number]
+        message["cell"], message["donors"], message["value"] = graph.cells[node], -1, water[node]
     return sent

@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 _njit: Any = numba.njit  # its stubs lack some options
 
-# numba's cache watches only a kernel's own file, not the helpers and constants that it bakes in.
+# numba's cache watches only a kernel's own file, not the functions and constants that it bakes in.
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "grid.py"]
 _SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
@@ -45,7 +45,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return call  # type: ignore[return-value]
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels call. It may not allocate or return an array.
 
     Without numba's runtime it spends no time on counting references to its arguments.

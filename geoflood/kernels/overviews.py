@@ -18,6 +18,7 @@ def halve(band: Array, resampling: str) -> Array:
 
 @kernel
 def _means(band: Array, of_squares: bool) -> Array:
+    """`band` is (2 × rows, 2 × columns) float, and the result (rows, columns)."""
     means = np.empty((band.shape[0] // 2, band.shape[1] // 2), band.dtype)
     for row in range(means.shape[0]):
         upper, lower = band[2 * row], band[2 * row + 1]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.jit import helper, kernel
+from geoflood.kernels.jit import inlined, kernel
 
 # A place is a cell's number in reading order. `nearest` is the place with the fewest flat steps.
 PUDDLE = np.dtype(
@@ -23,7 +23,7 @@ PUDDLE = np.dtype(
 )
 
 
-@helper
+@inlined
 def _absorb(whole: Any, part: Any) -> None:
     empty = whole["cells"] == 0
     if empty or part["first"] < whole["first"]:
@@ -49,7 +49,11 @@ def sum_cells(
     column_places: Array,
     parts: Array,
 ) -> None:
-    """Add each labelled cell to `parts[label - 1]`, which start as zeros."""
+    """Add each labelled cell to `parts[label - 1]`, (labels,) PUDDLE, which start as zeros.
+
+    The first five are (rows, columns): int32, float, float, int32 and uint8. `areas` is (rows,)
+    float64. The places are (rows,) and (columns,) int64, and add up to a cell's place.
+    """
     scratch = np.empty(1, PUDDLE)
     cell = scratch[0]
     for row in range(labels.shape[0]):
@@ -65,6 +69,6 @@ def sum_cells(
 
 @kernel
 def sum_parts(parts: Array, owners: Array, puddles: Array) -> None:
-    """Add each part to `puddles[owner]`, which start as zeros."""
+    """Add each part to `puddles[owner]`, which start as zeros. `owners` is (parts,) int64."""
     for number in range(parts.size):
         _absorb(puddles[owners[number]], parts[number])

@@ -9,7 +9,7 @@ from geoflood.kernels.union_find import number_sets, unite
 
 @kernel
 def label_regions(mask: Array, connectivity: int) -> tuple[Array, int]:
-    """Labels from 1, with 0 off the mask, and the number of regions."""
+    """int32 labels from 1, with 0 off the (rows, columns) bool mask, and how many there are."""
     rows, columns = mask.shape
     reach = 1 if connectivity == 8 else 0
     labels = np.empty((rows, columns), np.int32)

@@ -12,7 +12,11 @@ from geoflood.kernels.jit import kernel
 
 
 def trace_rings(labels: Array) -> tuple[Array, Array, Array]:
-    """The corners (column, row) of all closed rings, where each ring starts, and its label."""
+    """The closed rings of `labels`, (rows, columns) int32.
+
+    Returns all corners as column and row, (corners, 2) int32; where each ring starts among them,
+    (rings + 1,) int64; and its label, (rings,) int32.
+    """
     padded = np.pad(labels, 1)
     untraced = (labels != 0) & (labels != padded[:-2, 1:-1])
     return _trace(padded, untraced, int(np.count_nonzero(untraced)))

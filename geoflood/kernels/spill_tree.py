@@ -18,13 +18,14 @@ from geoflood.kernels.union_find import find_root
 
 class SpillTree(NamedTuple):
     exits: Array
-    """The terminal that each catchment spills to. Terminal 0 is OUTSIDE."""
+    """(catchments,) int32: the terminal that each catchment spills to. Terminal 0 is OUTSIDE."""
     spills: Array
-    """The level at which it does."""
+    """(catchments,) float: the level at which it does."""
     terminals: int
     sides: Array
-    """The two terminals that each kept pass joins."""
+    """(kept passes, 2) int64: the two terminals that each joins."""
     pass_heights: Array
+    """(kept passes,) float."""
 
 
 def spill_tree(catchments: Catchments) -> SpillTree:
@@ -41,6 +42,7 @@ def spill_tree(catchments: Catchments) -> SpillTree:
 def _open_passes(
     on_rim: Array, sides: Array, heights: Array
 ) -> tuple[Array, Array, int, Array, Array]:
+    """`on_rim` is (catchments,) bool. The passes are those of Catchments, lowest first."""
     total = on_rim.size
     inland = np.arange(total, dtype=np.uint32)  # sets that merge only until they reach the rim
     exits = np.empty(total, np.int32)
@@ -81,7 +83,7 @@ def _open_passes(
 
 @kernel
 def raise_to_levels(heights: Array, labels: Array, levels: Array, filled: Array) -> None:
-    """Set `filled` to each cell's height or its catchment's level, whichever is higher."""
+    """Raise `heights` into `filled`, both (rows, columns) float, to `levels`, (catchments,)."""
     for row in range(heights.shape[0]):
         for column in range(heights.shape[1]):
             height, level = heights[row, column], levels[labels[row, column]]

@@ -1,4 +1,4 @@
-"""One-pass sums over a chunk."""
+"""One-pass sums over a chunk, (rows, columns). `areas` is (rows,) float64."""
 
 import numpy as np
 

@@ -1,17 +1,17 @@
-"""Disjoint sets in an array of parents. The lowest number of a set is its root."""
+"""Disjoint sets in `parents`, (nodes,) integers. The lowest number of a set is its root."""
 
 from typing import Any
 
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.jit import helper, kernel
+from geoflood.kernels.jit import inlined, kernel
 
 Node = Any
 """An integer of the parents' own type."""
 
 
-@helper
+@inlined
 def find_root(parents: Array, node: Node) -> Node:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -19,13 +19,13 @@ def find_root(parents: Array, node: Node) -> Node:
     return node
 
 
-@helper
+@inlined
 def unite(parents: Array, one: Node, other: Node) -> None:
     one, other = find_root(parents, one), find_root(parents, other)
     parents[max(one, other)] = min(one, other)
 
 
-@helper
+@inlined
 def number_sets(parents: Array, count: int) -> int:
     """Replace the first `count` parents by set numbers from 0, and return how many sets exist."""
     sets = 0
@@ -40,7 +40,7 @@ def number_sets(parents: Array, count: int) -> int:
 
 @kernel
 def connected_sets(count: int, ones: Array, others: Array) -> tuple[Array, int]:
-    """The set of each of `count` nodes, given the pairs that touch, and the number of sets."""
+    """Each node's set, and the number of sets. `ones` and `others`, (pairs,) int64, touch."""
     parents = np.arange(count)
     for pair in range(ones.size):
         unite(parents, ones[pair], others[pair])

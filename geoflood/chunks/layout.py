@@ -1,5 +1,7 @@
 """How a raster is cut into chunks."""
 
+import re
+import uuid
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
@@ -21,6 +23,11 @@ BLOCK_SIDE = 256
 def cut(length: int, side: int) -> tuple[int, ...]:
     whole, rest = divmod(length, side)
     return (side,) * whole + ((rest,) if rest else ())
+
+
+def task_name(stage: str) -> str:
+    """A new name in a dask graph, of which the dashboard shows the words."""
+    return "-".join([*re.findall("[a-z]+", stage.lower()), uuid.uuid4().hex])
 
 
 def chunk_key(name: str, dimensions: int, index: Index) -> tuple[str | int, ...]:

@@ -6,9 +6,9 @@ The figures are generous estimates. `benchmarks/memory.py` checks them on the wo
 import math
 from dataclasses import dataclass
 
+from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE
 from geoflood.errors import GeofloodError
 from geoflood.options import accumulates
-from geoflood.tiles.layout import BLOCK_SIDE, DEFAULT_SIDE
 
 MB = 10**6
 GDAL_CACHE = 32 * MB

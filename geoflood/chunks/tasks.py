@@ -9,8 +9,9 @@ from typing import Any, Generic, TypeVar
 
 from dask.task_spec import Task
 
+from geoflood.chunks.layout import task_name
+from geoflood.chunks.workspace import current_workspace, is_local
 from geoflood.errors import GeofloodError
-from geoflood.tiles.workspace import current_workspace, is_local
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -20,7 +21,7 @@ class Progress:
     """Counts the finished tasks of one stage."""
 
     def __init__(self, stage: str, total: int | None) -> None:
-        self._stage, self._total, self._done = stage, total, 0
+        self.stage, self._total, self._done = stage, total, 0
         self._report = current_workspace().report
         self._report(stage, 0, total)
 
@@ -30,7 +31,7 @@ class Progress:
 
     def advance(self, *_: object, by: int = 1) -> None:
         self._done += by
-        self._report(self._stage, self._done, self._total)
+        self._report(self.stage, self._done, self._total)
 
 
 def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K, R]:
@@ -38,7 +39,7 @@ def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K,
     workspace = current_workspace()
     if is_local(workspace.get) and min(workspace.threads, len(tasks)) == 1:
         return {key: progress.after(task()) for key, task in tasks.items()}
-    name = f"geoflood-{uuid.uuid4().hex}"
+    name = task_name(progress.stage)
     calls = {(name, number): _Opaque(task) for number, task in enumerate(tasks.values())}
     graph = {key: Task(key, call) for key, call in calls.items()}
     if workspace.client is not None:

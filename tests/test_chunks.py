@@ -1,23 +1,29 @@
 """The mechanism under every step, and the memory that it may use."""
 
 import gc
+import os
+import pickle
 import re
+import subprocess
+import sys
 from collections import Counter
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
-from terrain import JACKSBORO, assert_identical, assert_same_rasters, hills, listing
+from dask.utils import key_split
+from terrain import JACKSBORO, assert_identical, assert_same_rasters, hills, in_chunks, listing
 
 import geoflood as gf
+from geoflood.chunks import budget
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.machine import control_group_limits
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
+from geoflood.chunks.workspace import Allowance, Workspace, working_in
 from geoflood.job import resources
-from geoflood.kernels.letters import LETTER
-from geoflood.tiles import budget
-from geoflood.tiles.layout import Layout
-from geoflood.tiles.machine import control_group_limits
-from geoflood.tiles.store import TileStore
-from geoflood.tiles.workspace import Allowance, Workspace, working_in
+from geoflood.kernels.messages import MESSAGE
 
 
 def with_allowance(size, folder):
@@ -26,9 +32,9 @@ def with_allowance(size, folder):
 
 @pytest.mark.parametrize("mapped", [False, True])
 def test_records_come_back_from_files(tmp_path, mapped):
-    record = (hills((3, 5))[:, ::2], np.zeros(0), np.ones(3, LETTER), np.array([True]))
+    record = (hills((3, 5))[:, ::2], np.zeros(0), np.ones(3, MESSAGE), np.array([True]))
     with with_allowance(0, tmp_path):
-        store = TileStore()
+        store = ChunkStore()
     store.put((0, 0), *record)
     for found, expected in zip(store.get((0, 0), mapped=mapped), record, strict=True):
         np.testing.assert_array_equal(found, expected, strict=True)
@@ -36,11 +42,11 @@ def test_records_come_back_from_files(tmp_path, mapped):
 
 def test_a_store_spills_and_lives_while_an_array_refers_to_it(tmp_path):
     with with_allowance(100, tmp_path):
-        store, later = TileStore(), TileStore()
+        store, later = ChunkStore(), ChunkStore()
     store.put((0, 0), np.ones((3, 3)))
     assert not listing(tmp_path)
     store.put((0, 1), np.zeros((3, 3)))
-    array = store.to_dask(Layout.square((3, 6), 3), float)
+    array = store.to_dask("stored", Layout.square((3, 6), 3), float)
     del store
     gc.collect()
     assert listing(tmp_path)
@@ -63,17 +69,17 @@ def test_a_callers_graph_is_computed_once():
     assert list(calls.values()) == [1] * 9
 
 
-def test_tiles_on_disk_give_the_same_result(tmp_path, monkeypatch):
+def test_chunks_on_disk_give_the_same_result(tmp_path, monkeypatch):
     options = {"outputs": "all", "chunks": 128}
     in_memory = gf.run(JACKSBORO, tmp_path / "memory", **options)
     monkeypatch.setattr(budget, "_MOST_STORED", 10**6)
-    files, put = set(), TileStore.put
+    files, put = set(), ChunkStore.put
 
     def watched(self, key, *arrays):
         put(self, key, *arrays)
         files.update(self._folder.glob("0_0"))
 
-    monkeypatch.setattr(TileStore, "put", watched)
+    monkeypatch.setattr(ChunkStore, "put", watched)
     on_disk = gf.run(JACKSBORO, tmp_path / "disk", scratch=tmp_path / "scratch", **options)
     assert_same_rasters(on_disk, in_memory)
     assert files
@@ -123,3 +129,64 @@ def test_container_limits(tmp_path, membership, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert list(control_group_limits(tmp_path)) == [5000]
+
+
+def test_a_sweep_refuses_chunks_that_differ():
+    with pytest.raises(ValueError, match="chunks differ"):
+        sweep("Adding", print, da.ones((6, 6), chunks=4), da.ones((6, 6), chunks=3))
+
+
+def test_an_array_that_is_wrong_about_its_chunks_is_refused():
+    shrunk = da.ones((6, 6), chunks=3).map_blocks(lambda chunk: chunk[1:], dtype=float)
+    with pytest.raises(gf.GeofloodError, match=r"gave chunks of \[\(2, 3\)\]"):
+        gf.fill(shrunk)
+
+
+def test_tasks_are_named_after_their_stage():
+    names = set()
+
+    def noting(graph, keys, **_):
+        names.update(map(key_split, graph))
+        return dask.get(graph, keys)
+
+    with dask.config.set(scheduler=noting):
+        flooded = gf.flood(in_chunks(hills((9, 9)), 5), outputs="all")
+    assert names >= {"finding-hollows", "filling", "finding-sinks", "following-rivers"}
+    assert [key_split(flooded[name].data.name) for name in ("filled", "weights")] == [
+        "filled",
+        "weights",
+    ]
+
+
+@pytest.mark.parametrize("allowance", [0, 10_000, 10**9])
+def test_a_pickle_outlives_the_result_and_its_scratch_files(tmp_path, allowance):
+    heights = hills((40, 50))
+    with with_allowance(allowance, tmp_path):
+        flooded = gf.flood(in_chunks(heights, 16), outputs="all")
+    expected, pickled = flooded.compute(), pickle.dumps(flooded)
+    del flooded
+    gc.collect()
+    assert not listing(tmp_path)
+    restored = pickle.loads(pickled)
+    assert restored.identical(expected)
+    assert_identical(gf.find_sinks(restored.filled, dem=heights), expected.sinks)
+
+
+FORKING = """
+import multiprocessing, sys, dask, geoflood as gf
+def total(path):
+    with dask.config.set(num_workers=2):
+        return float(gf.fill(gf.open_dem(path, chunks=100)).sum())
+def lazy(path):
+    return gf.fill(gf.open_dem(path, chunks=100))
+first = total(sys.argv[1])
+assert float(lazy(sys.argv[1]).sum()) == first
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map_async(total, sys.argv[1:] * 2).get(60) == [first] * 2
+    assert float(pool.apply_async(lazy, sys.argv[1:]).get(60).sum()) == first
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_after_an_earlier_call():
+    subprocess.run([sys.executable, "-c", FORKING, JACKSBORO], check=True, timeout=200)

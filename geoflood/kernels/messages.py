@@ -9,27 +9,30 @@ import numpy as np
 from geoflood.grid import Array
 from geoflood.kernels.jit import kernel
 
-LETTER = np.dtype([("cell", np.int32), ("donors", np.int32), ("value", np.float64)])
+MESSAGE = np.dtype([("cell", np.int32), ("donors", np.int32), ("value", np.float64)])
 OFF_THE_MAP = -1
 
 
-def make_letters(cells: Array, *, donors: int = 0, value: float = 0.0) -> Array:
-    letters = np.empty(cells.size, LETTER)
-    letters["cell"], letters["donors"], letters["value"] = cells, donors, value
-    return letters
+def make_messages(cells: Array, *, donors: int = 0, value: float = 0.0) -> Array:
+    messages = np.empty(cells.size, MESSAGE)
+    messages["cell"], messages["donors"], messages["value"] = cells, donors, value
+    return messages
 
 
 @kernel
 def readdress(
-    letters: Array, row: int, column: int, row_edges: Array, column_edges: Array, wrap: bool
+    messages: Array, row: int, column: int, row_edges: Array, column_edges: Array, wrap: bool
 ) -> Array:
-    """Rename, in place, the cells that chunk (row, column) wrote to. Returns each one's chunk."""
+    """Rename, in place, the cells that chunk (row, column) wrote to. Returns each one's chunk.
+
+    `messages` is (n,) MESSAGE. The edges are those of a Layout, (chunks + 1,) int64.
+    """
     chunk_rows, chunk_columns = row_edges.size - 1, column_edges.size - 1
     height = row_edges[row + 1] - row_edges[row]
     width = column_edges[column + 1] - column_edges[column]
-    chunks = np.empty(letters.size, np.int64)
-    for number in range(letters.size):
-        y, x = divmod(letters[number]["cell"], width + 2)
+    chunks = np.empty(messages.size, np.int64)
+    for number in range(messages.size):
+        y, x = divmod(messages[number]["cell"], width + 2)
         to_row, to_column = row + (y > height) - (y == 0), column + (x > width) - (x == 0)
         if not (wrap or (0 <= to_row < chunk_rows and 0 <= to_column < chunk_columns)):
             chunks[number] = OFF_THE_MAP
@@ -39,6 +42,6 @@ def readdress(
         to_width = column_edges[to_column + 1] - column_edges[to_column]
         y = to_height if y == 0 else 1 if y > height else y
         x = to_width if x == 0 else 1 if x > width else x
-        letters[number]["cell"] = y * (to_width + 2) + x
+        messages[number]["cell"] = y * (to_width + 2) + x
         chunks[number] = to_row * chunk_columns + to_column
     return chunks

@@ -1,12 +1,13 @@
-"""Cut a dask graph into pieces that each stand alone.
+"""Cut a dask graph into subgraphs that each stand alone.
 
-Computed as one graph, an overlap or a rechunk holds hundreds of chunks at once. Cut into a piece
-a chunk, it holds a few, but whatever two pieces share would be computed twice. So the shared
-results go to a store first, and each piece reads them from there.
+Computed as one graph, an overlap or a rechunk holds hundreds of chunks at once. Cut into a subgraph
+for each chunk, it holds a few, but whatever two subgraphs share would be computed twice. So the
+shared results go to a store first, and each subgraph reads them from there.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,31 +15,35 @@ import dask.array as da
 import dask.core
 import numpy as np
 from dask._task_spec import convert_legacy_graph
-from dask.task_spec import Alias, DataNode, Task
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.typing import Key
 
-from geoflood.tiles.store import StoredTile, TileStore
-from geoflood.tiles.tasks import Progress, run_tasks
+from geoflood.chunks.store import ChunkStore, StoredChunk
+from geoflood.chunks.tasks import Progress, run_tasks
 
 Graph = dict[Any, Any]
 
 
-class Pieces:
-    """The graph of some arrays, ready to give the piece behind each group of `wanted` keys."""
+class Subgraphs:
+    """The graph of some arrays, ready to give the subgraph behind each group of `wanted` keys."""
 
     def __init__(self, arrays: Iterable[da.Array], wanted: Sequence[Sequence[Key]]) -> None:
         self._graph: Graph = {}
         for array in arrays:
             self._graph.update(array.__dask_graph__())
+        # What `persist()` left on a cluster is no node that a task could evaluate.
+        if futures := {key: node for key, node in self._graph.items() if _is_future(node)}:
+            store = ChunkStore()
+            for number, (key, future) in enumerate(futures.items()):
+                self._replace(key, store, number, _keep(store, number, future.result))
         self._graph = convert_legacy_graph(self._graph)
         order = self._trace([key for keys in wanted for key in keys])
         for key in order:
-            if tile := _stored_tile(self._graph[key]):
-                self._graph[key] = Task(key, tile, True)
+            self._graph[key] = _for_sweep(self._graph[key])
         for wave in self._shared(order, wanted):
             self._store(wave)
 
-    def piece(self, keys: Sequence[Key]) -> Graph:
+    def cut(self, keys: Sequence[Key]) -> Graph:
         """The nodes that the keys need, in an order in which they can be evaluated."""
         return {key: self._graph[key] for key in self._trace(keys)}
 
@@ -55,7 +60,7 @@ class Pieces:
         return order
 
     def _shared(self, order: list[Any], wanted: Sequence[Sequence[Key]]) -> list[list[Any]]:
-        """The costly keys that several pieces need, in waves that need only earlier waves."""
+        """The costly keys that several subgraphs need, in waves that need only earlier waves."""
         users: dict[Any, set[Any]] = defaultdict(set)
         for number, keys in enumerate(wanted):
             for key in keys:
@@ -80,20 +85,24 @@ class Pieces:
         return [waves[number] for number in sorted(waves)]
 
     def _store(self, keys: list[Any]) -> None:
-        store = TileStore()
-        tasks = {n: partial(_keep, store, n, self.piece([key]), key) for n, key in enumerate(keys)}
+        store = ChunkStore()
+        tasks = {
+            number: partial(_keep, store, number, partial(_value, self.cut([key]), key))
+            for number, key in enumerate(keys)
+        }
         for number, others in run_tasks(tasks, Progress("Reading", len(keys))).items():
-            key = keys[number]
-            node = DataNode(key, others[0]) if others else store.node(key, (number,))
-            tile = _stored_tile(node)
-            self._graph[key] = Task(key, tile, True) if tile else node
+            self._replace(keys[number], store, number, others)
+
+    def _replace(self, key: Key, store: ChunkStore, number: int, others: list[Any]) -> None:
+        node = DataNode(key, others[0]) if others else store.node(key, (number,))
+        self._graph[key] = _for_sweep(node)
 
 
-def evaluate(piece: Graph, keys: Sequence[Key]) -> list[Any]:
+def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
     """The values of the keys. Each other value is dropped after its last use."""
-    uses = Counter([*keys, *(need for node in piece.values() for need in node.dependencies)])
+    uses = Counter([*keys, *(need for node in subgraph.values() for need in node.dependencies)])
     values: dict[Key, Any] = {}
-    for key, node in piece.items():
+    for key, node in subgraph.items():
         values[key] = node(values)
         for need in node.dependencies:
             uses[need] -= 1
@@ -105,17 +114,28 @@ def evaluate(piece: Graph, keys: Sequence[Key]) -> list[Any]:
 def is_free(node: Any) -> bool:
     """Whether a node only names data that exists already."""
     is_name = isinstance(node, Alias | DataNode) or not dask.core.istask(node)
-    return is_name or _stored_tile(node) is not None
+    return (is_name and not _is_future(node)) or _is_stored(node)
 
 
-def _stored_tile(node: Any) -> StoredTile | None:
-    function = getattr(node, "func", None) if isinstance(node, Task) else None
-    return function if isinstance(function, StoredTile) else None
+def _is_future(node: Any) -> bool:
+    return isinstance(node, TaskRef) and hasattr(node, "result")
 
 
-def _keep(store: TileStore, number: int, piece: Graph, key: Key) -> list[Any]:
+def _is_stored(node: Any) -> bool:
+    return isinstance(node, Task) and isinstance(node.func, StoredChunk)
+
+
+def _for_sweep(node: Any) -> Any:
+    return Task(node.key, replace(node.func, in_sweep=True)) if _is_stored(node) else node
+
+
+def _value(subgraph: Graph, key: Key) -> Any:
+    return evaluate(subgraph, [key])[0]
+
+
+def _keep(store: ChunkStore, number: int, compute: Callable[[], Any]) -> list[Any]:
     """Store a plain array. A caller's graph may share anything else, which is sent back."""
-    (value,) = evaluate(piece, [key])
+    value = compute()
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return [value]
     store.put((number,), value)

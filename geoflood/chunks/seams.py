@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.grid import Array
-from geoflood.tiles.layout import Index, Layout, Rim
 
 
 def across_seams(

@@ -4,9 +4,11 @@ import math
 import mmap
 import os
 import shutil
+import traceback
 import uuid
 import weakref
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,34 +18,50 @@ from dask.task_spec import DataNode, Task
 from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
+from geoflood.chunks.layout import Layout, chunk_key, task_name
+from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError, writing
 from geoflood.grid import Array
 from geoflood.kernels.jit import plain_array
-from geoflood.tiles.layout import Layout, chunk_key
-from geoflood.tiles.workspace import current_workspace
 
 Key = tuple[int, ...]
+Record = tuple[Array, ...]
 _ALIGNMENT = 64
 
+# Stores that a cluster may still read, after `persist()`, with the client that knows if it does.
+_lent: dict["ChunkStore", Any] = {}
 
-class TileStore:
+
+class ChunkStore:
     """Write-once records, each a few arrays, by chunk index. Lives while an array refers to it.
 
     Writing a record again is harmless, so a cluster may repeat a task.
     """
 
     def __init__(self) -> None:
+        for store, client in list(_lent.items()):
+            if not client.futures:
+                _lent.pop(store, None)
         workspace = current_workspace()
-        self._allowance = workspace.allowance
-        self._held: dict[Key, tuple[Array, ...]] = {}
-        self._folder = workspace.scratch.absolute() / f"geoflood-tiles-{uuid.uuid4().hex}"
+        self._allowance, self._client = workspace.allowance, workspace.client
+        self._held: dict[Key, Record] = {}
+        self._folder = workspace.scratch.absolute() / f"geoflood-chunks-{uuid.uuid4().hex}"
         weakref.finalize(self, _remove_folder, self._folder, os.getpid())
-        if self._allowance is None:
+        if self.shared:
             with writing(workspace.scratch):
                 self._folder.mkdir(parents=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_allowance": None, "_held": {}, "_folder": self._folder}
+        return {"_allowance": None, "_client": None, "_held": {}, "_folder": self._folder}
+
+    @property
+    def shared(self) -> bool:
+        """Whether every record is a file, which other processes can read."""
+        return self._allowance is None
+
+    def lend(self) -> None:
+        if self._client is not None:
+            _lent[self] = self._client
 
     def __dask_tokenize__(self) -> str:
         return self._folder.name
@@ -64,7 +82,7 @@ class TileStore:
                     _write_array(file, np.asarray(array, order="C"))
             draft.replace(self._path(key))
 
-    def get(self, key: Key, *, mapped: bool = False) -> tuple[Array, ...]:
+    def get(self, key: Key, *, mapped: bool = False) -> Record:
         """The record. A mapped one reads only what is touched, but holds its file open."""
         if key in self._held:
             return self._held[key]
@@ -86,12 +104,14 @@ class TileStore:
 
     def node(self, name: Any, key: Key, halo: int = 0) -> DataNode | Task:
         """A node of a dask graph for a record's first array, less its halo."""
-        tile = StoredTile(self, key, halo)
-        return DataNode(name, tile()) if key in self._held else Task(name, tile)
+        chunk = StoredChunk(self, key, halo)
+        return DataNode(name, chunk()) if key in self._held else Task(name, chunk)
 
-    def to_dask(self, layout: Layout, dtype: DTypeLike, halo: int = 0, bands: int = 0) -> da.Array:
+    def to_dask(
+        self, name: str, layout: Layout, dtype: DTypeLike, halo: int = 0, bands: int = 0
+    ) -> da.Array:
         """The records' first arrays as chunks, which are 2-D unless they have `bands`."""
-        name = f"stored-{uuid.uuid4().hex}"
+        name = task_name(name)
         chunks = ((bands,), *layout.chunks) if bands else layout.chunks
         keys = {chunk_key(name, len(chunks), index): index for index in layout}
         graph = {key: self.node(key, index, halo) for key, index in keys.items()}
@@ -110,16 +130,35 @@ class TileStore:
 
 
 @dataclass(frozen=True)
-class StoredTile:
+class StoredChunk:
     """Reads a chunk back. Its type tells a sweep that this costs next to nothing."""
 
-    store: TileStore
+    store: ChunkStore
     key: Key
     halo: int = 0
+    in_sweep: bool = False
+    """A sweep maps the file, as it often wants only an edge, and keeps the store alive itself."""
 
-    def __call__(self, mapped: bool = False) -> Array:
-        array = self.store.get(self.key, mapped=mapped)[0]
+    def __call__(self) -> Array:
+        array = self.store.get(self.key, mapped=self.in_sweep)[0]
         return array[self.halo : -self.halo, self.halo : -self.halo] if self.halo else array
+
+    def __dask_tokenize__(self) -> object:
+        return self.store.__dask_tokenize__(), self.key, self.halo
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle may outlive the store, so it holds the cells. A cluster gets their address."""
+        if not (self.store.shared and (self.in_sweep or _distributed_is_pickling())):
+            return partial, (np.asarray, self())
+        if not self.in_sweep:
+            self.store.lend()
+        return StoredChunk, (self.store, self.key, self.halo, self.in_sweep)
+
+
+def _distributed_is_pickling() -> bool:
+    """It sends graphs with the plain pickle, so only the callers can tell."""
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    return "distributed.protocol.pickle" in callers
 
 
 def release_pages(array: Array) -> None:
@@ -132,13 +171,13 @@ def release_pages(array: Array) -> None:
 
 
 def _write_array(file: BinaryIO, array: Array) -> None:
-    """Append one .npy block. Unlike `np.save`, a failure keeps the system's reason."""
+    """Append it in the .npy format. Unlike `np.save`, a failure keeps the system's reason."""
     npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
     file.write(array.reshape(-1).view(np.uint8).data)
     file.write(bytes(-array.nbytes % _ALIGNMENT))
 
 
-def _read_arrays(file: BinaryIO, content: Any) -> tuple[Array, ...]:
+def _read_arrays(file: BinaryIO, content: Any) -> Record:
     arrays, position = [], 0
     while position < len(content):
         file.seek(position)

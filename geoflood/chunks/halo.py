@@ -10,9 +10,9 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task, TaskRef
 
+from geoflood.chunks.layout import Index, Layout, task_name
+from geoflood.chunks.store import release_pages
 from geoflood.grid import Array
-from geoflood.tiles.layout import Index, Layout
-from geoflood.tiles.store import release_pages
 
 WRAP = "periodic"
 
@@ -21,7 +21,18 @@ _FACING = {-1: np.s_[-1:], 0: np.s_[:], 1: np.s_[:1]}
 _PLACE = {-1: np.s_[:1], 0: np.s_[1:-1], 1: np.s_[-1:]}
 
 
+class _WithHalo(da.Array):
+    """Each chunk is two cells higher and wider than its part of the raster."""
+
+
+def layout_within_halo(array: da.Array) -> Layout:
+    halos = 2 * isinstance(array, _WithHalo)
+    rows, columns = (tuple(size - halos for size in sizes) for sizes in array.chunks[-2:])
+    return Layout((rows, columns))
+
+
 def map_with_halo(
+    name: str,
     function: Callable[..., Array],
     array: da.Array,
     *others: da.Array,
@@ -34,7 +45,7 @@ def map_with_halo(
     the result's `chunks` say: dask's own trimming goes wrong with a new axis.
     """
     # A constant is padded on here, as dask's takes longer to plan than a small DEM to route.
-    step = _Step(function, Layout.of(array), None if beyond == WRAP else beyond)
+    step = _Step(name, function, Layout.of(array), None if beyond == WRAP else beyond)
     mapped: da.Array = da.map_overlap(
         step,
         array,
@@ -51,7 +62,7 @@ def map_with_halo(
 
 def with_halo(array: da.Array, beyond: float | str) -> da.Array:
     """The padded chunks themselves, for a sweep. Far quicker to plan than a `map_overlap`."""
-    layout, name = Layout.of(array), f"halo-{uuid.uuid4().hex}"
+    layout, name = Layout.of(array), task_name("halo")
     graph = dict(array.__dask_graph__())
     for row, column in layout:
         around = {}
@@ -62,7 +73,8 @@ def with_halo(array: da.Array, beyond: float | str) -> da.Array:
         key = name, row, column
         graph[key] = Task(key, partial(_surround, beyond, list(around)), *around.values())
     chunks = tuple(tuple(size + 2 for size in sizes) for sizes in array.chunks)
-    return da.Array(graph, name, chunks, meta=np.empty((0, 0), array.dtype))
+    meta = np.empty((0, 0), array.dtype)
+    return _WithHalo(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
 
 
 def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
@@ -77,9 +89,11 @@ def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
 
 
 class _Step:
-    def __init__(self, function: Callable[..., Array], layout: Layout, constant: Any) -> None:
+    def __init__(
+        self, name: str, function: Callable[..., Array], layout: Layout, constant: Any
+    ) -> None:
         self._function, self._layout, self._constant = function, layout, constant
-        self.__name__, self._token = "halo", uuid.uuid4().hex
+        self.__name__, self._token = name, uuid.uuid4().hex
 
     def __dask_tokenize__(self) -> str:
         return self._token

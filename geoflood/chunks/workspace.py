@@ -1,5 +1,6 @@
 """Where chunks are worked on and kept: the scheduler, the memory allowance, the scratch folder."""
 
+import os
 import sys
 import tempfile
 import threading
@@ -16,7 +17,7 @@ import dask.local
 import dask.threaded
 from dask.base import get_scheduler
 
-from geoflood.tiles.machine import usable_cores, usable_memory
+from geoflood.chunks.machine import usable_cores, usable_memory
 
 Report = Callable[[str, int, int | None], None]
 """Takes a stage's name, the tasks done, and their total where it is known."""
@@ -99,3 +100,13 @@ def working_in(workspace: Workspace) -> Iterator[None]:
 @cache
 def _library_allowance() -> Allowance:
     return Allowance(min(_LIBRARY_ALLOWANCE, usable_memory() // 8))
+
+
+def _forget_threads() -> None:
+    """A forked child has dask's pools but not their threads, and would wait for them for ever."""
+    dask.threaded.default_pool = None
+    dask.threaded.pools.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)

@@ -1,0 +1,108 @@
+"""Exchange messages across the seams until no chunk sends one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.store import ChunkStore, Record
+from geoflood.chunks.tasks import Progress, run_tasks
+from geoflood.grid import Array
+from geoflood.kernels.messages import OFF_THE_MAP, readdress
+
+Mail = dict[Index, list[Array]]
+"""Messages, by the chunk that they are for."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A problem that chunks solve together."""
+
+    layout: Layout
+    receive: Callable[[Array, Record, Record], Array]
+    """Takes a chunk's messages, a copy of its state to change, and its fixed arrays.
+    Returns messages to cells of its halo."""
+    state: ChunkStore
+    fixed: ChunkStore | None = None
+    wrap: bool = False
+
+    def post(self, sender: Index, messages: Array, mail: Mail) -> None:
+        """Sort a chunk's messages into the mail of the chunks that they are for."""
+        layout = self.layout
+        chunks = readdress(messages, *sender, layout.row_edges, layout.column_edges, self.wrap)
+        for chunk in sorted(set(chunks.tolist()) - {OFF_THE_MAP}):
+            mail.setdefault(divmod(chunk, layout.counts[1]), []).append(messages[chunks == chunk])
+
+
+def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mail]) -> int:
+    """Deliver the mail, and all that follows from it, however long it takes. Returns the rounds.
+
+    A river along a seam crosses it at every bend. So a task takes a quad, two by two chunks, and
+    settles them among themselves, and the quads shift by one chunk from round to round.
+    """
+    progress = Progress(stage, None)
+    mail = _merge(outboxes)
+    rounds = 0
+    while mail:
+        shift = rounds % 2
+        quads: dict[Index, Mail] = defaultdict(dict)
+        for index in list(mail):
+            quads[_quad_of(exchange, index, shift)][index] = mail.pop(index)
+        tasks = {
+            quad: partial(_settle_quad, exchange, quad, rounds, inboxes)
+            for quad, inboxes in quads.items()
+        }
+        results = run_tasks(tasks, progress).values()
+        # Until the round is over, a repeated task must find the state that it started from.
+        for visited, _ in results:
+            for index in visited:
+                exchange.state.replace(index, by=(*index, rounds))
+        mail = _merge(outbox for _, outbox in results)
+        rounds += 1
+    return rounds
+
+
+def _quad_of(exchange: Exchange, index: Index, shift: int) -> Index:
+    """On a wrapped map, the shifted quads reach across the border."""
+    row, column = (
+        ((place + shift) % count if exchange.wrap else place + shift) // 2
+        for place, count in zip(index, exchange.layout.counts, strict=True)
+    )
+    return row, column
+
+
+def _settle_quad(
+    exchange: Exchange, quad: Index, round_number: int, inboxes: Mail
+) -> tuple[list[Index], Mail]:
+    mail = _merge([inboxes])
+    leaving: Mail = {}
+    loaded: dict[Index, tuple[Record, Record]] = {}
+    while mail:
+        index = next(iter(mail))
+        messages = mail.pop(index)
+        if index not in loaded:
+            if _quad_of(exchange, index, round_number % 2) != quad:
+                leaving.setdefault(index, []).extend(messages)
+                continue
+            fixed = exchange.fixed.get(index) if exchange.fixed else ()
+            loaded[index] = fixed, tuple(array.copy() for array in exchange.state.get(index))
+        fixed, state = loaded[index]
+        exchange.post(index, exchange.receive(_bundle(messages), state, fixed), mail)
+    for index, (_, state) in loaded.items():
+        exchange.state.put((*index, round_number), *state)
+    return list(loaded), {index: [_bundle(messages)] for index, messages in leaving.items()}
+
+
+def _bundle(messages: list[Array]) -> Array:
+    return messages[0] if len(messages) == 1 else np.concatenate(messages)
+
+
+def _merge(outboxes: Iterable[Mail]) -> Mail:
+    mail: Mail = {}
+    for outbox in outboxes:
+        for index, messages in outbox.items():
+            mail.setdefault(index, []).extend(messages)
+    return mail

@@ -1,0 +1,88 @@
+"""One pass over all chunks, as one self-contained task each."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.halo import layout_within_halo
+from geoflood.chunks.layout import Index, Layout, chunk_key
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.subgraphs import Graph, Subgraphs, evaluate, is_free
+from geoflood.chunks.tasks import Progress, run_tasks, stream_tasks
+from geoflood.errors import GeofloodError
+from geoflood.grid import Array
+
+R = TypeVar("R")
+
+
+def sweep(
+    stage: str,
+    task: Callable[..., R],
+    *arrays: da.Array,
+    per_chunk: Mapping[Index, Any] | None = None,
+) -> dict[Index, R]:
+    """Call `task(index, *chunks)` for each chunk, with `per_chunk[index]` last if given.
+
+    A task puts large results into a store, and returns only what is the size of a seam.
+    """
+    tasks = dict(_tasks(task, arrays, per_chunk))
+    return run_tasks(tasks, Progress(stage, len(tasks)))
+
+
+def stream(
+    stage: str, task: Callable[..., R], array: da.Array, consume: Callable[[Index, R], None]
+) -> None:
+    """A sweep whose results are as large as chunks. This process consumes them in row order."""
+    chunk_bytes = int(math.prod(array.chunksize)) * array.itemsize
+    stream_tasks(_tasks(task, (array,), None), array.npartitions, chunk_bytes, consume, stage)
+
+
+def stored(stage: str, array: da.Array) -> da.Array:
+    """The same 2-D array, computed once so that it costs nothing to read again."""
+    if all(map(is_free, array.__dask_graph__().values())):
+        return array
+    store = ChunkStore()
+    sweep(stage, store.put, array)
+    return store.to_dask("stored", Layout.of(array), array.dtype)
+
+
+def gathered(array: da.Array) -> Array:
+    """The whole array in memory."""
+    layout, whole = Layout.of(array), np.empty(array.shape, array.dtype)
+
+    def place(index: Index, chunk: Array) -> None:
+        whole[..., *layout.window(index)] = chunk
+
+    stream("Gathering", lambda _, chunk: chunk, array, place)
+    return whole
+
+
+def _tasks(
+    task: Callable[..., R], arrays: tuple[da.Array, ...], per_chunk: Mapping[Index, Any] | None
+) -> Iterator[tuple[Index, Callable[[], R]]]:
+    # Kernels check no bounds, so they must never meet a chunk of another size.
+    layout = layout_within_halo(arrays[0])
+    if any(layout_within_halo(array).chunks != layout.chunks for array in arrays):
+        raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
+    wanted = {i: [chunk_key(array.name, array.ndim, i) for array in arrays] for i in layout}
+    subgraphs = Subgraphs(arrays, list(wanted.values()))
+
+    def task_of(index: Index, keys: list[Any]) -> Callable[[], R]:
+        shapes = [(array.chunks[-2][index[0]], array.chunks[-1][index[1]]) for array in arrays]
+        extras = () if per_chunk is None else (per_chunk[index],)
+        return partial(_evaluate, partial(task, index), subgraphs.cut(keys), keys, shapes, extras)
+
+    return ((index, task_of(index, keys)) for index, keys in wanted.items())
+
+
+def _evaluate(
+    task: Callable[..., R], subgraph: Graph, keys: list[Any], shapes: list[Index], extras: Any
+) -> R:
+    chunks = evaluate(subgraph, keys)
+    if (found := [chunk.shape[-2:] for chunk in chunks]) != shapes:
+        raise GeofloodError(f"A dask array gave chunks of {found} cells, but declares {shapes}.")
+    return task(*chunks, *extras)
