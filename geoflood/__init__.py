@@ -10,6 +10,7 @@ from geoflood.errors import GeofloodError, GeofloodWarning
 from geoflood.version import __version__ as __version__
 
 __all__ = [
+    "Drainage",
     "GeofloodError",
     "GeofloodWarning",
     "accumulate",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
         flood_steps,
         flow_weights,
     )
+    from geoflood.api.drainage import Drainage
     from geoflood.api.files import open_dem, write_raster
     from geoflood.api.job import run
 else:
@@ -43,8 +45,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'geoflood' has no attribute {name!r}")
-        module = {"open_dem": "files", "write_raster": "files", "run": "job"}.get(name, "arrays")
-        return getattr(import_module(f"geoflood.api.{module}"), name)
+        homes = {"open_dem": "files", "write_raster": "files", "run": "job", "Drainage": "drainage"}
+        return getattr(import_module(f"geoflood.api.{homes.get(name, 'arrays')}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

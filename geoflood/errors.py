@@ -15,6 +15,14 @@ class UsageError(GeofloodError, ValueError):
     """An argument that is wrong whatever the files hold."""
 
 
+class FileError(GeofloodError):
+    """A file cannot be read. The message names it."""
+
+
+class BandError(FileError):
+    """A file has no single band of numbers."""
+
+
 class GeofloodWarning(UserWarning):
     """The result is sound only if a guess about the input was."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
+from geoflood.compass import COMPASS, directions
 from geoflood.errors import GeofloodError, warn
 from geoflood.options import Routing
 
@@ -18,25 +19,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 
-# Steps south and east, and the D8 code. This order is the bands' and breaks every tie.
-COMPASS = {
-    "N": (-1, 0, 64),
-    "NE": (-1, 1, 128),
-    "E": (0, 1, 1),
-    "SE": (1, 1, 2),
-    "S": (1, 0, 4),
-    "SW": (1, -1, 8),
-    "W": (0, -1, 16),
-    "NW": (-1, -1, 32),
-}
-OUTLET = 0
-NO_SINK = 255
-
 _ALIGNED_WITHIN_CELLS = 1e-3
-
-
-def directions(connectivity: int) -> list[str]:
-    return [name for name in COMPASS if connectivity == 8 or len(name) == 1]
 
 
 def sink_codes(connectivity: int) -> Array:

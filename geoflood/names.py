@@ -1,9 +1,11 @@
 """How the files of a run are named."""
 
 from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from geoflood.options import RASTER_OUTPUTS
+from geoflood.options import Model
+from geoflood.outputs import OUTPUTS, RASTERS, Raster, Table
 
 _ARCHIVE_SUFFIXES = (".zip", ".gz")
 _RASTER_SUFFIXES = (
@@ -27,17 +29,24 @@ def stem_of(name: str) -> str:
     return _unpacked(name).stem
 
 
-def output_files(stem: str, outputs: Iterable[str]) -> dict[str, str]:
+def output_files(stem: str, outputs: Iterable[str], model: Model) -> dict[str, str]:
     """The file of each output, under its name in the summary."""
-    files = {}
-    for output in outputs:
-        if output in RASTER_OUTPUTS:
-            files[output] = f"{stem}_{output}.tif"
-        elif output == "puddles":
-            files |= {"puddles": f"{stem}_puddles.gpkg", "puddles_csv": f"{stem}_puddles.csv"}
-        elif output == "preview":
-            files[output] = f"{stem}_preview.png"
+    files: dict[str, str] = {}
+    for name in outputs:
+        match OUTPUTS[name]:
+            case Raster() as raster:
+                files |= {key: f"{stem}_{key}.tif" for key in raster.keys(model)}
+            case Table(csv=csv):
+                files[name] = f"{stem}_{name}.gpkg"
+                files |= {f"{name}_csv": f"{stem}_{name}.csv"} if csv else {}
+            case _:
+                files[name] = f"{stem}_{name}.png"
     return files
+
+
+def is_named_like_an_output(name: str) -> bool:
+    patterns = (f"*_{row.name}{'_*' * bool(row.each)}.tif" for row in RASTERS.values())
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def summary_file(stem: str) -> str:
@@ -52,11 +61,10 @@ def layer_file_name(stem: str) -> str:
     return f"{stem}.qlr"
 
 
-def all_files(stem: str, outputs: Collection[str]) -> list[str]:
+def all_files(stem: str, outputs: Collection[str], model: Model) -> list[str]:
     """Every file that a run with these outputs writes."""
-    layers = [output for output in outputs if output != "preview"]
-    layers += ["spill_points"] * ("puddles" in outputs)
-    for_qgis = [*(style_file(stem, layer) for layer in layers), layer_file_name(stem)] * bool(
-        layers
-    )
-    return [*output_files(stem, outputs).values(), *for_qgis, summary_file(stem)]
+    rows = [OUTPUTS[name] for name in outputs]
+    layers = [key for row in rows if isinstance(row, Raster) for key in row.keys(model)]
+    layers += [layer.name for row in rows if isinstance(row, Table) for layer in row.layers]
+    for_qgis = [style_file(stem, layer) for layer in layers] + [layer_file_name(stem)] * any(layers)
+    return [*output_files(stem, outputs, model).values(), *for_qgis, summary_file(stem)]

@@ -1,108 +1,159 @@
-"""The options that shape results, checked once. Light enough for `--help` to import."""
+"""Each option, declared once. The command, the plugin and the summary follow from these fields.
+
+Light enough for `--help` to import.
+"""
 
 import math
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from geoflood import checks
+from geoflood.checks import SWITCH, Kind, one_of
 from geoflood.errors import UsageError
-
-DEFAULT_OUTPUTS = ("filled", "depth", "sinks", "drop_total", "weights")
-RASTER_OUTPUTS = (*DEFAULT_OUTPUTS, "accumulation")
-OUTPUTS = (*RASTER_OUTPUTS, "puddles", "preview")
-
-CONNECTIVITIES = (4, 8)
-BOUNDARIES = ("edge", "wrap")
-DISTANCES = ("ground", "cells")
-ACCUMULATION_UNITS = ("cells", "m2")
-Z_UNITS = ("m", "ft", "us-ft")
-COMPRESSIONS = ("deflate", "zstd", "none")
-LARGEST_CHUNK_SIDE = 16384
-"""Kernels number a chunk's cells, and up to eight links a cell, in 32 bits."""
+from geoflood.outputs import DEFAULT_OUTPUTS, OUTPUTS, idle_options, parse_outputs
 
 
-@dataclass(frozen=True)
+class Option(NamedTuple):
+    default: Any
+    kind: Kind
+    label: str
+    """For the dialog and, up to any bracket, for errors."""
+    help: str
+    metavar: str | None = None
+    dialog: str | None = "advanced"
+    """Its part of the plugin's dialog: "main", "advanced" or none."""
+    recorded: bool = True
+    """Whether it shapes the files, and so is stored with them."""
+
+    def checked(self, value: Any) -> Any:
+        if value is None and self.default is None:
+            return None
+        return self.kind.checked(self.label.partition(" (")[0].lower(), value)
+
+
+def option(*declaration: Any, **more: Any) -> Any:
+    declared = Option(*declaration, **more)
+    return field(default=declared.default, metadata={"option": declared})
+
+
+# fmt: off
+@dataclass(frozen=True, kw_only=True)
 class Routing:
     """Which cells are neighbours, and how far apart."""
 
-    connectivity: int = 4
-    boundary: str = "edge"
-    distance: str = "ground"
-    sea_level: float | None = None
+    connectivity: int = option(4, one_of(4, 8), "Connectivity (neighbours)",
+        "Water passes a cell's 4 sides, or its corners too. Most GIS tools use 8.", dialog="main")
+    boundary: str = option("edge", one_of("edge", "wrap"), "Boundary",
+        "What lies beyond the border: nothing (edge), or the opposite side (wrap).")
+    distance: str = option("ground", one_of("ground", "cells"), "Distance",
+        "Measure the way to a neighbour on the ground, or in cells.")
+    sea_level: float | None = option(None, checks.FINITE, "Sea level",
+        "Set the terrain in a sea, or on a plain, of this height.", "H", dialog="main")
 
     def __post_init__(self) -> None:
-        check_choice("connectivity", self.connectivity, CONNECTIVITIES)
-        check_choice("boundary", self.boundary, BOUNDARIES)
-        check_choice("distance", self.distance, DISTANCES)
-        if self.sea_level is not None and not (
-            isinstance(self.sea_level, Real) and math.isfinite(self.sea_level)
-        ):
-            raise UsageError(f"The sea level must be a finite number, not {self.sea_level!r}.")
+        for name in OPTIONS.keys() & vars(self):
+            object.__setattr__(self, name, OPTIONS[name].checked(getattr(self, name)))
 
 
-@dataclass(frozen=True)
-class Model:
-    """Everything, besides the rasters, that decides where the water goes and what is reported."""
+@dataclass(frozen=True, kw_only=True)
+class Model(Routing):
+    """Everything that shapes the results."""
 
-    routing: Routing
-    exponent: float = 2
-    route_flats: bool = True
-    accumulation_units: str = "cells"
-    z_unit: str | None = None
-    min_depth: float = 0
-    min_area: float = 0
+    exponent: float = option(2, checks.POWER, "Exponent",
+        "Water is shared by drop to this power; inf gives all to the steepest.", "P", dialog="main")
+    route_flats: bool = option(True, SWITCH, "Route across flats",
+        "Lead the weights across flats and lakes. Without this, water stops there.")
+    accumulation_units: str = option("cells", one_of("cells", "m2"), "Accumulation units",
+        "Count the cells upstream, or their area in square metres.")
+    z_unit: str | None = option(None, one_of("m", "ft", "us-ft"), "Height unit",
+        "The heights' unit. By default the one that the file declares, else metres.")
+    min_depth: float = option(0, checks.AMOUNT, "Minimum depth (of a puddle)",
+        "Keep puddles this deep, in the heights' unit.", "D", dialog="main")
+    min_area: float = option(0, checks.AMOUNT, "Minimum area (of a puddle)",
+        "Keep puddles this large, in square metres.", "M2", dialog="main")
+    runoff: Any = option(None, checks.RASTER, "Runoff",
+        "A raster on the DEM's grid to accumulate, not 1 a cell.", "FILE")
+    band: int | None = option(None, checks.COUNT, "Band",
+        "Which of several bands or subdatasets has the heights, from 1.", "N")
+    nodata: float | None = option(None, checks.ANY_NUMBER, "Nodata value (a further one)",
+        "Treat this stored value as nodata too.", "V")
+
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> "Model":
+        """From a function's arguments, of which some are options."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
+    @property
+    def rasters(self) -> dict[str, Any]:
+        """The paths or arrays beside the DEM, by what messages call them."""
+        return {} if self.runoff is None else {"runoff": self.runoff}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Model):
+    """Everything about a run."""
+
+    out_dir: Path = Path()
+    outputs: tuple[str, ...] = option(DEFAULT_OUTPUTS,
+        Kind("choices", "a list", parse_outputs, tuple(OUTPUTS)), "Results",
+        f"Some of {', '.join(OUTPUTS)}; or all.", "LIST", dialog="main")
+    mosaic: str | None = option(None, checks.FILE_NAME, "Mosaic's name",
+        "The DEMs are tiles of one surface, called NAME.", "NAME", dialog=None)
+    compress: str = option("deflate", one_of("deflate", "zstd", "none"), "Compression",
+        "How the rasters are compressed.", dialog=None)
+    overviews: bool = option(True, SWITCH, "Overviews",
+        "Add overviews to the rasters.", dialog=None)
+    overwrite: bool = option(False, SWITCH, "Overwrite existing results",
+        "Replace results of the same name, which else are an error.", dialog="main", recorded=False)
+    skip_existing: bool = option(False, SWITCH, "Skip existing results",
+        "Skip DEMs whose results are whole and current.", dialog=None, recorded=False)
+    chunks: int | None = option(None, checks.SIDE, "Chunk side",
+        "The side of a chunk in cells.", "N", dialog=None, recorded=False)
+    threads: int | None = option(None, checks.COUNT, "Number of threads",
+        "The most threads to work on.", "N", dialog=None, recorded=False)
+    memory: int | None = option(None, checks.SIZE, "Memory (a cap)",
+        "The most memory to use, such as 2GB.", "SIZE", recorded=False)
+    scratch: Path | None = option(None, checks.FOLDER, "Scratch folder",
+        "Where temporary files go. By default inside -o.", "DIR", dialog=None, recorded=False)
+    scheduler: str | None = option(None, checks.TEXT, "Scheduler",
+        "Work on this dask.distributed cluster.", "ADDRESS", dialog=None, recorded=False)
+    # fmt: on
 
     def __post_init__(self) -> None:
-        check_exponent(self.exponent)
-        check_choice("accumulation units", self.accumulation_units, ACCUMULATION_UNITS)
-        if self.z_unit is not None:
-            check_choice("height unit", self.z_unit, Z_UNITS)
-        for name, least in (("depth", self.min_depth), ("area", self.min_area)):
-            if not (isinstance(least, Real) and 0 <= float(least) < math.inf):
-                raise UsageError(f"The minimum {name} must be 0 or more, not {least!r}.")
+        super().__post_init__()
+        object.__setattr__(self, "out_dir", checks.FOLDER.checked("output folder", self.out_dir))
+        if self.overwrite and self.skip_existing:
+            raise UsageError("--overwrite and --skip-existing contradict each other; give one.")
+        check_runoff(self, self.outputs)
+
+    def recorded(self) -> dict[str, Any]:
+        """Every option that shapes the files, as JSON can hold it."""
+        return {name: _plain(getattr(self, name)) for name in OPTIONS if OPTIONS[name].recorded}
 
 
-def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if value not in choices:
-        *others, last = map(str, choices)
-        raise UsageError(f"The {name} must be {', '.join(others)} or {last}, not {value!r}.")
+OPTIONS: dict[str, Option] = {
+    each.name: each.metadata["option"]
+    for each in sorted(fields(Settings), key=lambda each: each.name != "outputs")
+    if each.metadata
+}
 
 
-def check_exponent(exponent: object) -> None:
-    if not (isinstance(exponent, Real) and float(exponent) > 0):
-        raise UsageError(f"The exponent must be a number above 0, or inf, not {exponent!r}.")
-
-
-def check_count(name: str, value: object) -> None:
-    """Allow None, for "choose for me", or a whole number from 1 up."""
-    if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
-        raise UsageError(f"The {name} must be a whole number from 1 up, not {value!r}.")
-
-
-def check_chunk_side(side: object) -> None:
-    check_count("chunk side", side)
-    if isinstance(side, Integral) and int(side) > LARGEST_CHUNK_SIDE:
-        raise UsageError(f"The chunk side must be at most {LARGEST_CHUNK_SIDE}, not {side}.")
-
-
-def check_nodata(nodata: object) -> None:
-    if nodata is not None and not isinstance(nodata, Real):
-        raise UsageError(f"The nodata value must be a number, not {nodata!r}.")
-
-
-def accumulates(outputs: Collection[str]) -> bool:
-    return "accumulation" in outputs or "preview" in outputs
-
-
-def check_runoff(runoff: object, outputs: Collection[str]) -> None:
-    if runoff is not None and not accumulates(outputs):
+def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
+    if model.runoff is not None and "runoff" in idle_options(outputs):
         raise UsageError("The runoff shapes only the accumulation; add that to --outputs.")
 
 
-def parse_outputs(outputs: str | Iterable[str], known: tuple[str, ...]) -> tuple[str, ...]:
-    """Names, as a list or with commas, in the order of `known`."""
-    given = outputs.split(",") if isinstance(outputs, str) else outputs
-    names = [str(name).strip() for name in given if str(name).strip()] or [""]
-    for name in names:
-        check_choice("output", name, (*known, "all"))
-    return tuple(name for name in known if name in names or "all" in names)
+def _plain(value: Any) -> Any:
+    """Numbers in one spelling, whatever type they came in. JSON has no infinity."""
+    if value is None or isinstance(value, bool | str):
+        return value
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    if not isinstance(value, Real):
+        return str(value.absolute()) if isinstance(value, Path) else "an array"
+    number = float(value)
+    if not math.isfinite(number):
+        return str(number)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

@@ -15,7 +15,7 @@ import rasterio
 from terrain import COMMAND, JACKSBORO, assert_identical, command, hills, listing, load, save
 
 import geoflood as gf
-from geoflood.job.settings import parse_size
+from geoflood.options import Settings
 
 DEFAULT = ["filled", "depth", "sinks", "drop_total", "weights"]
 
@@ -173,7 +173,7 @@ def test_overwriting_removes_stale_sidecars_and_warns_of_older_outputs(cli, hill
     ("text", "size"), [("2GB", 2e9), ("2GiB", 2**31), ("1.5 mb", 1.5e6), (900, 900)]
 )
 def test_sizes(text, size):
-    assert parse_size(text) == size
+    assert Settings(memory=text).memory == size
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["run", "--help"]])

@@ -15,6 +15,7 @@ from terrain import BOWL, assert_identical, hills, in_chunks, jacksboro, listing
 import geoflood as gf
 from geoflood import legends
 from geoflood.hydrology import thumbnail
+from geoflood.legends import Values
 
 
 def preview(path, out):
@@ -24,7 +25,10 @@ def preview(path, out):
 def test_the_preview_shows_shade_puddles_and_rivers(tmp_path, out):
     picture = preview(save(tmp_path / "d.tif", jacksboro()), out)
     map_side = picture[:, : picture.shape[1] * 3 // 4]
-    for classes in (legends.depth_classes(33, "m"), legends.river_classes(1, 40_000, "cells")):
+    for classes, _ in (
+        legends.water(Values(0, 33, "m")),
+        legends.rivers(Values(1, 40_000, "cells")),
+    ):
         assert np.isclose(map_side, to_rgb(classes[-1].colour), atol=0.01).all(axis=-1).sum() > 100
     assert len(np.unique(map_side[np.ptp(map_side, axis=-1) == 0])) > 100
     assert set(listing(out)) == {"d_preview.png", "d_summary.json"}
@@ -73,16 +77,16 @@ def test_names_stay_text(tmp_path, out):
 
 @pytest.mark.parametrize("largest", [0, 1e-30, 0.037, 1, 33, 2e6, 3e38])
 def test_classes_rise_and_cover_the_data(largest):
-    for classes in (
-        legends.depth_classes(largest, "m"),
-        legends.total_classes(largest, "m^2"),
-        legends.river_classes(min(largest, 1), largest, "cells"),
-        legends.river_classes(-largest, -largest / 2, "m2"),
+    for classes, _ in (
+        legends.water(Values(0, largest, "m")),
+        legends.totals(Values(0, 0, "m^2", mean=largest)),
+        legends.rivers(Values(min(largest, 1), largest, "cells")),
+        legends.rivers(Values(-largest, -largest / 2, "m2")),
     ):
         limits = [each.upper for each in classes]
         assert limits == sorted(set(limits))
         assert (classes[0].colour, limits[-1]) == (legends.CLEAR, math.inf)
-    assert not largest or legends.depth_classes(largest, "m")[-2].upper < largest
+    assert not largest or legends.water(Values(0, largest, "m")).classes[-2].upper < largest
 
 
 def test_the_plugin_remembers_its_interpreter(cli, tmp_path):

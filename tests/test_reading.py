@@ -17,7 +17,8 @@ from terrain import BOWL, UTM, assert_identical, hills, listing, load, save
 import geoflood as gf
 from geoflood.io.source import Source
 from geoflood.names import all_files
-from geoflood.options import OUTPUTS
+from geoflood.options import Model
+from geoflood.outputs import OUTPUTS
 
 HEIGHTS = hills((70, 90))
 HOLES = hills((70, 90), 1) == 1
@@ -251,7 +252,7 @@ def test_awkward_names(cli, hill, monkeypatch, name):
     assert cli("run", "-o", "out [&] é!", "--outputs", "all", "--", name).exit_code == 0
     assert_identical(load(f"out [&] é!/{name[:-4]}_filled.tif"), gf.fill(hills((20, 30))))
     assert {path.name for path in hill.parent.iterdir()} == {name, "out [&] é!"}
-    assert set(listing("out [&] é!")) == set(all_files(name[:-4], OUTPUTS))
+    assert set(listing("out [&] é!")) == set(all_files(name[:-4], OUTPUTS, Model()))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")

@@ -1,6 +1,7 @@
 """The steps on arrays."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,25 +10,19 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geoflood.api.files import open_dem
+from geoflood.api.opened import Opened
 from geoflood.api.raster import Raster, RasterLike
 from geoflood.chunks.sweep import stored
-from geoflood.errors import GeofloodError, UsageError
-from geoflood.grid import NO_SINK, OUTLET, Array, directions, sink_codes
+from geoflood.compass import NO_SINK, OUTLET, directions
+from geoflood.errors import GeofloodError, UsageError, warn
+from geoflood.grid import Array, sink_codes
 from geoflood.heights import height_unit, sea_height
 from geoflood.hydrology import accumulation, puddles, textbook
 from geoflood.hydrology import fill as filling
 from geoflood.hydrology import sinks as sinking
 from geoflood.hydrology import weights as weighting
-from geoflood.hydrology.flood import Flood
-from geoflood.options import (
-    DEFAULT_OUTPUTS,
-    RASTER_OUTPUTS,
-    Model,
-    Routing,
-    check_runoff,
-    parse_outputs,
-)
+from geoflood.options import Model, check_runoff
+from geoflood.outputs import DEFAULT_OUTPUTS, RASTERS, parse_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,9 +34,9 @@ def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = No
     Each level is a copy of some cell's height, or of `sea_level`. Water leaves over the border and
     into nodata. This needs the whole map, so it does its work when called, chunk by chunk.
     """
-    model = Model(Routing(connectivity, sea_level=sea_level))
+    model = Model(connectivity=connectivity, sea_level=sea_level)
     ground = Raster.of(dem, "dem")
-    return ground.result("filled", filling.fill(ground.cells, model.routing), model)
+    return ground.result("filled", filling.fill(ground.cells, model), model)
 
 
 def drop_total(
@@ -55,10 +50,10 @@ def drop_total(
     sea_level: float | None = None,
 ) -> xr.DataArray:
     """The sum of `drop ** exponent` to each cell's lower neighbours, on `height + water`. Lazy."""
-    model = Model(Routing(connectivity, boundary, distance, sea_level), exponent)
-    rock = Raster.of(height, "height")
+    model = Model.among(locals())
+    rock = _surface(height, "height", model)
     surface, depth = _with_water(rock, water)
-    totals = weighting.drop_total(surface, rock.grid, model.routing, exponent)
+    totals = weighting.drop_total(surface, rock.grid, model)
     return rock.result("drop_total", totals, model, depth)
 
 
@@ -78,14 +73,17 @@ def flow_weights(
     A cell with no lower neighbour gives nothing or, with `sinks`, everything to its sink. After a
     fill, pass the filled surface itself: height plus depth rounds, and leaves lakes uneven. Lazy.
     """
-    model = Model(Routing(connectivity, boundary, distance, sea_level), exponent)
-    rock = Raster.of(height, "height")
+    model = Model.among(locals())
+    rock = _surface(height, "height", model)
     surface, depth = _with_water(rock, water)
     given = None if sinks is None else rock.beside(sinks, "sinks")
     meta = np.empty((0, 0), np.uint8)
     codes = given.cells.map_blocks(_as_codes, connectivity, meta=meta) if given else None
-    weights = weighting.flow_weights(surface, rock.grid, model.routing, exponent, codes)
-    return rock.result("weights", weights, model, depth, given)
+    weights = weighting.flow_weights(surface, rock.grid, model, codes)
+    result = rock.result("weights", weights, model, depth, given)
+    if sinks is None and rock.given.attrs.get("long_name") == RASTERS["filled"].label:
+        result.attrs["lakes"] = "not routed"
+    return result
 
 
 def find_sinks(
@@ -103,12 +101,12 @@ def find_sinks(
     flat or a lake the water takes the fewest steps, over the lowest ground of `dem` where given.
     This needs the whole map, so it does its work when called, chunk by chunk.
     """
-    model = Model(Routing(connectivity, boundary, distance, sea_level))
-    surface = Raster.of(filled, "filled")
+    model = Model.among(locals())
+    surface = _surface(filled, "filled", model)
     ground = None if dem is None else surface.beside(dem, "dem")
     heights = ground.cells if ground else None
-    found = sinking.find_sinks(surface.cells, heights, surface.grid, model.routing)
-    return surface.result("sinks", found.codes, model, ground)
+    found = sinking.find_sinks(surface.cells, heights, surface.grid, model)
+    return surface.result("sinks", found.cells, model, ground)
 
 
 def accumulate(
@@ -126,18 +124,22 @@ def accumulate(
     """
     shares = Raster.of(weights, "weights", bands=True)
     recorded = shares.given.attrs.get("boundary")
-    model = Model(Routing(boundary=boundary or recorded or "edge"), accumulation_units=units)
-    if recorded and model.routing.boundary != recorded:
+    model = Model(boundary=boundary or recorded or "edge", accumulation_units=units)
+    if recorded and model.boundary != recorded:
         raise UsageError(f"The weights were made with boundary={recorded!r}, not {boundary!r}.")
     rain = None if runoff is None else shares.beside(runoff, "runoff")
-    found = accumulation.accumulate(
-        _in_compass_order(shares),
-        shares.grid,
-        runoff=rain.cells if rain else None,
-        units=units,
-        boundary=model.routing.boundary,
+    ordered = _in_compass_order(shares)
+    lakes_stop = shares.given.attrs.get("lakes") == "not routed"
+    runoff_cells, surface = rain.cells if rain else None, ordered[0] if lakes_stop else None
+    found = accumulation.accumulate(ordered, shares.grid, model, runoff_cells, surface)
+    if lakes_stop and found.stats[f"ended_flats_{units}"]:
+        warn(
+            "Rivers stop at the lakes and flats of the filled surface; to lead them across, pass "
+            "sinks=find_sinks(filled, dem=dem) to flow_weights."
+        )
+    return shares.result(
+        "accumulation", found.cells, replace(model, connectivity=len(ordered)), rain
     )
-    return shares.result("accumulation", found.values, model, rain)
 
 
 def find_puddles(
@@ -157,13 +159,13 @@ def find_puddles(
     """
     import pandas as pd
 
-    model = Model(Routing(connectivity), z_unit=z_unit, min_depth=min_depth, min_area=min_area)
-    surface = Raster.of(filled, "filled")
+    model = Model.among(locals())
+    surface = _surface(filled, "filled", model)
     ground = surface.beside(dem, "dem")
     grid = surface.grid
     unit = height_unit(z_unit, ground.unit or surface.unit, grid)
     levels, heights = stored("Reading", surface.cells), stored("Reading", ground.cells)
-    sinks = sinking.find_sinks(levels, heights, grid, model.routing)
+    sinks = sinking.find_sinks(levels, heights, grid, model)
     return pd.DataFrame(puddles.find_puddles(levels, heights, sinks, grid, model, unit).table)
 
 
@@ -185,16 +187,10 @@ def flood(
 
     Each step that needs the whole map does its work when this is called, and only once.
     """
-    names = parse_outputs(outputs, RASTER_OUTPUTS)
-    check_runoff(runoff, names)
-    routing = Routing(connectivity, boundary, distance, sea_level)
-    model = Model(routing, exponent, route_flats, accumulation_units, z_unit)
-    ground = Raster.of(dem, "dem")
-    if isinstance(runoff, str | PathLike):
-        runoff = open_dem(runoff)
-    rain = None if runoff is None else ground.beside(runoff, "runoff")
-    flooded = Flood(ground.cells, ground.grid, model, rain.cells if rain else None)
-    return xr.Dataset({n: ground.result(n, flooded.raster(n), model, rain) for n in names})
+    model, names = Model.among(locals()), parse_outputs(outputs, RASTERS)
+    check_runoff(model, names)
+    opened = Opened(dem, model)
+    return xr.Dataset({name: opened.raster(name) for name in names})
 
 
 class FloodStep(NamedTuple):
@@ -216,7 +212,7 @@ def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[
     In the first state the drain cells are to-do. In each later one, the to-do cell with the lowest
     level has been taken, and has given its unknown neighbours their levels.
     """
-    model = Model(Routing(sea_level=sea_level))
+    model = Model(sea_level=sea_level)
     ground = Raster.of(dem, "dem")
     heights = ground.cells.compute()
     blank = ground.result("filled", ground.cells, model).drop_attrs(deep=False)
@@ -229,6 +225,17 @@ def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[
         )
         for step in textbook.flood_steps(heights, ground.grid, sea_height(sea_level, heights.dtype))
     )
+
+
+def _surface(array: RasterLike, name: str, model: Model) -> Raster:
+    surface = Raster.of(array, name)
+    made_with = str(surface.given.attrs.get("connectivity", model.connectivity))
+    if made_with != str(model.connectivity):
+        warn(
+            f"`{name}` was made with {made_with} neighbours, but this step takes "
+            f"{model.connectivity}; pass connectivity={made_with} to each step, or use Drainage."
+        )
+    return surface
 
 
 def _with_water(rock: Raster, water: RasterLike | float | None) -> tuple[da.Array, Raster | None]:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,8 +18,8 @@ from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import claimed_folder, publish, remove_abandoned
-from geoflood.layers import LAYERS, Layer
-from geoflood.options import COMPRESSIONS, check_choice, check_chunk_side, check_count, check_nodata
+from geoflood.options import OPTIONS, Model
+from geoflood.outputs import RASTERS
 
 PathLike = str | os.PathLike[str]
 
@@ -36,12 +37,15 @@ def open_dem(
     with data in a cell wins. `chunks` is the chunk side in cells, or rows and columns. `band`
     picks one of several bands or subdatasets, from 1. `nodata` is a further value to mask.
     """
-    sides = chunks if isinstance(chunks, tuple) and len(chunks) == 2 else (chunks, chunks)
-    for side in sides:
-        check_chunk_side(side)
-    check_count("band", band)
-    check_nodata(nodata)
-    surface = Mosaic.inspect(map(Path, path_list(source)), band, nodata)
+    sides: tuple[Any, ...] = (
+        chunks if isinstance(chunks, tuple) and len(chunks) == 2 else (chunks, chunks)
+    )
+    sides = tuple(map(OPTIONS["chunks"].checked, sides))
+    model = Model(band=band, nodata=nodata)
+    return as_heights(Mosaic.inspect(map(Path, path_list(source)), model.band, model.nodata), sides)
+
+
+def as_heights(surface: Mosaic, sides: tuple[Any, ...] = (None, None)) -> xr.DataArray:
     grid = surface.grid
     rows, columns = (
         cut(n, side or DEFAULT_SIDE) for n, side in zip(grid.shape, sides, strict=True)
@@ -67,7 +71,7 @@ def write_raster(
     The file appears under its name only once it is whole. `compress` is "deflate", "zstd" or
     "none". Floats get NaN as their nodata, and integers keep their `_FillValue`.
     """
-    check_choice("compression", compress, COMPRESSIONS)
+    OPTIONS["compress"].checked(compress)
     path, given = Path(path), as_data_array(array, "array", (2, 3))
     encoding = encoding_of(given)
     if given.dtype.kind == "f" or Encoding(encoding.nodata) != encoding:
@@ -77,9 +81,8 @@ def write_raster(
     else:
         dtype = np.uint8 if given.dtype.kind == "b" else given.dtype.newbyteorder("=")
         cells, nodata = chunked(given.data, None).astype(dtype), next(iter(encoding.nodata), None)
-    layer = LAYERS.get(str(given.name)) or Layer(
-        "", "average" if cells.dtype.kind == "f" else "nearest"
-    )
+    row = RASTERS.get(str(given.name))
+    resampling = row.overviews if row else "average" if cells.dtype.kind == "f" else "nearest"
     unit = given.attrs.get("units")
     form = Format(
         labels=_labels(given),
@@ -87,14 +90,14 @@ def write_raster(
         nodata=nodata,
         tags={"boundary": given.attrs.get("boundary")},
         compress=compress,
-        resampling=layer.resampling if overviews else None,
-        smooth=layer.smooth,
+        resampling=resampling if overviews else None,
+        smooth=bool(row and row.smooth),
     )
     remove_abandoned(path.parent)
     with claimed_folder(path.parent, path.name) as folder:
         if os.path.lexists(path) and not overwrite:
             raise GeofloodError(f"{path} exists already; pass overwrite=True to replace it.")
-        write_geotiff(cells, grid_of(given), folder / path.name, form, name=str(path))
+        write_geotiff(cells, grid_of(given), form, folder / path.name, str(path))
         publish(folder, last=path.name)
 
 

@@ -8,9 +8,9 @@ from geoflood.errors import UsageError, warn
 from geoflood.job.inputs import find_jobs
 from geoflood.job.one import run_job
 from geoflood.job.resources import acquire
-from geoflood.job.settings import Settings
 from geoflood.job.summary import new_summary
-from geoflood.options import DEFAULT_OUTPUTS
+from geoflood.options import Settings
+from geoflood.outputs import DEFAULT_OUTPUTS
 
 
 def run(
@@ -49,7 +49,7 @@ def run(
     """
     options = dict(locals())
     paths = path_list(options.pop("source"))
-    settings = Settings.parse(**options)
+    settings = Settings(**options)
     job, *others = find_jobs(paths, settings)
     if others:
         raise UsageError(

@@ -1,7 +1,7 @@
 """A caller's array as chunks on a grid, and results dressed like it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.array as da
@@ -11,13 +11,16 @@ from dask.task_spec import DataNode
 from numpy.typing import ArrayLike
 
 from geoflood.api.georeferencing import grid_of, rows_first, with_georeferencing
+from geoflood.checks import LARGEST_CHUNK_SIDE
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, chunk_key, task_name
 from geoflood.chunks.sweep import gathered
+from geoflood.compass import directions
 from geoflood.errors import GeofloodError
-from geoflood.grid import Array, Grid, directions
+from geoflood.grid import Array, Grid
 from geoflood.heights import Encoding, height_type
-from geoflood.layers import LAYERS, layer_unit
-from geoflood.options import LARGEST_CHUNK_SIDE, Model
+from geoflood.hydrology.survey import Input
+from geoflood.options import Model
+from geoflood.outputs import RASTERS
 
 RasterLike = xr.DataArray | ArrayLike
 
@@ -31,15 +34,23 @@ class Raster:
     lazy: bool
 
     @classmethod
-    def of(cls, array: RasterLike, name: str, *, bands: bool = False) -> "Raster":
+    def of(
+        cls, array: RasterLike, name: str, *, bands: bool = False, nodata: float | None = None
+    ) -> "Raster":
         given = as_data_array(array, name, (3,) if bands else (2,))
+        encoding = encoding_of(given)
+        if nodata is not None:
+            encoding = replace(encoding, nodata=(*encoding.nodata, float(nodata)))
         lazy = isinstance(given.data, da.Array)
-        return cls(chunked(given.data, encoding_of(given)), grid_of(given), given, lazy)
+        return cls(chunked(given.data, encoding), grid_of(given), given, lazy)
 
     @property
     def unit(self) -> str | None:
         unit = self.given.attrs.get("units")
         return unit if isinstance(unit, str) else None
+
+    def as_input(self) -> Input:
+        return Input(self.cells, self.grid, self.unit, encoding_of(self.given))
 
     def beside(self, array: RasterLike, name: str) -> "Raster":
         """Another raster, which must be on the same grid, in the same chunks."""
@@ -51,18 +62,18 @@ class Raster:
     def result(
         self, output: str, cells: da.Array, model: Model, *others: "Raster | None"
     ) -> xr.DataArray:
-        """One of LAYERS, with this raster's coordinates. It is lazy if any input was."""
-        layer, dims = LAYERS[output], self.given.dims[-2:]
+        """A raster output, with this raster's coordinates. It is lazy if any input was."""
+        row, dims = RASTERS[output], self.given.dims[-2:]
         coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
         coords.pop("direction", None)
-        attrs: dict[str, Any] = {"long_name": layer.label}
-        attrs["_FillValue"] = cells.dtype.type(layer.nodata)
-        if unit := layer_unit(output, model.z_unit or self.unit, model):
+        attrs: dict[str, Any] = {"long_name": row.label, "connectivity": model.connectivity}
+        attrs["_FillValue"] = cells.dtype.type(row.nodata)
+        if unit := row.unit_in(model.z_unit or self.unit, model):
             attrs["units"] = unit
         lazy = self.lazy or any(other.lazy for other in others if other)
         data = cells if lazy else gathered(cells)
-        if output == "weights":
-            attrs["boundary"] = model.routing.boundary
+        if row.by_direction:
+            attrs["boundary"] = model.boundary
             labels = directions(cells.shape[0])
             array = xr.DataArray(data, {"direction": labels, **coords}, ("direction", *dims))
         else:

@@ -6,18 +6,19 @@ The figures are generous estimates. `benchmarks/memory.py` checks them on the wo
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE
 from geoflood.errors import GeofloodError
-from geoflood.options import accumulates
+from geoflood.options import Settings
+from geoflood.outputs import MB, RASTERS, Bytes, with_needs
 
-MB = 10**6
 GDAL_CACHE = 32 * MB
 LIBRARIES = 400 * MB
 """Python, the libraries, GDAL's cache, and compiling the kernels."""
 GROWTH = 200 * MB
 """The part of LIBRARIES that may still be to come in a process that has imported them."""
 
-_FURTHER_LIBRARIES = {"puddles": 150 * MB, "preview": 100 * MB}
 _MOST_STORED = 4000 * MB
 # Smaller chunks need less for each task, and larger ones less for the seams.
 _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
@@ -31,8 +32,7 @@ class Demand:
 
     shape: tuple[int, int]
     height_bytes: int
-    connectivity: int
-    outputs: tuple[str, ...]
+    settings: Settings
     block_bytes: int
     """What it takes to read the input's largest block, which GDAL can only decode whole."""
 
@@ -42,23 +42,31 @@ class Demand:
 
     def least_scratch(self) -> int:
         """The bytes that stores hold at their fullest on the easiest terrain."""
-        routed = set(self.outputs) - {"filled", "depth", "drop_total"}
-        per_cell = 2 * self.height_bytes + 4 + 2 * bool(routed) + 7 * accumulates(self.outputs)
-        return self.cells * per_cell
+        needed = with_needs(self.settings.outputs)
+        return self.cells * sum(self._per_cell(row.scratch) for row in needed)
+
+    def uncompressed_rasters(self) -> int:
+        """Their bytes, without overviews."""
+        total, settings = 0, self.settings
+        for row in (RASTERS[name] for name in settings.outputs if name in RASTERS):
+            bands = len(row.keys(settings)) * (settings.connectivity if row.by_direction else 1)
+            total += bands * (np.dtype(row.dtype).itemsize if row.dtype else self.height_bytes)
+        return self.cells * total
+
+    def _per_cell(self, cost: Bytes) -> int:
+        neighbours = self.settings.connectivity
+        return cost.fixed + cost.heights * self.height_bytes + cost.neighbour * neighbours
 
     def working_memory(self, side: int, threads: int) -> int:
         """The bytes in use outside the stores."""
         rows, columns = (min(side, length) for length in self.shape)
         chunks = math.ceil(self.shape[0] / rows) * math.ceil(self.shape[1] / columns)
-        per_cell = 24 + 5 * self.height_bytes
-        if "weights" in self.outputs:
-            per_cell += 8 * self.connectivity
-        if accumulates(self.outputs) or "puddles" in self.outputs:
-            per_cell = 100 + 14 * self.connectivity
+        needed = with_needs(self.settings.outputs)
+        per_cell = max(self._per_cell(row.memory) for row in needed)
         # Chunks smaller than the file's blocks are joined for writing.
         task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)
         tasks = min(threads, chunks) * (task_cells * per_cell + self.block_bytes)
-        libraries = sum(_FURTHER_LIBRARIES.get(output, 0) for output in self.outputs)
+        libraries = sum(row.libraries for row in needed)
         return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
 
 

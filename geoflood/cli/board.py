@@ -9,11 +9,13 @@ import click
 import dask.array as da
 import numpy as np
 
-from geoflood.cli.report import amount
-from geoflood.grid import NO_SINK, OUTLET, Array, Grid, sink_codes
+from geoflood.compass import NO_SINK, OUTLET
+from geoflood.figures import amount
+from geoflood.grid import Array, Grid, sink_codes
 from geoflood.hydrology.flood import Flood
+from geoflood.hydrology.survey import Input
 from geoflood.hydrology.textbook import DONE, NODATA, TODO, UNKNOWN, Cell, Step, flood_steps
-from geoflood.options import Model, Routing
+from geoflood.options import Model
 
 # The brackets tell the states apart where there is no colour.
 _LOOKS = {
@@ -54,8 +56,8 @@ class Board:
 
     def ending(self) -> str:
         cells = da.from_array(self._heights, chunks=-1)
-        flood = Flood(cells, self._grid, Model(Routing(sea_level=self._sea_level)))
-        table = flood.puddles(self._unit or "m").table
+        flood = Flood(Input(cells, self._grid, self._unit or "m"), Model(sea_level=self._sea_level))
+        table = flood.puddles.table
         count = table["id"].size
         lines = [self._draw(self._steps[-1])]
         lines.append(

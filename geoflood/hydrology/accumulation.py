@@ -13,6 +13,7 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.settle import Exchange, Mail, settle
 from geoflood.chunks.store import ChunkStore, Record
@@ -29,6 +30,7 @@ from geoflood.kernels.flow_graph import (
     link_cells,
 )
 from geoflood.kernels.messages import make_messages
+from geoflood.options import Model
 
 
 class Fate(IntEnum):
@@ -42,33 +44,27 @@ class Fate(IntEnum):
 
 
 class Accumulation(NamedTuple):
-    values: da.Array
-    runoff: float
-    ended: dict[str, float]
-    """Where the runoff ended: border, nodata, sea and flats."""
+    cells: da.Array
+    stats: dict[str, float]
+    """The runoff, and where it ended."""
 
 
 def accumulate(
-    weights: da.Array,
-    grid: Grid,
-    *,
-    runoff: da.Array | None,
-    units: str,
-    boundary: str,
-    drains: da.Array | None = None,
+    weights: da.Array, grid: Grid, model: Model, runoff: da.Array | None, surface: da.Array | None
 ) -> Accumulation:
-    """Does its work when called. Off the border, water that stops outside `drains` is on a flat."""
-    layout = Layout.of(weights)
+    """Does its work when called. Water that stops beside a NaN of `surface` is not on a flat."""
+    layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
     graphs = ChunkStore()
-    exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=boundary == "wrap")
-    chunks = _Chunks(exchange, grid.offsets(weights.shape[0]), graphs, ChunkStore(), ChunkStore())
+    exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=model.boundary == "wrap")
+    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore())
+    units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
     started = sweep(
         "Accumulating",
         chunks.start,
         weights,
         _constant(np.float32(1), layout) if runoff is None else runoff,
-        _constant(np.False_, layout) if drains is None else drains,
+        with_halo(_constant(np.float32(0), layout) if surface is None else surface, np.nan),
         per_chunk=layout.share_rows(areas),
     )
     total_runoff = sum(chunk.runoff for chunk in started.values())
@@ -76,14 +72,13 @@ def accumulate(
     settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
     finishing = {index: partial(chunks.finish, index) for index in layout}
     ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
-    return Accumulation(
-        chunks.finished.to_dask("accumulation", layout, np.float32, halo=1),
-        total_runoff,
-        {fate.name.lower(): float(np.sum(ended, axis=0)[fate]) for fate in Fate if fate},
-    )
+    totals = np.sum(ended, axis=0).tolist()
+    stats = {f"ended_{fate.name.lower()}_{units}": totals[fate] for fate in Fate if fate}
+    cells = chunks.finished.to_dask("accumulation", layout, np.float32, halo=1)
+    return Accumulation(cells, {f"runoff_{units}": total_runoff, **stats})
 
 
-def beside_nodata(offsets: Array, padded: Array) -> Array:
+def _beside_nodata(offsets: Array, padded: Array) -> Array:
     """Which cells of a chunk with a halo have a NaN neighbour."""
     missing = np.isnan(padded)
     rows, columns = missing[1:-1, 1:-1].shape
@@ -110,7 +105,7 @@ class _Chunks:
     finished: ChunkStore
 
     def start(
-        self, index: Index, weights: Array, runoff: Array, drains: Array, areas: Array
+        self, index: Index, weights: Array, runoff: Array, surface: Array, areas: Array
     ) -> _Started:
         weights, nodata, stops = _inspect(weights)
         on_border = self.exchange.layout.on_border(index)
@@ -120,7 +115,7 @@ class _Chunks:
         fates = np.where(mark_sides(in_halo, ~open_sides), np.uint8(Fate.SEA), np.uint8(0))
         inner = fates[1:-1, 1:-1]
         inner[stops] = Fate.FLATS
-        inner[stops & drains] = Fate.NODATA
+        inner[stops & _beside_nodata(self.offsets, surface)] = Fate.NODATA
         inner[stops & mark_sides(stops, on_border)] = Fate.BORDER
         inner[nodata] = Fate.SEA  # a share that points at nodata collects there
 

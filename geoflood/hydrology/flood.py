@@ -1,24 +1,27 @@
 """All the results for one DEM. Each is worked out when it is first asked for, and only once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Generic, TypeVar
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
 
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import map_with_halo
 from geoflood.chunks.sweep import stored
-from geoflood.grid import Grid
-from geoflood.hydrology.accumulation import Accumulation, accumulate, beside_nodata
+from geoflood.errors import warn
+from geoflood.heights import height_unit
+from geoflood.hydrology.accumulation import Accumulation, accumulate
+from geoflood.hydrology.features import Features, points
 from geoflood.hydrology.fill import fill, water_depth
 from geoflood.hydrology.puddles import Puddles, find_puddles
 from geoflood.hydrology.sinks import Sinks, find_sinks
+from geoflood.hydrology.survey import Input, Survey, survey, undeclared_nodata, water_stats
+from geoflood.hydrology.thumbnail import Preview, thumbnail
 from geoflood.hydrology.weights import drop_total, flow_weights
 from geoflood.options import Model
 
 T = TypeVar("T")
+_DECLARE_IT = "declare it with `rio edit-info --nodata` if it is."
 
 
 class _once(Generic[T]):
@@ -32,28 +35,67 @@ class _once(Generic[T]):
         return value
 
 
-@dataclass
 class Flood:
-    heights: da.Array
-    grid: Grid
-    model: Model
-    runoff: da.Array | None = None
+    """An output's property gives a dask array, or a result with `cells` and perhaps `stats`."""
 
-    def __post_init__(self) -> None:
-        self.heights = stored("Reading", self.heights)
+    def __init__(self, dem: Input, model: Model, others: Mapping[str, Input] | None = None) -> None:
+        self.grid, self.model = dem.grid, model
+        self._dem, self._others = dem, dict(others or {})
 
-    def raster(self, output: str) -> da.Array:
-        """The raster of one of RASTER_OUTPUTS."""
-        if output == "sinks":
-            return self.sinks.codes
-        if output == "accumulation":
-            return self.accumulation.values
-        raster: da.Array = getattr(self, output)
+    def __getstate__(self) -> dict[str, Any]:
+        """Shapes are read from scratch files, which a pickle may outlive."""
+        return {name: kept for name, kept in vars(self).items() if not isinstance(kept, Features)}
+
+    def has(self, output: str) -> bool:
+        return output in vars(self)
+
+    def raster(self, output: str, label: str = "") -> da.Array:
+        result = getattr(self, output)
+        cells = getattr(result, "cells", result)
+        raster: da.Array = cells[label] if label else cells
         return raster
+
+    def features(self, layer: str) -> Features:
+        features: Features = getattr(self, f"{layer}_layer")
+        return features
+
+    def stats(self, outputs: Iterable[str]) -> dict[str, float | None]:
+        """The water's figures and those of the outputs, with None where there is none."""
+        parts = [self._water, *(getattr(getattr(self, name), "stats", {}) for name in outputs)]
+        return {k: v if math.isfinite(v) else None for part in parts for k, v in part.items()}
+
+    @_once
+    def unit(self) -> str:
+        return height_unit(self.model.z_unit, self._dem.unit, self.grid)
+
+    @_once
+    def heights(self) -> da.Array:
+        return stored("Reading", self._dem.cells)
+
+    @_once
+    def runoff(self) -> da.Array | None:
+        if "runoff" not in self._others:
+            return None
+        cells = stored("Reading the runoff", self._others["runoff"].cells)
+        for clause in undeclared_nodata(cells, self._others["runoff"].encoding).values():
+            warn(f"In the runoff, {clause} summed; {_DECLARE_IT}")
+        return cells
+
+    @_once
+    def survey(self) -> Survey:
+        found = survey(self.heights, self.filled, self.grid)
+        odd = undeclared_nodata(self.heights, self._dem.encoding, found.lowest, found.highest)
+        for value, clause in odd.items():
+            warn(f"{clause} taken for ground; give --nodata {value} if it is.")
+        return found
+
+    @_once
+    def _water(self) -> dict[str, float]:
+        return water_stats(self.survey, self.heights, self.unit)
 
     @_once
     def filled(self) -> da.Array:
-        return fill(self.heights, self.model.routing)
+        return fill(self.heights, self.model)
 
     @_once
     def depth(self) -> da.Array:
@@ -63,36 +105,37 @@ class Flood:
 
     @_once
     def sinks(self) -> Sinks:
-        return find_sinks(self.filled, self.heights, self.grid, self.model.routing)
+        return find_sinks(self.filled, self.heights, self.grid, self.model)
 
     @_once
     def drop_total(self) -> da.Array:
-        return drop_total(self.filled, self.grid, self.model.routing, self.model.exponent)
+        return drop_total(self.filled, self.grid, self.model)
 
     @_once
     def weights(self) -> da.Array:
-        sinks = self.sinks.codes if self.model.route_flats else None
-        return flow_weights(self.filled, self.grid, self.model.routing, self.model.exponent, sinks)
+        sinks = self.sinks.cells if self.model.route_flats else None
+        return flow_weights(self.filled, self.grid, self.model, sinks)
 
     @_once
     def accumulation(self) -> Accumulation:
-        drains = map_with_halo(
-            "beside-nodata",
-            partial(beside_nodata, self.grid.offsets(self.model.routing.connectivity)),
-            self.filled,
-            beyond=np.nan,
-            chunks=self.filled.chunks,
-            meta=np.empty((0, 0), np.bool_),
-        )
-        return accumulate(
-            self.weights,
-            self.grid,
-            runoff=self.runoff,
-            units=self.model.accumulation_units,
-            boundary=self.model.routing.boundary,
-            drains=drains,
-        )
+        return accumulate(self.weights, self.grid, self.model, self.runoff, self.filled)
 
-    def puddles(self, unit: str) -> Puddles:
+    @_once
+    def puddles(self) -> Puddles:
         # The way across a flat depends on neither boundary nor distance, so these sinks serve.
-        return find_puddles(self.filled, self.heights, self.sinks, self.grid, self.model, unit)
+        return find_puddles(self.filled, self.heights, self.sinks, self.grid, self.model, self.unit)
+
+    @_once
+    def puddles_layer(self) -> Features:
+        from geoflood.hydrology.outlines import outlines
+
+        return outlines(self.puddles, self.depth, self.grid, self.model.connectivity)
+
+    @_once
+    def spill_points_layer(self) -> Features:
+        return points(self.puddles.table, "spill_x", "spill_y")
+
+    @_once
+    def preview(self) -> Preview:
+        small = thumbnail(self.heights, self.depth, self.accumulation.cells)
+        return Preview(small, self.grid, self.unit, self.model, self._water["volume_m3"])

@@ -4,7 +4,6 @@ Until they are joined, corners are whole numbers of cells, so that the pieces me
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -16,6 +15,7 @@ from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.features import Features
 from geoflood.hydrology.puddles import Puddles, label_puddles
 from geoflood.kernels.regions import label_regions
 from geoflood.kernels.rings import trace_rings
@@ -25,8 +25,8 @@ _BATCH_CORNERS = 400_000
 _CORNERS_A_ROW = 15  # what a row costs besides its corners
 
 
-def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -> Iterator[Array]:
-    """A valid multipolygon for each row of the table, in batches. An empty table has one batch."""
+def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -> Features:
+    """The table, with a valid multipolygon for each row."""
     store = ChunkStore()
     trace = partial(_trace, store, Layout.of(depth), connectivity)
     traced = sweep("Tracing puddles", trace, depth, per_chunk=puddles.rows)
@@ -43,8 +43,8 @@ def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -
         for batch, chunks in sorted(chunks_of_batch.items())
     ]
     if not batches:
-        return iter([np.empty(0, object)])
-    return (_assemble(store, rows, chunks, grid) for rows, chunks in batches)
+        return Features(puddles.table, lambda: iter([np.empty(0, object)]))
+    return Features(puddles.table, lambda: (_assemble(store, *batch, grid) for batch in batches))
 
 
 def _assemble(store: ChunkStore, wanted: range, chunks: list[Index], grid: Grid) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.sweep import sweep
-from geoflood.grid import OUTLET, Array, Grid, sink_codes
+from geoflood.compass import OUTLET
+from geoflood.grid import Array, Grid, sink_codes
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.hydrology.fill import water_depth
 from geoflood.hydrology.regions import join_regions
@@ -22,8 +23,7 @@ from geoflood.options import Model
 class Puddles:
     table: dict[str, Array]
     """The columns, for the puddles that are deep and large enough."""
-    total: int
-    """How many puddles there are, small ones included."""
+    stats: dict[str, float]
     rows: dict[Index, Array]
     """For each chunk, the table row of each label that `label_puddles` gives it, or -1."""
 
@@ -36,14 +36,14 @@ def find_puddles(
     filled: da.Array, heights: da.Array, sinks: Sinks, grid: Grid, model: Model, unit: str
 ) -> Puddles:
     """Does its work when called. `unit` is that of the heights."""
-    layout, connectivity = Layout.of(filled), model.routing.connectivity
+    layout, connectivity = Layout.of(filled), model.connectivity
     areas = grid.cell_areas()
     row_places = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
     column_places = np.arange(grid.shape[1])[:: grid.east]
     windows = {index: layout.window(index) for index in layout}
     geometry = {i: (areas[y], row_places[y], column_places[x]) for i, (y, x) in windows.items()}
     measure = partial(_measure, connectivity)
-    arrays = filled, heights, sinks.steps, sinks.codes
+    arrays = filled, heights, sinks.steps, sinks.cells
     chunks = sweep("Measuring puddles", measure, *arrays, per_chunk=geometry)
 
     labelled = {index: (rim, parts.size) for index, (rim, parts) in chunks.items()}
@@ -71,7 +71,7 @@ def find_puddles(
         "spill_y": spill_y,
     }
     rows = {index: row_of_region[parts] for index, parts in regions.of_part.items()}
-    return Puddles(table, regions.total, rows)
+    return Puddles(table, {"puddles_found": regions.total, "puddles_kept": chosen.size}, rows)
 
 
 def _measure(

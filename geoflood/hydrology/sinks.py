@@ -11,7 +11,8 @@ from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.settle import Exchange, Mail, settle
 from geoflood.chunks.store import ChunkStore, Record
 from geoflood.chunks.sweep import stored, sweep
-from geoflood.grid import OUTLET, Array, Grid
+from geoflood.compass import OUTLET
+from geoflood.grid import Array, Grid
 from geoflood.hydrology.weights import Neighbourhood
 from geoflood.kernels.drops import FLAT, steepest_sinks
 from geoflood.kernels.flats import shorten_steps, sinks_across_flats, start_steps
@@ -19,7 +20,8 @@ from geoflood.options import Routing
 
 
 class Sinks(NamedTuple):
-    codes: da.Array
+    cells: da.Array
+    """The D8 codes."""
     steps: da.Array
     """How far each cell is from the edge of its flat; 0 off the flats."""
 

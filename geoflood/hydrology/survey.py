@@ -10,9 +10,25 @@ from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid
+from geoflood.heights import METRES_PER_UNIT, NEARLY_FLOAT32_MAX, Encoding
 from geoflood.hydrology.regions import join_regions
 from geoflood.kernels.regions import label_regions
 from geoflood.kernels.statistics import sum_water
+
+_CUSTOMARY_NODATA = {
+    **{str(value): (value, value) for value in (-9999, -32768, -32767, -99999)},
+    "-3.4e38": (-3.41e38, -NEARLY_FLOAT32_MAX),
+    "3.4e38": (NEARLY_FLOAT32_MAX, 3.41e38),
+}
+
+
+class Input(NamedTuple):
+    """A raster, with what its file or its attributes say of it."""
+
+    cells: da.Array
+    grid: Grid
+    unit: str | None
+    encoding: Encoding = Encoding()
 
 
 class Survey(NamedTuple):
@@ -36,7 +52,46 @@ def survey(heights: da.Array, filled: da.Array, grid: Grid) -> Survey:
     )
 
 
-def warn_of_voids(heights: da.Array) -> None:
+def water_stats(found: Survey, heights: da.Array, unit: str) -> dict[str, float]:
+    """Also warns of the nodata that makes these figures doubtful."""
+    nodata_cells, metres = int(heights.size) - found.valid_cells, METRES_PER_UNIT[unit]
+    if not found.valid_cells:
+        warn("Every cell is nodata, and so is every output.")
+    elif nodata_cells:
+        _warn_of_voids(heights)
+    return {
+        "valid_cells": found.valid_cells,
+        "nodata_cells": nodata_cells,
+        "wet_cells": found.wet_cells,
+        "wet_area_m2": found.wet_area,
+        "max_depth_m": found.max_depth * metres if found.valid_cells else np.nan,
+        "volume_m3": found.volume * metres,
+    }
+
+
+def undeclared_nodata(
+    cells: da.Array, encoding: Encoding, lowest: float = -np.inf, highest: float = np.inf
+) -> dict[str, str]:
+    """The customary nodata values that cells within these limits hold, each with a clause."""
+    suspects = {}
+    for name, stored in _CUSTOMARY_NODATA.items():
+        with np.errstate(over="ignore"):
+            decoded = (np.array(stored) * encoding.scale + encoding.offset).astype(cells.dtype)
+        low, high = sorted(decoded.tolist())
+        if low <= highest and high >= lowest:
+            suspects[name] = (low, high)
+    if not suspects:
+        return {}
+    chunks = sweep("Looking for nodata", partial(_count_within, list(suspects.values())), cells)
+    return {
+        name: f"{count:,} {'cell holds' if count == 1 else 'cells hold'} {name}, which is not "
+        "declared as nodata and so was"
+        for name, count in zip(suspects, np.sum(list(chunks.values()), axis=0), strict=True)
+        if count
+    }
+
+
+def _warn_of_voids(heights: da.Array) -> None:
     """Nodata that does not reach the border swallows water, which is rarely meant."""
     layout = Layout.of(heights)
     chunks = sweep("Looking for voids", _label_nodata, heights)
@@ -48,11 +103,6 @@ def warn_of_voids(heights: da.Array) -> None:
             "cells beside nodata drain; if that is not meant, close the voids first with QGIS's "
             '"Fill NoData".'
         )
-
-
-def count_within(cells: da.Array, ranges: list[tuple[float, float]]) -> list[int]:
-    chunks = sweep("Looking for nodata", partial(_count_within, ranges), cells)
-    return [sum(counts) for counts in zip(*chunks.values(), strict=True)]
 
 
 def _survey_chunk(index: Index, heights: Array, filled: Array, areas: Array) -> Survey:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geoflood.grid import NO_SINK, OUTLET, Array, Grid, sink_codes
+from geoflood.compass import NO_SINK, OUTLET
+from geoflood.grid import Array, Grid, sink_codes
 
 UNKNOWN, TODO, DONE, NODATA = "unknown", "todo", "done", "nodata"
 

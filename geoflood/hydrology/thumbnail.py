@@ -9,7 +9,8 @@ import numpy as np
 
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.sweep import sweep
-from geoflood.grid import Array
+from geoflood.grid import Array, Grid
+from geoflood.options import Model
 
 LONGEST_SIDE = 1200
 
@@ -21,6 +22,15 @@ class Thumbnail(NamedTuple):
     """The cells to a pixel's side."""
     deepest: float
     accumulation_range: tuple[float, float]
+
+
+class Preview(NamedTuple):
+    small: Thumbnail
+    grid: Grid
+    unit: str
+    """That of the heights."""
+    model: Model
+    volume_m3: float
 
 
 def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:

@@ -8,10 +8,11 @@ import numpy as np
 
 from geoflood.chunks.halo import WRAP, map_with_halo
 from geoflood.chunks.layout import Layout
-from geoflood.grid import OUTLET, Array, Grid, sink_codes
+from geoflood.compass import OUTLET
+from geoflood.grid import Array, Grid, sink_codes
 from geoflood.heights import sea_height
 from geoflood.kernels.drops import share_by_drop, total_drops
-from geoflood.options import Routing
+from geoflood.options import Model, Routing
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,9 @@ class Neighbourhood:
         )
 
 
-def drop_total(surface: da.Array, grid: Grid, routing: Routing, exponent: float) -> da.Array:
-    around = Neighbourhood.of(surface, grid, routing)
-    chunk_totals = partial(_chunk_totals, around.offsets, around.sea, float(exponent))
+def drop_total(surface: da.Array, grid: Grid, model: Model) -> da.Array:
+    around = Neighbourhood.of(surface, grid, model)
+    chunk_totals = partial(_chunk_totals, around.offsets, around.sea, float(model.exponent))
     meta = np.empty((0, 0), surface.dtype)
     return map_with_halo(
         "drop-total",
@@ -51,13 +52,11 @@ def drop_total(surface: da.Array, grid: Grid, routing: Routing, exponent: float)
     )
 
 
-def flow_weights(
-    surface: da.Array, grid: Grid, routing: Routing, exponent: float, sinks: da.Array | None
-) -> da.Array:
-    around = Neighbourhood.of(surface, grid, routing)
+def flow_weights(surface: da.Array, grid: Grid, model: Model, sinks: da.Array | None) -> da.Array:
+    around = Neighbourhood.of(surface, grid, model)
     return map_with_halo(
         "weights",
-        partial(_chunk_weights, around.offsets, around.sea, float(exponent), around.codes),
+        partial(_chunk_weights, around.offsets, around.sea, float(model.exponent), around.codes),
         surface,
         around.factors,
         *([] if sinks is None else [sinks]),

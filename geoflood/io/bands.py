@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rasterio.enums import ColorInterp
 
-from geoflood.errors import GeofloodError, first_cause
+from geoflood.errors import BandError, FileError, first_cause
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.names import is_raster_name
 
@@ -28,35 +28,33 @@ def choose_band(path: Path, choice: int | None) -> Band:
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError) as error:
-        raise GeofloodError(f"{path} does not exist; check the path or pattern.") from error
+        raise FileError(f"{path} does not exist; check the path or pattern.") from error
     except OSError as error:
-        raise GeofloodError(
-            f"{path} cannot be reached ({error.strerror}); check the path."
-        ) from error
+        raise FileError(f"{path} cannot be reached ({error.strerror}); check the path.") from error
     if any(0xD800 <= ord(character) <= 0xDFFF for character in str(path.absolute())):
-        raise GeofloodError(f"The path {path} is not UTF-8; rename it, as GDAL cannot open it.")
+        raise FileError(f"The path {path} is not UTF-8; rename it, as GDAL cannot open it.")
     try:
         bands = [band for name, label in _datasets(path) for band in _bands(name, label)]
     except _UNREADABLE as error:
         if path.is_dir():
-            raise GeofloodError(f"The folder {path} holds no DEM; check the path.") from error
-        raise GeofloodError(
+            raise FileError(f"The folder {path} holds no DEM; check the path.") from error
+        raise FileError(
             f"{path} is not a raster that GDAL can open ({first_cause(error)}); "
             "check that it is a whole, readable DEM."
         ) from error
     if not bands:
-        raise GeofloodError(f"{path} holds no raster; give a DEM, such as a GeoTIFF.")
+        raise FileError(f"{path} holds no raster; give a DEM, such as a GeoTIFF.")
     if choice is not None:
         if choice > len(bands):
-            raise GeofloodError(f"{path} has no band {choice}; give --band from {_listed(bands)}.")
+            raise FileError(f"{path} has no band {choice}; give --band from {_listed(bands)}.")
         return bands[choice - 1]
     if all(band.picture for band in bands):
-        raise GeofloodError(
+        raise BandError(
             f"{path} is an RGB or paletted picture, not heights; use the DEM that it shows, "
             "or give --band if its numbers really are heights."
         )
     if len(bands) > 1:
-        raise GeofloodError(
+        raise BandError(
             f"{path} has several bands or subdatasets; choose with --band from {_listed(bands)}."
         )
     return bands[0]

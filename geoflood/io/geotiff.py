@@ -26,7 +26,7 @@ from geoflood.kernels.overviews import halve
 
 
 def write_geotiff(
-    array: da.Array, grid: Grid, path: Path, form: Format, *, name: str
+    array: da.Array, grid: Grid, form: Format, path: Path, name: str
 ) -> list[Statistics]:
     """Write a 2-D array, or one with bands in front. `name` is what messages call the file."""
     images = [Image.empty(math.prod(array.shape[:-2]), grid.shape)]

@@ -17,9 +17,10 @@ from dask.task_spec import Alias, Task, TaskRef
 
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import release_pages
-from geoflood.errors import GeofloodError
+from geoflood.errors import FileError
 from geoflood.grid import Array, Grid
 from geoflood.heights import declared_unit, known_unit
+from geoflood.hydrology.survey import Input
 from geoflood.io.source import Source
 
 LONGEST_SIDE = 10**7
@@ -54,7 +55,7 @@ class Mosaic:
         corners -= (top, left)
         rows, columns = map(int, (corners + [source.grid.shape for source in sources]).max(axis=0))
         if max(rows, columns) > LONGEST_SIDE or rows * columns > MOST_CELLS:
-            raise GeofloodError(
+            raise FileError(
                 f"{first.path}{' with the other tiles' * (len(sources) > 1)} claims {rows:,} × "
                 f"{columns:,} cells, beyond the limits of {LONGEST_SIDE:,} a side and "
                 f"{MOST_CELLS:,} in all; check that the header is sound."
@@ -76,6 +77,9 @@ class Mosaic:
     @property
     def unit(self) -> str | None:
         return next((source.unit for source in self.sources if source.unit), None)
+
+    def as_input(self, layout: Layout) -> Input:
+        return Input(self.to_dask(layout), self.grid, self.unit, self.sources[0].encoding)
 
     def to_dask(self, layout: Layout) -> da.Array:
         """Each file is read in windows that suit its blocks, and the chunks are cut from them."""
@@ -113,7 +117,7 @@ def _require_one_surface(sources: list[Source]) -> None:
             if len(units) > 1:
                 misfit = "its height unit is {1}, not {0}".format(*units)
         if misfit:
-            raise GeofloodError(
+            raise FileError(
                 f"{source.path} does not fit into a mosaic with {first.path}: {misfit}; "
                 "tiles are never resampled, so bring them onto one grid first."
             )

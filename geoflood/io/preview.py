@@ -3,6 +3,7 @@
 import math
 import threading
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,43 +18,35 @@ from PIL import Image
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
 from geoflood.heights import METRES_PER_UNIT
-from geoflood.hydrology.thumbnail import Thumbnail
+from geoflood.hydrology.thumbnail import Preview
 from geoflood.io.gdal import ignoring
-from geoflood.legends import ColourClass, depth_classes, lakes_on_top, number, river_classes
+from geoflood.legends import ColourClass, Values, lakes_on_top, number, rivers, water
 
 _DPI = 125
-# In inches.
-_MAP_WIDTH, _MAP_HEIGHT, _LEGEND_WIDTH, _LEGEND_HEIGHT, _MARGIN, _HEADING = (
-    9.6,
-    9.6,
-    2.6,
-    4.2,
-    0.3,
-    0.9,
-)
+_MAP_WIDTH, _MAP_HEIGHT, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 9.6, 2.6, 4.2  # inches
+_MARGIN, _HEADING = 0.3, 0.9
 _INK = "#222222"
 
 _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 
 
-def write_preview(
-    small: Thumbnail,
-    grid: Grid,
-    units: tuple[str, str],
-    texts: tuple[str, str],
-    path: Path,
-    *,
-    name: str,
-) -> None:
-    """`units` are those of the heights and of the accumulation; `texts` a title and a subtitle."""
-    dx, dy = (float(sizes[len(sizes) // 2]) * small.step for sizes in grid.cell_sizes)
-    heights, depth, rivers = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
-    rows, columns = heights.shape
+class Drawing(NamedTuple):
+    """The map, with north up."""
+
+    shade: Array
+    water: list[Array]
+    """RGBA, from the bottom up."""
+    legends: dict[str, list[ColourClass]]
+    caption: str
+    pixel_size: tuple[float, float]
+
+
+def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
+    drawing = draw(preview)
+    dx, dy = drawing.pixel_size
+    rows, columns = drawing.shade.shape
     inches = min(_MAP_WIDTH / (columns * dx), _MAP_HEIGHT / (rows * dy))
-    legends = {
-        "Puddles: water depth": depth_classes(small.deepest, units[0]),
-        "Rivers: flow accumulation": river_classes(*small.accumulation_range, units[1]),
-    }
+    texts, grid, legends = (title, drawing.caption), preview.grid, drawing.legends
     with _one_at_a_time, ignoring(UserWarning, "Glyph"):
         figure, axes, legend_corner = _lay_out(columns * dx * inches, rows * dy * inches, texts)
         _add_legend(figure, legend_corner, legends)
@@ -66,15 +59,32 @@ def write_preview(
 
     # Pasted in as bytes, where matplotlib's own images would take 200 MB of floats.
     size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
-    shade = hillshade(heights * METRES_PER_UNIT[units[0]], dx, dy)
-    picture.paste(Image.fromarray(shade).resize(size, Image.Resampling.BILINEAR), corner)
-    layers = list(zip((depth, rivers), legends.values(), strict=True))
-    wet_share = int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)
-    for cells, classes in reversed(layers) if lakes_on_top(wet_share) else layers:
-        water = Image.fromarray(coloured(cells, classes)).resize(size, Image.Resampling.NEAREST)
-        picture.paste(water, corner, mask=water)
+    picture.paste(Image.fromarray(drawing.shade).resize(size, Image.Resampling.BILINEAR), corner)
+    for layer in drawing.water:
+        blue = Image.fromarray(layer).resize(size, Image.Resampling.NEAREST)
+        picture.paste(blue, corner, mask=blue)
     with writing(name):
         picture.save(path, "png", compress_level=3)
+
+
+def draw(preview: Preview) -> Drawing:
+    small, grid, unit, model, volume = preview
+    dx, dy = (float(sizes[len(sizes) // 2]) * small.step for sizes in grid.cell_sizes)
+    heights, depth, flow = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
+    flows = Values(*small.accumulation_range, model.accumulation_units)
+    legends = {
+        "Puddles: water depth": water(Values(0, small.deepest, unit)).classes,
+        "Rivers: flow accumulation": rivers(flows).classes,
+    }
+    layers = list(map(coloured, (depth, flow), legends.values()))
+    if lakes_on_top(int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)):
+        layers.reverse()
+    caption = (
+        f"Where rain stands and runs: {number(volume)} m³ stored, "
+        f"{model.connectivity} neighbours, exponent {model.exponent:g}"
+    )
+    shade = hillshade(heights * METRES_PER_UNIT[unit], dx, dy)
+    return Drawing(shade, layers, legends, caption, (dx, dy))
 
 
 def hillshade(metres: Array, dx: float, dy: float) -> Array:

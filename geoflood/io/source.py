@@ -13,7 +13,7 @@ import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
-from geoflood.errors import GeofloodError, first_cause
+from geoflood.errors import FileError, first_cause
 from geoflood.grid import Array, Grid
 from geoflood.heights import Encoding, height_type
 from geoflood.io.bands import choose_band
@@ -49,7 +49,7 @@ class Source:
         with open_dataset(chosen.dataset) as dataset:
             at = chosen.number - 1
             if dataset.dtypes[at].startswith("complex"):
-                raise GeofloodError(
+                raise FileError(
                     f"{path} holds complex numbers, not heights; save its real part as a raster."
                 )
             declared = dataset.nodatavals[at]
@@ -104,7 +104,7 @@ class Source:
                     masked = clear if masked is None else masked | clear
         except GDAL_ERRORS as error:
             if not self.files[0].exists():
-                raise GeofloodError(
+                raise FileError(
                     f"{self.path} is gone, or a worker cannot see it; on a cluster, all machines "
                     "must share the inputs under the same path."
                 ) from error
@@ -120,8 +120,8 @@ class Source:
         dataset: AbstractContextManager[Any] = opener(self.dataset)
         return dataset
 
-    def _damaged(self, cause: str) -> GeofloodError:
-        return GeofloodError(
+    def _damaged(self, cause: str) -> FileError:
+        return FileError(
             f"{self.path} is truncated or corrupt ({cause}); download or export it again."
         )
 
@@ -129,7 +129,7 @@ class Source:
 def _grid_of(path: Path, dataset: Any) -> Grid:
     transform = dataset.transform
     if transform.is_degenerate or not np.isfinite(transform[:6]).all():
-        raise GeofloodError(
+        raise FileError(
             f"{path} has cells of no size; set its transform with `rio edit-info --transform`."
         )
     is_point = dataset.tags().get("AREA_OR_POINT", "").lower() == "point"

@@ -1,10 +1,10 @@
-"""The puddle table as CSV and as a GeoPackage."""
+"""Tables as CSV, and layers as a GeoPackage."""
 
 import csv
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,15 +17,15 @@ from pyogrio.util import vsi_path
 from geoflood.chunks.tasks import Progress
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.features import Columns, Features
 from geoflood.io.gdal import ignoring
 from geoflood.io.staging import claimed_folder
-
-Table = dict[str, Array]
+from geoflood.outputs import Vector
 
 _CSV_BATCH = 10_000
 
 
-def write_csv(table: Table, path: Path, *, name: str) -> None:
+def write_csv(table: Columns, path: Path, name: str) -> None:
     with writing(name), path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(table)
@@ -38,27 +38,21 @@ def write_csv(table: Table, path: Path, *, name: str) -> None:
 
 
 def write_geopackage(
-    table: Table,
-    outlines: Iterable[Array],
-    grid: Grid,
-    styles: dict[str, str],
-    path: Path,
-    *,
-    name: str,
+    layers: dict[Vector, Features], grid: Grid, styles: dict[str, str], path: Path, name: str
 ) -> None:
-    """`outlines` has the polygons of a few rows at a time, and `styles` each layer's QML."""
-    progress, done = Progress(f"Writing {Path(name).name}", table["id"].size), 0
+    """`styles` has each layer's QML."""
+    counts = {layer.name: features.table["id"].size for layer, features in layers.items()}
+    progress = Progress(f"Writing {Path(name).name}", sum(counts.values()))
     with writing(name, DataLayerError, DataSourceError), _under_a_plain_name(path) as draft:
-        for polygons in outlines:
-            batch, append = _rows(table, done, polygons.size), done > 0
-            _write_layer(draft, "puddles", "MultiPolygon", batch, polygons, grid, append)
-            spilling = {key: column[~np.isnan(batch["spill_x"])] for key, column in batch.items()}
-            points = shapely.points(spilling["spill_x"], spilling["spill_y"])
-            _write_layer(draft, "spill_points", "Point", spilling, points, grid, append)
-            done += polygons.size
-            progress.advance(by=polygons.size)
+        for layer, features in layers.items():
+            done = 0
+            for shapes in features.shapes():
+                batch = _rows(features.table, done, shapes.size)
+                _write_layer(draft, layer, batch, shapes, grid, append=done > 0)
+                done += shapes.size
+                progress.advance(by=shapes.size)
         _embed_styles(draft, styles)
-        _require_whole(draft, table)
+        _require_whole(draft, counts)
 
 
 @contextmanager
@@ -73,12 +67,12 @@ def _under_a_plain_name(path: Path) -> Iterator[Path]:
         shutil.move(draft, path)
 
 
-def _rows(table: Table, start: int, count: int) -> Table:
+def _rows(table: Columns, start: int, count: int) -> Columns:
     return {key: column[start : start + count] for key, column in table.items()}
 
 
 def _write_layer(
-    path: Path, layer: str, kind: str, table: Table, shapes: Array, grid: Grid, append: bool
+    path: Path, layer: Vector, table: Columns, shapes: Array, grid: Grid, append: bool
 ) -> None:
     with ignoring(UserWarning, "'crs' was not provided"):
         pyogrio.raw.write(
@@ -86,9 +80,9 @@ def _write_layer(
             shapely.to_wkb(shapes),
             [np.ascontiguousarray(column) for column in table.values()],
             list(table),
-            layer=layer,
+            layer=layer.name,
             driver="GPKG",
-            geometry_type=kind,
+            geometry_type=layer.geometry,
             crs=grid.crs and grid.crs.to_wkt(),
             append=append,
             dataset_options={"VERSION": "1.2"},  # older QGIS warns of newer ones
@@ -121,10 +115,9 @@ def _embed_styles(path: Path, styles: dict[str, str]) -> None:
     )
 
 
-def _require_whole(path: Path, table: Table) -> None:
+def _require_whole(path: Path, counts: dict[str, int]) -> None:
     """What fails on closing, such as the spatial index, raises nothing."""
-    expected = {"puddles": table["id"].size, "spill_points": np.isfinite(table["spill_x"]).sum()}
-    for layer, count in expected.items():
+    for layer, count in counts.items():
         found = pyogrio.read_info(str(path), layer=layer)
         if found["features"] != count or not found["capabilities"]["fast_spatial_filter"]:
             raise DataSourceError("the file came out incomplete")

@@ -14,10 +14,10 @@ from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
 from geoflood.job.batch_process import Helper, close_helpers
 from geoflood.job.inputs import Job
-from geoflood.job.one import inspect_runoff, run_job
+from geoflood.job.one import inspect_rasters, run_job
 from geoflood.job.resources import Resources, acquire, demand_of
-from geoflood.job.settings import Settings
 from geoflood.job.summary import Summary, new_summary
+from geoflood.options import Settings
 
 # With fewer chunks than this for each thread, a job alone would leave threads idle.
 _FEW_CHUNKS = 2
@@ -89,7 +89,7 @@ class _Batch:
         remove_abandoned(self._settings.out_dir)  # by a helper that died
 
     def _is_small(self, surface: Mosaic) -> bool:
-        demand = demand_of(surface, self._settings, inspect_runoff(self._settings))
+        demand = demand_of(surface, self._settings, inspect_rasters(self._settings).values())
         return (
             is_local(self._resources.get)
             and demand.cells <= self._most_cells

@@ -10,11 +10,8 @@ from pathlib import Path
 from geoflood.errors import UsageError
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.geotags import VERSION_TAG
-from geoflood.job.settings import Settings
-from geoflood.names import all_files, is_raster_name, stem_of
-from geoflood.options import RASTER_OUTPUTS
-
-_OUTPUT_ENDINGS = tuple(f"_{output}.tif" for output in RASTER_OUTPUTS)
+from geoflood.names import all_files, is_named_like_an_output, is_raster_name, stem_of
+from geoflood.options import Settings
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,8 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     """Raises UsageError if two jobs would write the same file, or one would write an input."""
     if not all(arguments):
         raise UsageError("A DEM's name is empty; is a shell variable unset?")
+    if not all(isinstance(path, Path) for path in settings.rasters.values()):
+        raise UsageError("`run` takes rasters as paths; for arrays, use Drainage.")
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
     # A shell's `*.tif` brings along the outputs of the last run.
     names = [name for name in names if not _is_earlier_output(name, settings.out_dir)] or names
@@ -42,8 +41,10 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
                 f"{other.name} and {job.name} have the same stem, so they would write the same "
                 "files; rename one, or run them into different folders."
             )
-    planned = _planned_files(jobs, settings.out_dir, settings.outputs)
-    for name in [*names, str(settings.runoff)] if settings.runoff else names:
+    folder = Path(_real(settings.out_dir))
+    files = (file for job in jobs for file in all_files(job.stem, settings.outputs, settings))
+    planned = {os.path.normcase(folder / file) for file in files}
+    for name in [*names, *settings.rasters.values()]:
         if _real(name) in planned:
             raise UsageError(f"The input {name} would be overwritten; choose another folder.")
     return jobs
@@ -78,16 +79,10 @@ def _is_earlier_output(name: str, out_dir: Path) -> bool:
 
 
 def _is_our_raster(name: str) -> bool:
-    if name.endswith(_OUTPUT_ENDINGS):
+    if is_named_like_an_output(name):
         with suppress(UnicodeError, *GDAL_ERRORS), open_dataset(Path(name).absolute()) as dataset:
             return VERSION_TAG in dataset.tags()
     return False
-
-
-def _planned_files(jobs: list[Job], out_dir: Path, outputs: tuple[str, ...]) -> set[str]:
-    folder = Path(_real(out_dir))
-    files = (folder / file for job in jobs for file in all_files(job.stem, outputs))
-    return set(map(os.path.normcase, files))
 
 
 def _real(name: str | Path) -> str:

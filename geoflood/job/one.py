@@ -2,32 +2,25 @@
 
 import os
 import uuid
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from geoflood.chunks.layout import Layout
-from geoflood.chunks.sweep import stored
 from geoflood.chunks.workspace import Report, is_local, working_in
-from geoflood.errors import GeofloodError, collecting_warnings, warn
-from geoflood.heights import height_unit
+from geoflood.errors import BandError, FileError, GeofloodError, collecting_warnings, warn
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
+from geoflood.io.source import Source
 from geoflood.io.staging import claimed_folder, publish
-from geoflood.job.findings import warn_of_odd_runoff, water_stats
 from geoflood.job.inputs import Job
 from geoflood.job.products import Products
 from geoflood.job.resources import Resources, demand_of, require_disk_space
-from geoflood.job.settings import Settings
-from geoflood.job.summary import (
-    Summary,
-    finished_before,
-    located,
-    stamp_inputs,
-    without_nan,
-    write_summary,
-)
+from geoflood.job.summary import Summary, finished_before, located, stamp_inputs, write_summary
 from geoflood.names import all_files, output_files, summary_file
-from geoflood.options import OUTPUTS
+from geoflood.options import Settings
+from geoflood.outputs import OUTPUTS
 
 
 def run_job(
@@ -42,81 +35,88 @@ def run_job(
     try:
         with collecting_warnings(summary["warnings"]):
             surface = surface or Mosaic.inspect(job.paths, settings.band, settings.nodata)
-            finished = _run(job, surface, settings, resources, summary, report)
-            return located(finished, settings.out_dir)
+            others = inspect_rasters(settings)
+            for name, raster in others.items():
+                called = f"The {name} raster {raster.sources[0].path}"
+                raster.grid.require_same(surface.grid, called, "the DEM")
+            rasters = (surface, *others.values())
+            summary["inputs"] = stamp_inputs(source for each in rasters for source in each.sources)
+            flooding = partial(_flooding, surface, others, settings, resources, report)
+            return deliver(job.stem, settings, summary, surface.sources, flooding)
+    except FileError:
+        raise
     except GeofloodError as error:
-        if any(str(name) in str(error) for name in (job.name, *job.paths)):
-            raise
         raise GeofloodError(f"{job.name}: {error}") from error
 
 
-def _run(
-    job: Job,
+def deliver(
+    stem: str,
+    settings: Settings,
+    summary: Summary,
+    sources: Sequence[Source],
+    flooding: Callable[[Path], AbstractContextManager[Flood]],
+) -> Summary:
+    """Write and publish the files, unless they may be skipped. `flooding` gets a hidden folder."""
+    with claimed_folder(settings.out_dir, stem) as folder:
+        if settings.skip_existing and (earlier := finished_before(summary, stem, settings)):
+            skipped = earlier | {"input": summary["input"], "status": "skipped"}
+            return located(skipped, settings.out_dir)
+        _check_existing(stem, settings, [Path(file["path"]) for file in summary["inputs"]])
+        with flooding(folder) as flood:
+            stats = flood.stats(settings.outputs)
+            Products(flood, stem, folder, settings).write(sources)
+        outputs = output_files(stem, settings.outputs, settings)
+        finished = summary | {"status": "ok", "outputs": outputs, "stats": stats}
+        write_summary(finished, folder, stem, settings.out_dir)
+        publish(folder, last=summary_file(stem))
+        return located(finished, settings.out_dir)
+
+
+def inspect_rasters(settings: Settings) -> dict[str, Mosaic]:
+    return {name: inspect_raster(name, path) for name, path in settings.rasters.items()}
+
+
+def inspect_raster(name: str, path: Path) -> Mosaic:
+    try:
+        return Mosaic.inspect([path])
+    except BandError as error:
+        raise GeofloodError(
+            f"The {name} raster {path} must be one band of numbers; save the right band alone, "
+            "for example with `rio stack --bidx`."
+        ) from error
+    except FileError as error:
+        raise GeofloodError(f"The {name} raster {error}") from error
+
+
+@contextmanager
+def _flooding(
     surface: Mosaic,
+    others: dict[str, Mosaic],
     settings: Settings,
     resources: Resources,
-    summary: Summary,
     report: Report,
-) -> Summary:
-    runoff = inspect_runoff(settings)
-    if runoff:
-        runoff.grid.require_same(surface.grid, f"The runoff raster {settings.runoff}", job.name)
-    sources = surface.sources + (runoff.sources if runoff else [])
-    inputs = [file for source in sources for file in source.files]
-    summary["inputs"] = stamp_inputs(inputs)
-
+    scratch: Path,
+) -> Iterator[Flood]:
     with ExitStack() as stack:
-        folder = scratch = stack.enter_context(claimed_folder(settings.out_dir, job.stem))
-        if settings.skip_existing and (earlier := finished_before(summary, job.stem, settings)):
-            return earlier | {"input": job.name, "status": "skipped"}
-        _check_existing(job.stem, settings, inputs)
         if settings.scratch:
             scratch = stack.enter_context(claimed_folder(settings.scratch, uuid.uuid4().hex))
-        demand = demand_of(surface, settings, runoff)
+        demand = demand_of(surface, settings, others.values())
         # First at its most hopeful, so that a hopeless size is not blamed on the memory.
         require_disk_space(demand, resources.memory, settings)
         budget = resources.require_budget(demand, settings.chunks)
         require_disk_space(demand, budget.stored * is_local(resources.get), settings)
-
-        with working_in(resources.workspace(budget, scratch, report)):
-            layout = Layout.square(surface.grid.shape, budget.side)
-            unit = height_unit(settings.model.z_unit, surface.unit, surface.grid)
-            runoff_cells = None
-            if runoff:
-                runoff_cells = stored("Reading the runoff", runoff.to_dask(layout))
-                warn_of_odd_runoff(runoff_cells, runoff)
-            flood = Flood(surface.to_dask(layout), surface.grid, settings.model, runoff_cells)
-            stats = water_stats(flood, surface, unit)
-            Products(flood, surface, unit, job.stem, folder, settings, stats).write()
-
-        outputs = output_files(job.stem, settings.outputs)
-        finished = summary | {"status": "ok", "outputs": outputs, "stats": without_nan(stats)}
-        write_summary(finished, folder, job.stem, settings.out_dir)
-        publish(folder, last=summary_file(job.stem))
-        return finished
-
-
-def inspect_runoff(settings: Settings) -> Mosaic | None:
-    if settings.runoff is None:
-        return None
-    try:
-        return Mosaic.inspect([settings.runoff])
-    except GeofloodError as error:
-        if "--band" not in str(error):
-            raise
-        raise GeofloodError(
-            f"The runoff raster {settings.runoff} must be one band of numbers; save the right band "
-            "alone, for example with `rio stack --bidx`."
-        ) from error
+        stack.enter_context(working_in(resources.workspace(budget, scratch, report)))
+        layout = Layout.square(surface.grid.shape, budget.side)
+        inputs = {name: raster.as_input(layout) for name, raster in others.items()}
+        yield Flood(surface.as_input(layout), settings, inputs)
 
 
 def _check_existing(stem: str, settings: Settings, inputs: list[Path]) -> None:
-    planned = all_files(stem, settings.outputs)
-    existing = [
-        name for name in all_files(stem, OUTPUTS) if os.path.lexists(settings.out_dir / name)
-    ]
+    planned = all_files(stem, settings.outputs, settings)
+    possible = all_files(stem, OUTPUTS, settings)
+    existing = [name for name in possible if os.path.lexists(settings.out_dir / name)]
     for path in (settings.out_dir / name for name in existing if name in planned):
-        if path.exists() and any(map(path.samefile, inputs)):
+        if path.exists() and any(map(path.samefile, filter(os.path.exists, inputs))):
             raise GeofloodError(f"The input {path} would be overwritten; choose another folder.")
         if not (settings.overwrite or settings.skip_existing):
             raise GeofloodError(

@@ -1,114 +1,105 @@
 """Write the files of one job into its staging folder."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
+from geoflood.compass import directions
 from geoflood.errors import writing
 from geoflood.hydrology.flood import Flood
-from geoflood.hydrology.thumbnail import thumbnail
 from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
-from geoflood.io.mosaic import Mosaic
-from geoflood.job.findings import Stats, balance_stats
-from geoflood.job.settings import Settings
-from geoflood.layers import LAYERS, band_labels, layer_unit
-from geoflood.legends import number
+from geoflood.io.source import Source
+from geoflood.io.statistics import Statistics
+from geoflood.legends import Values
 from geoflood.names import layer_file_name, output_files, style_file
+from geoflood.options import Settings
+from geoflood.outputs import OUTPUTS, Raster, Table
 from geoflood.qgis.layer_file import layer_file
-from geoflood.qgis.map import compose, hillshades
+from geoflood.qgis.map import Styled, compose, hillshades
 from geoflood.qgis.markup import qml
 from geoflood.qgis.raster_styles import raster_style
-from geoflood.qgis.vector_styles import vector_styles
+from geoflood.qgis.vector_styles import vector_style
 
 
-@dataclass
+@dataclass(frozen=True)
 class Products:
     flood: Flood
-    surface: Mosaic
-    unit: str
-    """That of the heights."""
     stem: str
     folder: Path
     settings: Settings
-    stats: Stats
-    """Gains the figures that only some outputs bring."""
-    _styles: dict[str, list[Element]] = field(default_factory=dict)
 
-    def write(self) -> None:
-        outputs = self.settings.outputs
-        for output in outputs:
-            if output in LAYERS:
-                self._write_raster(output)
-        if "accumulation" in outputs:
-            self.stats |= balance_stats(self.flood)
-        if "puddles" in outputs:
-            self._write_puddles()
-        if "preview" in outputs:
-            self._write_preview()
-        if self._styles:
-            self._write_map()
+    def write(self, sources: Sequence[Source]) -> None:
+        """`sources` are the DEM's files, for the hillshade."""
+        layers = []
+        for name in self.settings.outputs:
+            match OUTPUTS[name]:
+                case Raster() as raster:
+                    layers += self._write_rasters(raster)
+                case Table() as table:
+                    layers += self._write_table(table)
+                case _:
+                    from geoflood.io.preview import write_preview
+
+                    write_preview(self.flood.preview, self.stem, *self._place(self._files[name]))
+        if layers:
+            self._write_map(layers, sources)
 
     @property
     def _files(self) -> dict[str, str]:
-        return output_files(self.stem, self.settings.outputs)
+        return output_files(self.stem, self.settings.outputs, self.settings)
 
     def _place(self, file: str) -> tuple[Path, str]:
         """Where a file is written, and what messages call it."""
         return self.folder / file, str(self.settings.out_dir / file)
 
-    def _write_raster(self, output: str) -> None:
-        settings, layer = self.settings, LAYERS[output]
-        connectivity = settings.model.routing.connectivity
-        form = Format(
-            labels=band_labels(output, connectivity),
-            unit=layer_unit(output, self.unit, settings.model),
-            nodata=layer.nodata,
-            tags=settings.shaping() | {"outputs": ",".join(settings.outputs)},
-            compress=settings.compress,
-            resampling=layer.resampling if settings.overviews else None,
-            smooth=layer.smooth,
-        )
-        path, name = self._place(self._files[output])
-        found = write_geotiff(self.flood.raster(output), self.flood.grid, path, form, name=name)
-        self._styles[output] = raster_style(output, found[0], form.unit or "", connectivity)
+    def _write_rasters(self, row: Raster) -> list[Styled]:
+        """One, or one for each label, which then share a legend."""
+        flood, settings, files = self.flood, self.settings, self._files
+        unit, found = row.unit_in(flood.unit, settings) or "", []
+        bands = directions(settings.connectivity) if row.by_direction else [row.label]
+        for key, label in row.keys(settings).items():
+            form = Format(
+                labels=[f"{band} {label}".strip() for band in bands],
+                unit=unit,
+                nodata=row.nodata,
+                tags=settings.recorded() | {"outputs": ",".join(settings.outputs)},
+                compress=settings.compress,
+                resampling=row.overviews if settings.overviews else None,
+                smooth=row.smooth,
+            )
+            cells = flood.raster(row.name, label)
+            found.append(write_geotiff(cells, flood.grid, form, *self._place(files[key]))[0])
+        whole = reduce(Statistics.merged, found)
+        least, most = (whole.minimum, whole.maximum) if whole.cells else (0, 0)
+        legend = row.style(Values(least, most, unit, whole.mean, settings.connectivity))
+        styles = [raster_style(legend, unit, band + 1) for band in range(len(bands))]
+        return [
+            Styled(row, key, label, files[key], styles, legend.kind == "tints")
+            for key, label in row.keys(settings).items()
+        ]
 
-    def _write_puddles(self) -> None:
-        from geoflood.hydrology.outlines import outlines
+    def _write_table(self, row: Table) -> list[Styled]:
         from geoflood.io.vector import write_csv, write_geopackage
 
-        flood, styles = self.flood, vector_styles(self.unit)
-        puddles = flood.puddles(self.unit)
-        path, name = self._place(self._files["puddles_csv"])
-        write_csv(puddles.table, path, name=name)
-        polygons = outlines(puddles, flood.depth, flood.grid, flood.model.routing.connectivity)
-        path, name = self._place(self._files["puddles"])
-        documents = {layer: qml(style) for layer, style in styles.items()}
-        write_geopackage(puddles.table, polygons, flood.grid, documents, path, name=name)
-        self._styles |= styles
-        self.stats |= {"puddles_found": puddles.total, "puddles_kept": puddles.table["id"].size}
+        flood, file = self.flood, self._files[row.name]
+        if row.csv:
+            write_csv(flood.features(row.name).table, *self._place(self._files[f"{row.name}_csv"]))
+        styles = {layer.name: vector_style(layer, flood.unit) for layer in row.layers}
+        documents = {name: qml(style) for name, style in styles.items()}
+        layers = {layer: flood.features(layer.name) for layer in row.layers}
+        write_geopackage(layers, flood.grid, documents, *self._place(file))
+        return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in row.layers]
 
-    def _write_preview(self) -> None:
-        from geoflood.io.preview import write_preview
-
-        flood, model = self.flood, self.settings.model
-        small = thumbnail(flood.heights, flood.depth, flood.accumulation.values)
-        subtitle = (
-            f"Where rain stands and runs: {number(self.stats['volume_m3'] or 0)} m³ stored, "
-            f"{model.routing.connectivity} neighbours, exponent {model.exponent:g}"
+    def _write_map(self, layers: list[Styled], sources: Sequence[Source]) -> None:
+        flood, stem, filled = self.flood, self.stem, self._files.get("filled")
+        texts = {style_file(stem, each.key): qml(each.styles[0]) for each in layers}
+        shading = hillshades(stem, filled, sources, flood.grid, flood.unit, self.settings.out_dir)
+        group = compose(
+            stem, layers, shading, flood.survey.wet_cells / (flood.survey.valid_cells or 1)
         )
-        units, texts = (self.unit, model.accumulation_units), (self.stem, subtitle)
-        path, name = self._place(self._files["preview"])
-        write_preview(small, flood.grid, units, texts, path, name=name)
-
-    def _write_map(self) -> None:
-        stem, settings = self.stem, self.settings
-        texts = {style_file(stem, layer): qml(style) for layer, style in self._styles.items()}
-        shading = hillshades(stem, self._files, self.surface, self.unit, settings.out_dir)
-        wet_share = (self.stats["wet_cells"] or 0) / (self.stats["valid_cells"] or 1)
-        connectivity = settings.model.routing.connectivity
-        group = compose(stem, self._files, self._styles, connectivity, shading, wet_share)
-        texts[layer_file_name(stem)] = layer_file(group, self.flood.grid)
+        texts[layer_file_name(stem)] = layer_file(group, flood.grid)
         for file, text in texts.items():
             path, name = self._place(file)
             with writing(name):

@@ -1,7 +1,7 @@
 """What a run may use, and how each job gets its share of it."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 import dask.local
 
-from geoflood.chunks.budget import GROWTH, LIBRARIES, MB, Budget, Demand, plan, too_small
+from geoflood.chunks.budget import GROWTH, LIBRARIES, Budget, Demand, plan, too_small
 from geoflood.chunks.machine import resident_memory, usable_cores, usable_memory
 from geoflood.chunks.workspace import (
     Allowance,
@@ -22,7 +22,8 @@ from geoflood.errors import GeofloodError
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
 from geoflood.job.cluster import connect
-from geoflood.job.settings import Settings
+from geoflood.options import Settings
+from geoflood.outputs import MB
 
 _DEFAULT_SHARE_OF_MEMORY = 0.75
 _BEST_COMPRESSION = 200
@@ -68,23 +69,14 @@ def acquire(settings: Settings) -> Iterator[Resources]:
         yield Resources(get, settings.threads or usable_cores(), memory, taken)
 
 
-def demand_of(surface: Mosaic, settings: Settings, runoff: Mosaic | None = None) -> Demand:
-    sources = surface.sources + (runoff.sources if runoff else [])
-    return Demand(
-        surface.grid.shape,
-        surface.dtype.itemsize,
-        settings.model.routing.connectivity,
-        settings.outputs,
-        max(source.block_bytes for source in sources),
-    )
+def demand_of(surface: Mosaic, settings: Settings, others: Iterable[Mosaic]) -> Demand:
+    blocks = (source.block_bytes for raster in (surface, *others) for source in raster.sources)
+    return Demand(surface.grid.shape, surface.dtype.itemsize, settings, max(blocks))
 
 
 def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:
     """Refuse what cannot fit even on the easiest terrain."""
-    per_cell = {"sinks": 1, "weights": 4 * demand.connectivity, "accumulation": 4}
-    per_cell |= dict.fromkeys(("filled", "depth", "drop_total"), demand.height_bytes)
-    outputs = demand.cells * sum(per_cell.get(name, 0) for name in settings.outputs)
-    outputs = outputs * (4 if settings.overviews else 3) // 3
+    outputs = demand.uncompressed_rasters() * (4 if settings.overviews else 3) // 3
     if settings.compress != "none":
         outputs //= _BEST_COMPRESSION
     needs = [(settings.out_dir, outputs)]

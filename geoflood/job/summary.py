@@ -1,17 +1,16 @@
 """The record of one job. On disk it marks the job as finished, and lets a later run skip it."""
 
 import json
-import math
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from geoflood.errors import writing
+from geoflood.io.source import Source
 from geoflood.job.inputs import Job
-from geoflood.job.settings import Settings
 from geoflood.names import all_files, summary_file
-from geoflood.options import Model, Routing
+from geoflood.options import Settings
 from geoflood.version import __version__
 
 FORMAT = 1
@@ -28,26 +27,19 @@ def new_summary(job: Job, settings: Settings) -> Summary:
         "status": "failed",
         "error": None,
         "warnings": [],
-        "options": settings.shaping(),
+        "options": settings.recorded(),
         "outputs": {},
         "files": {},
         "stats": {},
     }
 
 
-def stamp_inputs(files: Iterable[Path]) -> list[dict[str, Any]]:
-    states = {file: file.stat() for file in files}
+def stamp_inputs(sources: Iterable[Source]) -> list[dict[str, Any]]:
+    states = {file: file.stat() for source in sources for file in source.files}
     return [
         {"path": str(file), "size": state.st_size, "mtime": state.st_mtime}
         for file, state in states.items()
     ]
-
-
-def without_nan(stats: dict[str, float | None]) -> dict[str, float | None]:
-    return {
-        key: value if value is not None and math.isfinite(value) else None
-        for key, value in stats.items()
-    }
 
 
 def write_summary(summary: Summary, folder: Path, stem: str, out_dir: Path) -> None:
@@ -65,12 +57,11 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
     try:
         stored: Summary = json.loads((folder / summary_file(stem)).read_bytes())
         # An option that came with a later release had its default then.
-        defaults = Settings(folder, settings.outputs, Model(Routing())).shaping()
-        stored["options"] = defaults | stored["options"]
+        stored["options"] = Settings().recorded() | stored["options"]
         same = all(stored[key] == summary[key] for key in ("format", "inputs", "options"))
         whole = same and all(
             stored["files"][name] == _fingerprint(folder / name)
-            for name in all_files(stem, settings.outputs)
+            for name in all_files(stem, settings.outputs, settings)
             if name != summary_file(stem)
         )
         complete = stored["status"] == "ok" and stored.keys() >= summary.keys()

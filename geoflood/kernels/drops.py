@@ -13,7 +13,8 @@
 
 import numpy as np
 
-from geoflood.grid import NO_SINK, OUTLET, Array
+from geoflood.compass import NO_SINK, OUTLET
+from geoflood.grid import Array
 from geoflood.kernels.jit import inlined, kernel
 
 FLAT = 254

@@ -7,7 +7,8 @@ have a drop, so the search itself needs no heights.
 
 import numpy as np
 
-from geoflood.grid import OUTLET, Array
+from geoflood.compass import OUTLET
+from geoflood.grid import Array
 from geoflood.kernels.drops import FLAT
 from geoflood.kernels.jit import kernel
 from geoflood.kernels.messages import MESSAGE, make_messages

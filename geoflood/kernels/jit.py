@@ -17,7 +17,7 @@ R = TypeVar("R")
 _njit: Any = numba.njit  # its stubs lack some options
 
 # numba's cache watches only a kernel's own file, not the functions and constants that it bakes in.
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "grid.py"]
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "compass.py"]
 _SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 

@@ -1,39 +1,25 @@
-"""How QGIS draws and labels the puddles and their spill points."""
+"""How QGIS draws and labels a vector layer."""
 
 from xml.etree.ElementTree import Element
 
+from geoflood.outputs import Vector
 from geoflood.qgis.markup import node
 
-# A puddle is labelled once it is some millimetres wide on the screen, so that no map is crowded.
 _MILLIMETRES_WIDE = 'sqrt("area_m2") * 1000 / @map_scale'
 _AROUND_POINT, _HORIZONTAL = 0, 4
 
 
-def vector_styles(unit: str) -> dict[str, list[Element]]:
-    """By layer name. `unit` is that of the heights."""
-    puddle = _symbol(
-        "fill",
-        "SimpleFill",
-        color="100,184,228,110",
-        outline_color="15,90,163,255",
-        outline_width=0.2,
-    )
-    marker = _symbol(
-        "marker",
-        "SimpleMarker",
-        name="circle",
-        color="232,89,12,255",
-        outline_color="255,255,255,255",
-        outline_width=0.2,
-        size=2,
-    )
-    marker[0].append(_driven_by("size", f"clamp(1, {_MILLIMETRES_WIDE} / 2, 2.4)"))
-    volume = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
-    level = f"""'#' || "id" || ' spills at ' || round("level", 2) || ' {unit}'"""
-    return {
-        "puddles": _style(puddle, f"{volume} || ' m³'", "8,48,107,255", _HORIZONTAL, 7),
-        "spill_points": _style(marker, level, "160,52,3,255", _AROUND_POINT, 12),
-    }
+def vector_style(layer: Vector, unit: str) -> list[Element]:
+    """`unit` is that of the heights."""
+    look = layer.style
+    paint = {"color": look.colour, "outline_color": look.outline, "outline_width": 0.2}
+    symbol, placement = _symbol("fill", "SimpleFill", **paint), _HORIZONTAL
+    if layer.geometry == "Point":
+        symbol = _symbol("marker", "SimpleMarker", name="circle", **paint, size=2)
+        symbol[0].append(_driven_by("size", f"clamp(1, {_MILLIMETRES_WIDE} / 2, 2.4)"))
+        placement = _AROUND_POINT
+    label = look.label.format(height=unit)
+    return _style(symbol, label, look.label_colour, placement, look.labelled_from)
 
 
 def _symbol(kind: str, layer_class: str, /, **properties: object) -> Element:

@@ -12,6 +12,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
     QgsProcessingOutputFile,
+    QgsProcessingOutputMultipleLayers,
     QgsProcessingOutputNumber,
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputVectorLayer,
@@ -21,27 +22,12 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QTimer
 
 from .child import run_geoflood
-from .parameters import OPTIONS, definition, file_of, flags
+from .parameters import DECLARED, definition, file_of, flags
 
-# From the bottom of the map up.
-_LAYERS = {
-    "FILLED": ("Filled surface", QgsProcessingOutputRasterLayer),
-    "DROP_TOTAL": ("Drop total", QgsProcessingOutputRasterLayer),
-    "WEIGHTS": ("Flow weights", QgsProcessingOutputRasterLayer),
-    "SINKS": ("Flow direction (sink neighbour, D8 codes)", QgsProcessingOutputRasterLayer),
-    "DEPTH": ("Water depth", QgsProcessingOutputRasterLayer),
-    "ACCUMULATION": ("Flow accumulation", QgsProcessingOutputRasterLayer),
-    "PUDDLES": ("Puddles", QgsProcessingOutputVectorLayer),
-    "SPILL_POINTS": ("Spill points", QgsProcessingOutputVectorLayer),
+_FILES = DECLARED["files"] | {
+    "layer_file": "All layers over a hillshade (.qlr)",
+    "summary": "Summary (.json)",
 }
-_OTHERS = {
-    "PUDDLES_CSV": ("Puddle table", QgsProcessingOutputFile),
-    "PREVIEW": ("Preview picture", QgsProcessingOutputFile),
-    "LAYER_FILE": ("All layers over a hillshade (.qlr)", QgsProcessingOutputFile),
-    "SUMMARY": ("Summary (.json)", QgsProcessingOutputFile),
-    "VOLUME_M3": ("Stored volume in cubic metres", QgsProcessingOutputNumber),
-}
-_MOST_USEFUL = {"DEPTH", "ACCUMULATION"}
 
 
 class Run(QgsProcessingAlgorithm):
@@ -71,10 +57,19 @@ class Run(QgsProcessingAlgorithm):
         dem.setHelp("A raster of heights. It must be a file on this computer.")
         folder = QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the results")
         folder.setHelp("It is made if it does not exist.")
-        for parameter in (dem, *map(definition, OPTIONS), folder):
+        for parameter in (dem, *map(definition, DECLARED["options"]), folder):
             self.addParameter(parameter)
-        for name, (label, kind) in (_LAYERS | _OTHERS).items():
-            self.addOutput(kind(name, label))
+        for layer in DECLARED["layers"]:
+            kind = (
+                QgsProcessingOutputVectorLayer
+                if layer.get("vector")
+                else QgsProcessingOutputRasterLayer
+            )
+            kind = QgsProcessingOutputMultipleLayers if layer.get("several") else kind
+            self.addOutput(kind(layer["name"].upper(), layer["title"]))
+        for name, title in _FILES.items():
+            self.addOutput(QgsProcessingOutputFile(name.upper(), title))
+        self.addOutput(QgsProcessingOutputNumber("VOLUME_M3", "Stored volume in cubic metres"))
 
     def processAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -89,15 +84,12 @@ class Run(QgsProcessingAlgorithm):
             return {}
 
         results = {name.upper(): path for name, path in summary["outputs"].items()}
-        if "PUDDLES" in results:
-            results["SPILL_POINTS"] = f"{results['PUDDLES']}|layername=spill_points"
-            results["PUDDLES"] += "|layername=puddles"
         for name in summary["files"]:
             if name.endswith(".qlr"):
                 results["LAYER_FILE"] = str(folder / name)
         stem = _stem(summary)
         results["SUMMARY"] = str(folder / f"{stem}_summary.json")
-        _load_when_done(results, stem, context)
+        results |= _load_when_done(summary, stem, context)
         return results | {"OUTPUT": str(folder), "VOLUME_M3": summary["stats"]["volume_m3"]}
 
 
@@ -106,16 +98,28 @@ def _stem(summary: dict[str, Any]) -> str:
     return Path(path).stem.removesuffix(f"_{output}")
 
 
-def _load_when_done(results: dict[str, str], stem: str, context: QgsProcessingContext) -> None:
-    layers = [name for name in _LAYERS if name in results]
-    shown = _MOST_USEFUL.intersection(layers) or layers[-2:]
-    for place, name in enumerate(layers):
-        title = f"{_LAYERS[name][0]}: {stem}"
-        details = QgsProcessingContext.LayerDetails(title, context.project(), name)
-        details.forceName = True
-        details.groupName, details.layerSortKey = stem, place  # heeded from QGIS 3.32
-        details.setPostProcessor(_Styler.create(shown=name in shown))
-        context.addLayerToLoadOnCompletion(results[name], details)
+def _load_when_done(summary: dict[str, Any], stem: str, context: Any) -> dict[str, Any]:
+    """Returns each layer's source, or its several."""
+    made, files, results = summary["options"]["outputs"], summary["outputs"], {}
+    layers = [layer for layer in DECLARED["layers"] if layer["output"] in made]
+    # With no hillshade below it, the filled surface would only hide the user's own map.
+    shown = [each for each in layers if each["shown"] and each["name"] != "filled"]
+    shown = [each for each in shown if each["hidden_by"] not in made] or layers[-1:]
+    for layer in layers:
+        name = layer["name"]
+        if layer.get("several"):
+            sources = {key[len(name) + 1 :]: files[key] for key in files if key.startswith(name)}
+        else:
+            sources = {"": files[layer["output"]] + f"|layername={name}" * ("vector" in layer)}
+        results[name.upper()] = sources.get("") or list(sources.values())
+        for label, source in sources.items():
+            title = f"{layer['title']} {label}".strip() + f": {stem}"
+            details = QgsProcessingContext.LayerDetails(title, context.project(), name.upper())
+            details.forceName = True
+            details.groupName, details.layerSortKey = stem, layer["place"]  # from QGIS 3.32
+            details.setPostProcessor(_Styler.create(layer in shown and label == [*sources][-1]))
+            context.addLayerToLoadOnCompletion(source, details)
+    return results
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):

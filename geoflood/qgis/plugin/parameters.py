@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from qgis.core import (
     QgsProcessingAlgorithm,
@@ -18,132 +19,33 @@ from qgis.core import (
     QgsProviderRegistry,
 )
 
-LAYER_OUTPUTS = ["filled", "depth", "sinks", "drop_total", "weights", "accumulation", "puddles"]
+DECLARED = json.loads(Path(__file__).with_name("declarations.json").read_text("ascii"))
+_AUTOMATIC = "auto"
+# Unlike the command, the dialog makes every layer by default.
+_MAPPED = list(dict.fromkeys(layer["output"] for layer in DECLARED["layers"]))
 
 
-class Option(NamedTuple):
-    """An option of `geoflood run`. Its parameter is named like the flag, in capitals."""
-
-    flag: str
-    label: str
-    help: str
-    kind: str | list[str]
-    """The name of a type, or the choices."""
-    default: Any = None
-    advanced: bool = True
-
-    @property
-    def name(self) -> str:
-        return self.flag.upper().replace("-", "_")
-
-
-OPTIONS = [
-    Option(
-        "outputs",
-        "Results",
-        "The filled surface, water depth, flow direction (sinks), drop total, flow weights, flow "
-        "accumulation, puddles with their spill points, and a preview picture.",
-        [*LAYER_OUTPUTS, "preview"],
-        LAYER_OUTPUTS,
-        advanced=False,
-    ),
-    Option(
-        "connectivity",
-        "Neighbours",
-        "4 lets water pass between the sides of cells only. Most GIS tools use 8.",
-        ["4", "8"],
-        "4",
-        advanced=False,
-    ),
-    Option(
-        "exponent",
-        "Exponent",
-        "Water is shared among the lower neighbours by drop to this power. inf gives all of it to "
-        "the steepest.",
-        "text",
-        "2",
-        advanced=False,
-    ),
-    Option(
-        "sea-level",
-        "Sea level",
-        "Sets the terrain in a sea, or on a plain, of this height.",
-        "number",
-        advanced=False,
-    ),
-    Option("min-depth", "Least puddle depth", "In the heights' unit.", "number", advanced=False),
-    Option("min-area", "Least puddle area", "In square metres.", "number", advanced=False),
-    Option(
-        "overwrite",
-        "Overwrite existing results",
-        "Without this, results of the same name in the folder are an error.",
-        "switch",
-        False,
-        advanced=False,
-    ),
-    Option(
-        "boundary",
-        "Boundary",
-        "What lies beyond the border: nothing (edge), or the opposite side (wrap).",
-        ["edge", "wrap"],
-        "edge",
-    ),
-    Option(
-        "distance",
-        "Distance",
-        "Measures the way to a neighbour on the ground, or in cells.",
-        ["ground", "cells"],
-        "ground",
-    ),
-    Option(
-        "route-flats",
-        "Route across flats",
-        "Leads the weights across flats and lakes. Without this, water stops there.",
-        "switch",
-        True,
-    ),
-    Option("runoff", "Runoff", "A raster on the DEM's grid to accumulate, not 1 a cell.", "raster"),
-    Option(
-        "accumulation-units",
-        "Accumulation units",
-        "Counts the cells upstream, or their area in square metres.",
-        ["cells", "m2"],
-        "cells",
-    ),
-    Option(
-        "z-unit",
-        "Height unit",
-        "auto takes the unit that the file declares, and else metres.",
-        ["auto", "m", "ft", "us-ft"],
-        "auto",
-    ),
-    Option("band", "Band", "Which of several bands or subdatasets has the heights.", "count"),
-    Option("nodata", "Further nodata value", "A value to treat as nodata too.", "number"),
-    Option("memory", "Memory cap", "The most memory to use, such as 2GB.", "text"),
-]
-
-
-def definition(option: Option) -> QgsProcessingParameterDefinition:
-    names, default, numbers = (
-        (option.name, option.label),
-        option.default,
-        QgsProcessingParameterNumber,
-    )
-    if isinstance(option.kind, list):
+def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
+    """Its parameter is named like the option, in capitals."""
+    names, form = (option["name"].upper(), option["label"]), option["form"]
+    default, numbers = option["default"], QgsProcessingParameterNumber
+    if option["choices"]:
+        choices = [_AUTOMATIC] * (default is None) + list(map(str, option["choices"]))
+        chosen = _MAPPED if form == "choices" else str(default or _AUTOMATIC)
         parameter = QgsProcessingParameterEnum(
-            *names, option.kind, isinstance(default, list), default, usesStaticStrings=True
+            *names, choices, form == "choices", chosen, usesStaticStrings=True
         )
-    elif option.kind == "switch":
+    elif form == "switch":
         parameter = QgsProcessingParameterBoolean(*names, default)
-    elif option.kind == "raster":
+    elif form == "raster":
         parameter = QgsProcessingParameterRasterLayer(*names, optional=True)
-    elif option.kind == "text":
-        parameter = QgsProcessingParameterString(*names, default, optional=True)
+    elif form in ("number", "count"):
+        kind = numbers.Type.Integer if form == "count" else numbers.Type.Double
+        parameter = numbers(*names, kind, default, optional=True)
     else:
-        kind = numbers.Type.Integer if option.kind == "count" else numbers.Type.Double
-        parameter = numbers(*names, kind, optional=True)
-    parameter.setHelp(f"{option.help} (--{option.flag})")
-    if option.advanced:
+        parameter = QgsProcessingParameterString(*names, default and str(default), optional=True)
+    parameter.setHelp(f"{option['help']} (--{option['name'].replace('_', '-')})")
+    if option["dialog"] == "advanced":
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
     return parameter
 
@@ -151,30 +53,25 @@ def definition(option: Option) -> QgsProcessingParameterDefinition:
 def flags(
     algorithm: QgsProcessingAlgorithm, values: dict[str, Any], context: QgsProcessingContext
 ) -> list[str]:
-    """Only what differs from the defaults. geoflood itself checks the values."""
+    """geoflood itself checks the values."""
     found = []
-    for option in OPTIONS:
-        asked = (values, option.name, context)
-        if option.kind == "switch":
-            if algorithm.parameterAsBoolean(*asked) != option.default:
-                found.append(f"--no-{option.flag}" if option.default else f"--{option.flag}")
+    for option in DECLARED["options"]:
+        name, form, flag = option["name"].upper(), option["form"], option["name"].replace("_", "-")
+        asked = (values, name, context)
+        if form == "switch":
+            if algorithm.parameterAsBoolean(*asked) != option["default"]:
+                found.append(f"--no-{flag}" if option["default"] else f"--{flag}")
             continue
-        if option.kind == "raster":
+        text = algorithm.parameterAsString(*asked)
+        if form == "raster":
             layer = algorithm.parameterAsRasterLayer(*asked)
             text = "" if layer is None else file_of(layer)
-        elif isinstance(option.default, list):
-            chosen = values.get(option.name) or option.default
-            text = (
-                ",".join(chosen)
-                if isinstance(chosen, list)
-                else algorithm.parameterAsString(*asked)
-            )
-        elif option.kind == "count" and algorithm.parameterAsString(*asked):
+        elif form == "choices" and isinstance(chosen := values.get(name) or _MAPPED, list):
+            text = ",".join(chosen)
+        elif form == "count" and text:
             text = str(algorithm.parameterAsInt(*asked))
-        else:
-            text = algorithm.parameterAsString(*asked)
-        if text and text != option.default:
-            found.append(f"--{option.flag}={text}")
+        if text and not (option["choices"] and text == _AUTOMATIC):
+            found.append(f"--{flag}={text}")
     return found
 
 

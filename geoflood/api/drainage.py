@@ -1,0 +1,175 @@
+"""One object that holds a DEM, its options and whatever has been worked out from them."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import xarray as xr
+
+from geoflood import checks
+from geoflood.api.files import PathLike
+from geoflood.api.opened import Opened
+from geoflood.api.raster import RasterLike
+from geoflood.errors import collecting_warnings, warn
+from geoflood.job.inputs import Job
+from geoflood.job.one import deliver
+from geoflood.job.summary import new_summary, stamp_inputs
+from geoflood.names import stem_of
+from geoflood.options import Model, Settings
+from geoflood.outputs import DEFAULT_OUTPUTS, OUTPUTS, Picture, Raster, idle_options, parse_outputs
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from matplotlib.axes import Axes
+
+R = TypeVar("R")
+
+
+class Drainage:
+    """Where rain stands and runs on one DEM. Each result is worked out on first use, and once.
+
+    `dem` is a file, a list of tiles of one surface, or an array. The keywords are the options of
+    `run` that shape results, and a further raster may be a file or an array too. Each raster output
+    is an attribute that holds a DataArray, and each table one that holds a GeoDataFrame.
+    """
+
+    def __init__(
+        self,
+        dem: RasterLike | PathLike | Iterable[PathLike],
+        *,
+        connectivity: int = 4,
+        boundary: str = "edge",
+        exponent: float = 2,
+        distance: str = "ground",
+        sea_level: float | None = None,
+        route_flats: bool = True,
+        runoff: RasterLike | PathLike | None = None,
+        accumulation_units: str = "cells",
+        z_unit: str | None = None,
+        min_depth: float = 0,
+        min_area: float = 0,
+        band: int | None = None,
+        nodata: float | None = None,
+    ) -> None:
+        arguments = {name: _snapshot(value) for name, value in locals().items()}
+        self._model = Model.among(arguments)
+        self._opened = Opened(arguments["dem"], self._model)
+        self._flood, files = self._opened.flood, self._opened.files
+        self._sources = files["dem"].sources if "dem" in files else []
+        # Now, as a file may change between its reading and `write`.
+        self._inputs = stamp_inputs(source for file in files.values() for source in file.sources)
+        self._results: dict[str, Any] = {}
+        self._warnings: list[str] = []
+
+    @property
+    def stats(self) -> dict[str, float | None]:
+        """The summary's figures, for what has been worked out so far."""
+        done = [name for name in OUTPUTS if self._flood.has(name)]
+        return self._working(partial(self._flood.stats, done)) if done else {}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the preview's map, in the DEM's coordinates, on these axes or on new ones."""
+        from geoflood.api.plot import plot
+
+        return plot(self._working(lambda: self._flood.preview), ax)
+
+    def write(
+        self,
+        out_dir: PathLike,
+        *,
+        name: str | None = None,
+        outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
+        overwrite: bool = False,
+        skip_existing: bool = False,
+        compress: str = "deflate",
+        overviews: bool = True,
+    ) -> dict[str, Any]:
+        """Write the files of `run`, and return the summary.
+
+        `name` starts their names. It is the stem of the DEM's file by default, or else "dem".
+        Nothing tells whether an array has changed, so with one, `skip_existing` always writes.
+        """
+        paths = tuple(source.path for source in self._sources)
+        stem = stem_of(paths[0].absolute().name) if len(paths) == 1 else "dem"
+        stem = stem if name is None else checks.FILE_NAME.checked("name", name)
+        idle = idle_options(outputs := parse_outputs(outputs))
+        settings = Settings(
+            **{option: value for option, value in vars(self._model).items() if option not in idle},
+            out_dir=checks.FOLDER.checked("output folder", out_dir),
+            outputs=outputs,
+            mosaic=stem if len(paths) > 1 else None,
+            overwrite=overwrite,
+            skip_existing=skip_existing,
+            compress=compress,
+            overviews=overviews,
+        )
+        if skip_existing and not {"dem", *settings.rasters} <= self._opened.files.keys():
+            settings = replace(settings, skip_existing=False, overwrite=True)
+        summary = new_summary(
+            Job(str(paths[0]) if len(paths) == 1 else stem, stem, paths), settings
+        )
+        summary |= {"inputs": self._inputs, "warnings": self._warnings}
+        flooding = nullcontext(self._flood)
+        work = partial(deliver, stem, settings, summary, self._sources, lambda _: flooding)
+        return copy.deepcopy(self._working(work))
+
+    def __repr__(self) -> str:
+        usual = vars(Model())
+        chosen = [
+            f", {name}={value}" if isinstance(value, str | float | int | Path) else f", {name}=..."
+            for name, value in vars(self._model).items()
+            if value is not usual[name] and not np.array_equal(value, usual[name])
+        ]
+        return "<geoflood.Drainage of {:,} × {:,} cells{}>".format(
+            *self._flood.grid.shape, "".join(chosen)
+        )
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, output: str) -> Any: ...
+
+    def _result(self, name: str) -> Any:
+        if name not in self._results:
+            make = self._raster if isinstance(OUTPUTS[name], Raster) else self._table
+            self._results[name] = self._working(partial(make, name))
+        return self._results[name]
+
+    def _raster(self, name: str) -> xr.DataArray:
+        _ = self._flood.survey  # warns of undeclared nodata
+        return self._opened.raster(name)
+
+    def _table(self, name: str) -> "GeoDataFrame":
+        from geopandas import GeoDataFrame
+
+        self._flood.stats([name])  # warns of all that makes its figures doubtful
+        features = self._flood.features(name)
+        shapes = np.concatenate(list(features.shapes()))
+        crs = self._flood.grid.projection
+        return GeoDataFrame(features.table, geometry=shapes, crs=crs, copy=True)
+
+    def _working(self, work: Callable[[], R]) -> R:
+        """Pass each warning on once, and keep it for the summaries."""
+        known = len(self._warnings)
+        try:
+            with collecting_warnings(self._warnings):
+                return work()
+        finally:
+            for sentence in self._warnings[known:]:
+                warn(sentence)
+
+
+def _snapshot(value: Any) -> Any:
+    """Results come later, and must not see what the caller does to an array in the meantime."""
+    if isinstance(value, Iterator):
+        return list(value)
+    return value.copy() if isinstance(value, np.ndarray | xr.DataArray) else value
+
+
+for _name, _row in OUTPUTS.items():
+    if not isinstance(_row, Picture):
+        setattr(Drainage, _name, property(partial(Drainage._result, name=_name), doc=_row.title))

@@ -1,0 +1,54 @@
+"""A caller's DEM and further rasters, files or arrays, ready to be flooded."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from geoflood.api.files import as_heights
+from geoflood.api.raster import Raster
+from geoflood.errors import UsageError
+from geoflood.hydrology.flood import Flood
+from geoflood.io.mosaic import Mosaic
+from geoflood.job.one import inspect_raster
+from geoflood.options import Model
+
+
+class Opened:
+    """Reads the headers only."""
+
+    def __init__(self, dem: Any, model: Model) -> None:
+        self.files: dict[str, Mosaic] = {}
+        """The rasters that came as files; the DEM is "dem"."""
+        if paths := _paths(dem):
+            surface = self.files["dem"] = Mosaic.inspect(paths, model.band, model.nodata)
+            self.dem = replace(Raster.of(as_heights(surface), "dem"), grid=surface.grid)
+        elif model.band is None:
+            self.dem = Raster.of(dem, "dem", nodata=model.nodata)
+        else:
+            raise UsageError("`band` picks from a file; of an array, pass that band alone.")
+        self.others: dict[str, Raster] = {}
+        for name, given in model.rasters.items():
+            if isinstance(given, Path):
+                self.files[name] = inspect_raster(name, given)
+                given = as_heights(self.files[name])
+            self.others[name] = self.dem.beside(given, name)
+        inputs = {
+            name: raster.as_input() for name, raster in ({"dem": self.dem} | self.others).items()
+        }
+        for name, file in self.files.items():
+            inputs[name] = inputs[name]._replace(encoding=file.sources[0].encoding)
+        self.flood = Flood(inputs.pop("dem"), model, inputs)
+
+    def raster(self, output: str) -> xr.DataArray:
+        cells = self.flood.raster(output)
+        return self.dem.result(output, cells, self.flood.model, *self.others.values())
+
+
+def _paths(dem: Any) -> list[Path]:
+    """The files that it names, or none if it is an array."""
+    named: Iterable[Any] = dem if isinstance(dem, list | tuple | set) else [dem]
+    return list(map(Path, named)) if all(isinstance(n, str | os.PathLike) for n in named) else []

@@ -1,0 +1,75 @@
+"""The kinds of value that options take."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from geoflood.errors import UsageError
+
+LARGEST_CHUNK_SIDE = 16384
+"""Kernels number a chunk's cells, and up to eight links a cell, in 32 bits."""
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+class Kind(NamedTuple):
+    form: str
+    """What the command and the dialog ask for."""
+    must_be: str
+    parse: Callable[[Any], Any]
+    """Gives the value to work with, or None to refuse it."""
+    choices: tuple[Any, ...] = ()
+
+    def checked(self, noun: str, value: Any) -> Any:
+        if (parsed := self.parse(value)) is None:
+            raise UsageError(f"The {noun} must be {self.must_be}, not {value!r}.")
+        return parsed
+
+
+def one_of(*choices: Any) -> Kind:
+    listed = f"{', '.join(map(str, choices[:-1]))} or {choices[-1]}"
+    return Kind("choice", listed, lambda v: next((c for c in choices if c == v), None), choices)
+
+
+def number(must_be: str, allows: Callable[[Any], bool], form: str = "number") -> Kind:
+    kind = Integral if form == "count" else Real
+    return Kind(form, must_be, lambda v: v if isinstance(v, kind) and allows(v) else None)
+
+
+def _path(value: Any) -> Path | None:
+    return Path(value) if isinstance(value, str | os.PathLike) and value != "" else None
+
+
+def _raster(value: Any) -> Any:
+    return _path(value) if isinstance(value, str | os.PathLike) else value
+
+
+def _bytes(size: Any) -> int | None:
+    """2GB is in powers of 1000, and 2GiB in powers of 1024."""
+    if not (match := _SIZE.fullmatch(str(size).strip())):
+        return None
+    power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power) or None
+
+
+def _file_name(name: Any) -> str | None:
+    return name if isinstance(name, str) and re.fullmatch(r"(?!\.+$)[^/\\\0]+", name) else None
+
+
+SWITCH = Kind("switch", "true or false", bool)
+TEXT = Kind("text", "text", str)
+FOLDER = Kind("text", "a path that is not empty", _path)
+RASTER = Kind("raster", "a path that is not empty", _raster)
+FILE_NAME = Kind("text", "a plain file name", _file_name)
+SIZE = Kind("text", "a size such as 2GB or 2GiB", _bytes)
+ANY_NUMBER = number("a number", lambda _: True)
+FINITE = number("a finite number", math.isfinite)
+AMOUNT = number("0 or more", lambda value: 0 <= value < math.inf)
+POWER = number("a number above 0, or inf", lambda value: value > 0, "number or inf")
+COUNT = number("a whole number from 1 up", lambda value: value >= 1, "count")
+SIDE = number(
+    f"from 1 to at most {LARGEST_CHUNK_SIDE}", lambda side: 1 <= side <= LARGEST_CHUNK_SIDE, "count"
+)

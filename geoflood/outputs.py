@@ -1,0 +1,168 @@
+"""Each output, declared once. File names, the budget, the map, the report and the plugin follow.
+
+An output is computed by the property of `Flood` with its name, and a table's layer by NAME_layer.
+Light enough for `--help` to import.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+from geoflood import figures, legends
+from geoflood.checks import one_of
+from geoflood.compass import NO_SINK
+
+MB = 10**6
+
+
+class Bytes(NamedTuple):
+    """For each cell: some, and as many more as hold so many heights, and some a neighbour."""
+
+    fixed: int = 0
+    heights: int = 0
+    neighbour: int = 0
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    title: str
+    _: KW_ONLY
+    needs: tuple[str, ...]
+    """The outputs that it is computed from."""
+    memory: Bytes
+    """What a task takes, at its most."""
+    scratch: Bytes
+    """What its own step stores, on the easiest terrain."""
+    libraries: int = 0
+    options: tuple[str, ...] = ()
+    """Those that shape only the outputs that list them, and what needs these."""
+    default: bool = False
+    printed: Callable[[dict[str, Any], dict[str, Any]], dict[str, str]] = lambda *_: {}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A part of the map. Its title starts with the quantity, as QGIS's panel cuts it off."""
+
+    name: str
+    title: str
+    _: KW_ONLY
+    place: int
+    """Higher lies on top."""
+    place_if_wet: int | None = None
+    shown: bool = False
+    hidden_by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Raster(Output, Layer):
+    unit: str
+    """In it, {height} is the heights' unit, {drop} that to the exponent, and {model} the Model."""
+    dtype: str | None
+    """None for the heights' own."""
+    style: Callable[[legends.Values], legends.Legend]
+    nodata: float = math.nan
+    overviews: str = "average"
+    smooth: bool = False
+    """Whether a predictor helps to compress it."""
+    by_direction: bool = False
+    each: str | None = None
+    """An option that maps labels to values, for each of which there is a raster."""
+    long_name: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.long_name or self.title[0].lower() + self.title[1:]
+
+    def unit_in(self, height: str | None, model: Any) -> str | None:
+        drop = height if model.exponent in (1, math.inf) else f"{height}^{model.exponent:g}"
+        known = height or not ("{height}" in self.unit or "{drop}" in self.unit)
+        return self.unit.format(height=height, drop=drop, model=model) if known else None
+
+    def keys(self, model: Any) -> dict[str, str]:
+        """Its names in the summary and in files, each with its label."""
+        labels = getattr(model, self.each) or () if self.each else [""]
+        return {f"{self.name}_{label}" if label else self.name: label for label in labels}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vector(Layer):
+    geometry: str
+    style: legends.Symbol
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Output):
+    """A GeoPackage. Its first layer has the output's name."""
+
+    layers: tuple[Vector, ...]
+    csv: bool
+
+
+class Picture(Output):
+    pass
+
+
+_FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
+
+# fmt: off
+_ROWS = (
+    Raster("filled", "Filled surface", default=True, unit="{height}", dtype=None, smooth=True,
+        needs=(), memory=_FILLING, scratch=Bytes(4, heights=2),
+        style=legends.terrain, place=10, shown=True),
+    Raster("depth", "Water depth", default=True, unit="{height}", dtype=None,
+        needs=("filled",), memory=_FILLING, scratch=Bytes(),
+        style=legends.water, place=50, place_if_wet=65, shown=True),
+    Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True,
+        unit="D8 code", dtype="uint8", nodata=NO_SINK, overviews="nearest",
+        needs=("filled",), memory=_FILLING, scratch=Bytes(2),
+        style=legends.compass, place=40),
+    Raster("drop_total", "Drop total", default=True, unit="{drop}", dtype=None,
+        needs=("filled",), memory=_FILLING, scratch=Bytes(),
+        style=legends.totals, place=20),
+    Raster("weights", "Flow weights", long_name="flow weight", default=True,
+        unit="fraction", dtype="float32", by_direction=True,
+        needs=("sinks",), memory=Bytes(24, heights=5, neighbour=8), scratch=Bytes(),
+        style=legends.shares, place=30),
+    # A mean would thin the rivers out, and the nearest cell would break them into dots.
+    Raster("accumulation", "Flow accumulation",
+        unit="{model.accumulation_units}", dtype="float32", overviews="rms",
+        needs=("weights",), options=("runoff",), memory=_ROUTING, scratch=Bytes(7),
+        style=legends.rivers, place=60, shown=True, printed=figures.runoff_lines),
+    Table("puddles", "Puddles", csv=True, printed=figures.puddle_lines,
+        needs=("sinks",), memory=_ROUTING, scratch=Bytes(), libraries=150 * MB,
+        layers=(
+            Vector("puddles", "Puddles", geometry="MultiPolygon", style=legends.PUDDLE,
+                place=70, shown=True, hidden_by="depth"),
+            Vector("spill_points", "Spill points", geometry="Point", style=legends.SPILL_POINT,
+                place=80),
+        )),
+    Picture("preview", "Preview picture",
+        needs=("depth", "accumulation"), memory=_ROUTING, scratch=Bytes(), libraries=100 * MB),
+)
+# fmt: on
+OUTPUTS: dict[str, Output] = {row.name: row for row in _ROWS}
+RASTERS = {row.name: row for row in _ROWS if isinstance(row, Raster)}
+DEFAULT_OUTPUTS = tuple(row.name for row in _ROWS if row.default)
+
+
+def parse_outputs(outputs: str | Iterable[str], known: Iterable[str] = OUTPUTS) -> tuple[str, ...]:
+    """Names, as a list or with commas, in the order of `known`."""
+    given = outputs.split(",") if isinstance(outputs, str) else outputs
+    names = [str(name).strip() for name in given if str(name).strip()] or [""]
+    for name in names:
+        one_of(*known, "all").checked("output", name)
+    return tuple(name for name in known if name in names or "all" in names)
+
+
+def with_needs(names: Iterable[str]) -> set[Output]:
+    """These outputs, and all that they are computed from."""
+    return {row for name in names for row in (OUTPUTS[name], *with_needs(OUTPUTS[name].needs))}
+
+
+def idle_options(names: Iterable[str]) -> set[str]:
+    """The options that shape none of these outputs."""
+    used = {option for row in with_needs(names) for option in row.options}
+    return {option for row in OUTPUTS.values() for option in row.options} - used
