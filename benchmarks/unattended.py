@@ -26,8 +26,10 @@ def tiles(folder):
         shutil.copy(tile, folder / "tiles" / f"{number}.tif")
     whole = write_terrain(folder / "whole.tif", "valleys", round(512 * 200**0.5))
     lines = {dem: [*GEOFLOOD, dem, "-o", folder / "out"] for dem in (folder / "tiles", whole)}
-    many, one = side_by_side(lines, folder / "out").values()
+    lines["threads"] = [*lines[folder / "tiles"], "--memory=8GB"]  # a cap keeps it in one process
+    many, one, threads = side_by_side(lines, folder / "out").values()
     row(many, one, f"{many.seconds / one.seconds:.2f} times as long")
+    row(many, threads, f"{many.seconds / threads.seconds:.2f} times as long as on threads alone")
 
 
 def interruption(folder):

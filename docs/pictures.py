@@ -6,8 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from PIL import Image
 
 import geoflood
@@ -29,6 +31,34 @@ def exponents():
     figure.savefig(IMAGES / "exponents.png", dpi=100)
 
 
+def chunks():
+    side, figure = 5, Figure((10, 4.9), layout="constrained")
+    parts, quads = figure.subplots(1, 2)
+    for axes in (parts, quads):
+        axes.set(xlim=(0, 4 * side), ylim=(3 * side, 0), aspect=1, xticks=[], yticks=[])
+        for step, colour, width in ((1, "#cccccc", 0.5), (side, "black", 1.8)):
+            axes.vlines(range(0, 4 * side + 1, step), 0, 3 * side, colour, lw=width)
+            axes.hlines(range(0, 3 * side + 1, step), 0, 4 * side, colour, lw=width)
+
+    def square(axes, corner, length, **look):
+        axes.add_patch(Rectangle((corner, corner), length, length, **look))
+
+    square(parts, side - 1, side + 2, color="#fed98e", label="its halo")
+    square(parts, side, side, color="#55afe2", label="its rim")
+    square(parts, side + 1, side - 2, color="#d4ecf9", label="the inside of a chunk")
+    parts.plot([], [], "black", lw=1.8, label="seams")
+    parts.set_title("A sweep: one task for each chunk")
+
+    along = np.linspace(0, 4 * side, 400)
+    quads.plot(along, side + 1.8 * np.sin(along * 1.3), "#233a9c", lw=2, label="a river")
+    square(quads, 0, 2 * side, color="#fdae4f", alpha=0.4, label="a quad in one round")
+    square(quads, side, 2 * side, color="#5bb368", alpha=0.3, label="a quad in the next")
+    quads.set_title("Settling: one task for each quad")
+    for axes in (parts, quads):
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False)
+    figure.savefig(IMAGES / "chunks.png", dpi=100)
+
+
 def qgis():
     with tempfile.TemporaryDirectory() as folder:
         geoflood.run(DEM, folder, outputs="all", connectivity=8)
@@ -39,6 +69,6 @@ def qgis():
         drawn.crop((0, 190, drawn.width, 900)).save(IMAGES / "qgis.jpg", quality=90, subsampling=0)
 
 
-for picture in (exponents, qgis):
+for picture in (exponents, chunks, qgis):
     if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
         picture()

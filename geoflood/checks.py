@@ -16,11 +16,9 @@ _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
 class Kind(NamedTuple):
-    form: str
-    """What the command and the dialog ask for."""
+    form: str  # what the command and the dialog ask for
     must_be: str
-    parse: Callable[[Any], Any]
-    """Gives the value to work with, or None to refuse it."""
+    parse: Callable[[Any], Any]  # gives the value to work with, or None to refuse it
     choices: tuple[Any, ...] = ()
 
     def checked(self, noun: str, value: Any) -> Any:

@@ -21,8 +21,7 @@ class Symbol(NamedTuple):
 
     colour: str
     outline: str
-    label: str
-    """A QGIS expression, in which {height} is the heights' unit."""
+    label: str  # a QGIS expression, in which {height} is the heights' unit
     label_colour: str
     labelled_from: int
     """The millimetres that a feature must be wide on the screen, so that no map is crowded."""
@@ -45,10 +44,8 @@ class Values(NamedTuple):
 
 
 class ColourClass(NamedTuple):
-    upper: float
-    """It takes the values up to and including this one that the class before does not."""
-    colour: str
-    """#rrggbb or #rrggbbaa."""
+    upper: float  # it takes the values up to and including this one that the class before does not
+    colour: str  # #rrggbb or #rrggbbaa
     label: str
 
 
@@ -85,9 +82,8 @@ def rivers(values: Values) -> Legend:
 def terrain(values: Values) -> Legend:
     span, last = values.most - values.least or 1, len(_TERRAIN) - 1
     stops = [(values.least + span * step / last, tint) for step, tint in enumerate(_TERRAIN)]
-    return Legend(
-        [ColourClass(z, tint, f"{number(z)} {values.unit}") for z, tint in stops], "tints"
-    )
+    classes = [ColourClass(z, tint, f"{number(z)} {values.unit}") for z, tint in stops]
+    return Legend(classes, "tints")
 
 
 def compass(values: Values) -> Legend:

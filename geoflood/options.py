@@ -18,14 +18,11 @@ from geoflood.outputs import DEFAULT_OUTPUTS, OUTPUTS, idle_options, parse_outpu
 class Option(NamedTuple):
     default: Any
     kind: Kind
-    label: str
-    """For the dialog and, up to any bracket, for errors."""
+    label: str  # for the dialog and, up to any bracket, for errors
     help: str
     metavar: str | None = None
-    dialog: str | None = "advanced"
-    """Its part of the plugin's dialog: "main", "advanced" or none."""
-    recorded: bool = True
-    """Whether it shapes the files, and so is stored with them."""
+    dialog: str | None = "advanced"  # its part of the plugin's dialog: "main", "advanced" or none
+    recorded: bool = True  # whether it shapes the files, and so is stored with them
 
     def checked(self, value: Any) -> Any:
         if value is None and self.default is None:

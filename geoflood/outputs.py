@@ -29,12 +29,9 @@ class Output:
     name: str
     title: str
     _: KW_ONLY
-    needs: tuple[str, ...]
-    """The outputs that it is computed from."""
-    memory: Bytes
-    """What a task takes, at its most."""
-    scratch: Bytes
-    """What its own step stores, on the easiest terrain."""
+    needs: tuple[str, ...]  # the outputs that it is computed from
+    memory: Bytes  # what a task takes, at its most
+    scratch: Bytes  # what its own step stores, on the easiest terrain
     libraries: int = 0
     options: tuple[str, ...] = ()
     """Those that shape only the outputs that list them, and what needs these."""
@@ -49,8 +46,7 @@ class Layer:
     name: str
     title: str
     _: KW_ONLY
-    place: int
-    """Higher lies on top."""
+    place: int  # higher lies on top
     place_if_wet: int | None = None
     shown: bool = False
     hidden_by: str | None = None
@@ -60,13 +56,11 @@ class Layer:
 class Raster(Output, Layer):
     unit: str
     """In it, {height} is the heights' unit, {drop} that to the exponent, and {model} the Model."""
-    dtype: str | None
-    """None for the heights' own."""
+    dtype: str | None  # None for the heights' own
     style: Callable[[legends.Values], legends.Legend]
     nodata: float = math.nan
     overviews: str = "average"
-    smooth: bool = False
-    """Whether a predictor helps to compress it."""
+    smooth: bool = False  # whether a predictor helps to compress it
     by_direction: bool = False
     each: str | None = None
     """An option that maps labels to values, for each of which there is a raster."""
@@ -102,7 +96,7 @@ class Table(Output):
 
 
 class Picture(Output):
-    pass
+    """A PNG of a `Preview`."""
 
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)

@@ -182,22 +182,22 @@ def many_tiles(tmp_path):
     return [save(tmp_path / f"many/{seed}.tif", hills((300, 300), seed)) for seed in range(60)]
 
 
-def start_with_a_helper(many_tiles, out):
-    """A long batch, and its helper, once that is at work on a DEM."""
+def start_in_two_processes(many_tiles, out):
+    """A long batch, and its second process, once that is at work on a DEM."""
     line = [*COMMAND, "run", many_tiles[0].parent, "-o", out, "--json", "--threads=2"]
     process = psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     while process.poll() is None:
-        for helper in process.children():
+        for child in process.children():
             with suppress(psutil.Error):
-                if any(file.path.endswith(".lock") for file in helper.open_files()):
-                    return process, helper
+                if any(file.path.endswith(".lock") for file in child.open_files()):
+                    return process, child
         time.sleep(0.002)
-    raise AssertionError("no helper took a DEM")
+    raise AssertionError("no second process took a DEM")
 
 
-def test_a_long_batch_survives_the_death_of_a_helper(many_tiles, out):
-    process, helper = start_with_a_helper(many_tiles, out)
-    helper.kill()
+def test_a_long_batch_survives_the_death_of_a_process(many_tiles, out):
+    process, child = start_in_two_processes(many_tiles, out)
+    child.kill()
     lines = json_lines(process.communicate(timeout=200)[0])
     failed = [line["error"] for line in lines if line["error"]]
     assert (len(lines), len(failed), process.returncode) == (60, 1, 1)
@@ -207,18 +207,18 @@ def test_a_long_batch_survives_the_death_of_a_helper(many_tiles, out):
     assert not list(out.glob(".*"))
 
 
-def test_an_interrupted_batch_waits_for_its_helper_to_clean_up(many_tiles, out):
-    process, helper = start_with_a_helper(many_tiles, out)
+def test_an_interrupted_batch_waits_for_its_processes_to_clean_up(many_tiles, out):
+    process, child = start_in_two_processes(many_tiles, out)
     process.terminate()
     assert process.wait(60) == 130
-    assert not helper.is_running()
+    assert not child.is_running()
     assert not list(out.glob(".*"))
     assert process.communicate()[1].splitlines()[-1:] == ["Interrupted."]
     for path in out.glob("*_summary.json"):
         assert all((out / name).is_file() for name in json.loads(path.read_text())["files"])
 
 
-def test_a_helper_ends_when_its_batch_is_killed(many_tiles, out):
-    process, _ = start_with_a_helper(many_tiles, out)
+def test_a_process_ends_when_its_batch_is_killed(many_tiles, out):
+    process, _ = start_in_two_processes(many_tiles, out)
     process.kill()
-    assert "Traceback" not in process.communicate(timeout=60)[1]  # the helper holds stderr too
+    assert "Traceback" not in process.communicate(timeout=60)[1]  # the child holds stderr too

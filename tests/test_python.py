@@ -1,6 +1,5 @@
 """Arrays in and out, as NumPy, xarray and rioxarray users expect them."""
 
-import inspect
 from importlib.resources import files
 
 import dask
@@ -12,11 +11,21 @@ import rasterio
 import rioxarray
 import xarray as xr
 from affine import Affine
-from terrain import BOWL, JACKSBORO, UTM, assert_identical, hills, in_chunks, load, on_grid, save
+from terrain import (
+    BOWL,
+    JACKSBORO,
+    UTM,
+    assert_identical,
+    grid,
+    hills,
+    in_chunks,
+    load,
+    on_grid,
+    save,
+)
 
 import geoflood as gf
 import geoflood.accessor
-from geoflood.cli.run import run as run_command
 
 
 def test_open_dem():
@@ -145,9 +154,32 @@ def test_the_accessor_has_the_array_functions():
     assert geoflood.accessor.__all__ == []
 
 
-def test_run_has_the_commands_options():
-    flags = {option.name for option in run_command.params} - {"dems", "as_json", "quiet"}
-    assert set(inspect.signature(gf.run).parameters) == {"source", *flags}
+def test_forgotten_sinks_get_a_warning():
+    filled = gf.fill(BOWL)
+    with pytest.warns(gf.GeofloodWarning, match="sinks="):
+        rivers = gf.accumulate(gf.flow_weights(filled))
+    assert_identical(rivers, gf.flood(BOWL, outputs="accumulation", route_flats=False).accumulation)
+
+
+def test_no_warning_of_sinks_where_no_river_stops():
+    slope = grid("4 4 4 4 4 / 3 3 3 3 3 / 2 2 2 2 2 / 1 1 . 1 1 / 0 0 0 0 0")
+    slope[2, 2] = 1.5  # an outlet beside the void
+    assert gf.accumulate(gf.flow_weights(gf.fill(slope)))[2, 2] > 2
+    assert gf.accumulate(gf.flow_weights(BOWL))[1, 1] == 5  # a pit that was not filled
+
+
+@pytest.mark.parametrize("step", [gf.find_puddles, gf.find_sinks, gf.flow_weights, gf.drop_total])
+def test_a_forgotten_connectivity_gets_a_warning(hill, out, step):
+    dem = gf.open_dem(hill)
+    filled = gf.fill(dem, connectivity=8)
+    more = {"dem": dem} if step in (gf.find_puddles, gf.find_sinks) else {}
+    with pytest.warns(gf.GeofloodWarning, match="connectivity=8"):
+        assert step(filled, **more).equals(step(filled.drop_attrs(deep=False), **more))
+    with (
+        rioxarray.open_rasterio(gf.run(hill, out, connectivity=8)["outputs"]["filled"]) as stored,
+        pytest.warns(gf.GeofloodWarning, match="connectivity=8"),
+    ):
+        step(stored, **more)
 
 
 def test_the_package_is_typed():

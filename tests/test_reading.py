@@ -363,10 +363,16 @@ def test_a_flipped_bit_fails_where_the_format_has_a_checksum(tmp_path, pack):
     path = save(tmp_path / "d.tif", hills((256, 256)), compress=None if pack else "deflate")
     path = zipped(tmp_path / "d.zip", path, how=zipfile.ZIP_STORED) if pack else path
     whole = path.read_bytes()
-    for place in range(len(whole) // 10, len(whole) * 9 // 10, len(whole) // 25):
+    places, refusals = range(len(whole) // 10, len(whole) * 9 // 10, len(whole) // 25), []
+    for place in places:
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x10]) + whole[place + 1 :])
-        with pytest.raises(gf.GeofloodError, match="truncated or corrupt"):
-            gf.open_dem(path).compute()
+        try:
+            # Deflate can say the same in two ways, so a flip may change no cell.
+            assert_identical(gf.open_dem(path), hills((256, 256)))
+        except gf.GeofloodError as error:
+            refusals.append(str(error))
+    assert len(refusals) >= len(places) - 2 * (not pack)
+    assert all("truncated or corrupt" in refusal for refusal in refusals)
 
 
 @pytest.mark.parametrize(

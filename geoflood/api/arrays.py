@@ -137,9 +137,8 @@ def accumulate(
             "Rivers stop at the lakes and flats of the filled surface; to lead them across, pass "
             "sinks=find_sinks(filled, dem=dem) to flow_weights."
         )
-    return shares.result(
-        "accumulation", found.cells, replace(model, connectivity=len(ordered)), rain
-    )
+    model = replace(model, connectivity=len(ordered))
+    return shares.result("accumulation", found.cells, model, rain)
 
 
 def find_puddles(

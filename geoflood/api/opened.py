@@ -21,8 +21,7 @@ class Opened:
     """Reads the headers only."""
 
     def __init__(self, dem: Any, model: Model) -> None:
-        self.files: dict[str, Mosaic] = {}
-        """The rasters that came as files; the DEM is "dem"."""
+        self.files: dict[str, Mosaic] = {}  # the rasters that came as files, the DEM as "dem"
         if paths := _paths(dem):
             surface = self.files["dem"] = Mosaic.inspect(paths, model.band, model.nodata)
             self.dem = replace(Raster.of(as_heights(surface), "dem"), grid=surface.grid)

@@ -74,8 +74,7 @@ class Demand:
 class Budget:
     side: int
     threads: int
-    stored: int
-    """The bytes that stores may keep in memory."""
+    stored: int  # the bytes that stores may keep in memory
 
 
 def plan(demand: Demand, room: int, side: int | None, threads: int) -> Budget | None:

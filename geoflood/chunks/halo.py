@@ -34,9 +34,9 @@ def layout_within_halo(array: da.Array) -> Layout:
 def map_with_halo(
     name: str,
     function: Callable[..., Array],
+    beyond: float | str,
     array: da.Array,
     *others: da.Array,
-    beyond: float | str,
     **result: Any,
 ) -> da.Array:
     """`function(chunk with halo, *other chunks)` as a lazy `map_overlap`.

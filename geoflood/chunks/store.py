@@ -28,8 +28,8 @@ Key = tuple[int, ...]
 Record = tuple[Array, ...]
 _ALIGNMENT = 64
 
-# Stores that a cluster may still read, after `persist()`, with the client that knows if it does.
-_lent: dict["ChunkStore", Any] = {}
+# Stores that a cluster may still read, as after `persist()`.
+_lent: set["ChunkStore"] = set()
 
 
 class ChunkStore:
@@ -39,41 +39,30 @@ class ChunkStore:
     """
 
     def __init__(self) -> None:
-        for store, client in list(_lent.items()):
-            if not client.futures:
-                _lent.pop(store, None)
         workspace = current_workspace()
-        self._allowance, self._client = workspace.allowance, workspace.client
+        self.allowance, self.client = workspace.allowance, workspace.client
+        _lent.difference_update([store for store in list(_lent) if not store.client.futures])
         self._held: dict[Key, Record] = {}
         self._folder = workspace.scratch.absolute() / f"geoflood-chunks-{uuid.uuid4().hex}"
         weakref.finalize(self, _remove_folder, self._folder, os.getpid())
-        if self.shared:
+        if self.allowance is None:
             with writing(workspace.scratch):
                 self._folder.mkdir(parents=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_allowance": None, "_client": None, "_held": {}, "_folder": self._folder}
-
-    @property
-    def shared(self) -> bool:
-        """Whether every record is a file, which other processes can read."""
-        return self._allowance is None
-
-    def lend(self) -> None:
-        if self._client is not None:
-            _lent[self] = self._client
+        return {"allowance": None, "client": None, "_held": {}, "_folder": self._folder}
 
     def __dask_tokenize__(self) -> str:
         return self._folder.name
 
     def put(self, key: Key, *arrays: Array) -> None:
-        if self._allowance and self._allowance.take(sum(array.nbytes for array in arrays)):
+        if self.allowance and self.allowance.take(sum(array.nbytes for array in arrays)):
             self._held[key] = tuple(map(plain_array, arrays))
             for array in self._held[key]:
-                weakref.finalize(array, self._allowance.give_back, array.nbytes).atexit = False
+                weakref.finalize(array, self.allowance.give_back, array.nbytes).atexit = False
             return
         with writing(f"scratch files in {self._folder.parent}"):
-            if self._allowance:
+            if self.allowance:
                 self._folder.mkdir(mode=0o700, exist_ok=True)
             self._require_folder()
             draft = self._folder / uuid.uuid4().hex
@@ -148,10 +137,10 @@ class StoredChunk:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle may outlive the store, so it holds the cells. A cluster gets their address."""
-        if not (self.store.shared and (self.in_sweep or _distributed_is_pickling())):
+        if self.store.allowance or not (self.in_sweep or _distributed_is_pickling()):
             return partial, (np.asarray, self())
-        if not self.in_sweep:
-            self.store.lend()
+        if self.store.client and not self.in_sweep:
+            _lent.add(self.store)
         return StoredChunk, (self.store, self.key, self.halo, self.in_sweep)
 
 

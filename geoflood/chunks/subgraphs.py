@@ -31,11 +31,10 @@ class Subgraphs:
         self._graph: Graph = {}
         for array in arrays:
             self._graph.update(array.__dask_graph__())
-        # What `persist()` left on a cluster is no node that a task could evaluate.
-        if futures := {key: node for key, node in self._graph.items() if _is_future(node)}:
-            store = ChunkStore()
-            for number, (key, future) in enumerate(futures.items()):
-                self._replace(key, store, number, _keep(store, number, future.result))
+        # Only this process can fetch what `persist()` left on a cluster.
+        if futures := [key for key, node in self._graph.items() if _is_future(node)]:
+            self._graph |= {key: Task(key, self._graph[key].result) for key in futures}
+            self._store(futures, lambda tasks, _: {n: task() for n, task in tasks.items()})
         self._graph = convert_legacy_graph(self._graph)
         order = self._trace([key for keys in wanted for key in keys])
         for key in order:
@@ -84,18 +83,13 @@ class Subgraphs:
                 waves[depth[key]].append(key)
         return [waves[number] for number in sorted(waves)]
 
-    def _store(self, keys: list[Any]) -> None:
+    def _store(self, keys: list[Any], run: Callable[..., Any] = run_tasks) -> None:
         store = ChunkStore()
-        tasks = {
-            number: partial(_keep, store, number, partial(_value, self.cut([key]), key))
-            for number, key in enumerate(keys)
-        }
-        for number, others in run_tasks(tasks, Progress("Reading", len(keys))).items():
-            self._replace(keys[number], store, number, others)
-
-    def _replace(self, key: Key, store: ChunkStore, number: int, others: list[Any]) -> None:
-        node = DataNode(key, others[0]) if others else store.node(key, (number,))
-        self._graph[key] = _for_sweep(node)
+        tasks = {n: partial(_keep, store, n, self.cut([key]), key) for n, key in enumerate(keys)}
+        for number, others in run(tasks, Progress("Reading", len(keys))).items():
+            key = keys[number]
+            node = DataNode(key, others[0]) if others else store.node(key, (number,))
+            self._graph[key] = _for_sweep(node)
 
 
 def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
@@ -129,13 +123,9 @@ def _for_sweep(node: Any) -> Any:
     return Task(node.key, replace(node.func, in_sweep=True)) if _is_stored(node) else node
 
 
-def _value(subgraph: Graph, key: Key) -> Any:
-    return evaluate(subgraph, [key])[0]
-
-
-def _keep(store: ChunkStore, number: int, compute: Callable[[], Any]) -> list[Any]:
+def _keep(store: ChunkStore, number: int, subgraph: Graph, key: Key) -> list[Any]:
     """Store a plain array. A caller's graph may share anything else, which is sent back."""
-    value = compute()
+    (value,) = evaluate(subgraph, [key])
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return [value]
     store.put((number,), value)

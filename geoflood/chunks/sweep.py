@@ -38,7 +38,8 @@ def stream(
 ) -> None:
     """A sweep whose results are as large as chunks. This process consumes them in row order."""
     chunk_bytes = int(math.prod(array.chunksize)) * array.itemsize
-    stream_tasks(_tasks(task, (array,), None), array.npartitions, chunk_bytes, consume, stage)
+    progress = Progress(stage, array.npartitions)
+    stream_tasks(_tasks(task, (array,), None), progress, chunk_bytes, consume)
 
 
 def stored(stage: str, array: da.Array) -> da.Array:

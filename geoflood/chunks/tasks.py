@@ -15,13 +15,14 @@ from geoflood.errors import GeofloodError
 
 K = TypeVar("K")
 R = TypeVar("R")
+Tasks = Iterator[tuple[K, Callable[[], R]]]
 
 
 class Progress:
     """Counts the finished tasks of one stage."""
 
     def __init__(self, stage: str, total: int | None) -> None:
-        self.stage, self._total, self._done = stage, total, 0
+        self.stage, self.total, self._done = stage, total, 0
         self._report = current_workspace().report
         self._report(stage, 0, total)
 
@@ -31,7 +32,7 @@ class Progress:
 
     def advance(self, *_: object, by: int = 1) -> None:
         self._done += by
-        self._report(self.stage, self._done, self._total)
+        self._report(self.stage, self._done, self.total)
 
 
 def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K, R]:
@@ -54,16 +55,12 @@ def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K,
 
 
 def stream_tasks(
-    tasks: Iterator[tuple[K, Callable[[], R]]],
-    count: int,
-    result_bytes: int,
-    consume: Callable[[K, R], None],
-    stage: str,
+    tasks: Tasks[K, R], progress: Progress, result_bytes: int, consume: Callable[[K, R], None]
 ) -> None:
     """Hand the results to `consume`, in order and one at a time, while holding only a few."""
-    workspace, progress = current_workspace(), Progress(stage, count)
+    workspace = current_workspace()
     if is_local(workspace.get):
-        run_tasks(dict.fromkeys(range(count), _Relay(tasks, consume)), progress)
+        run_tasks(dict.fromkeys(range(progress.total or 0), _Relay(tasks, consume)), progress)
         return
     at_once = max(workspace.threads, workspace.in_transit // result_bytes)
     while batch := dict(islice(tasks, at_once)):
@@ -74,9 +71,7 @@ def stream_tasks(
 class _Relay(Generic[K, R]):
     """Each call runs the next task, and consumes its result after that of the task before."""
 
-    def __init__(
-        self, tasks: Iterator[tuple[K, Callable[[], R]]], consume: Callable[[K, R], None]
-    ) -> None:
+    def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], None]) -> None:
         self._tasks, self._consume = tasks, consume
         self._taking = threading.Lock()
         self._latest = threading.Event()

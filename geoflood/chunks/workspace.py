@@ -46,11 +46,9 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Workspace:
-    get: Callable[..., Any]
-    """A dask scheduler's `get`."""
+    get: Callable[..., Any]  # a dask scheduler's `get`
     threads: int
-    allowance: Allowance | None
-    """None where tasks run in other processes, which share only files."""
+    allowance: Allowance | None  # None where tasks run in other processes, which share only files
     scratch: Path
     report: Report = lambda stage, done, total: None
     in_transit: int = _LIBRARY_ALLOWANCE

@@ -12,7 +12,7 @@ from typing import Any
 
 from geoflood.cli.sentences import INTERRUPTED
 from geoflood.io.staging import abandon_all
-from geoflood.job.batch_process import close_helpers
+from geoflood.job.processes import end_processes
 
 _OPEN_FILES = 10_240
 
@@ -75,7 +75,7 @@ def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[],
 def _stop(close_display: Callable[[], None]) -> None:
     try:
         abandon_all()
-        close_helpers()
+        end_processes()
         close_display()
         os.write(2, b"Interrupted.\n")
     finally:

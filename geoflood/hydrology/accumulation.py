@@ -21,14 +21,8 @@ from geoflood.chunks.sweep import sweep
 from geoflood.chunks.tasks import Progress, run_tasks
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid
-from geoflood.kernels.flow_graph import (
-    DONE,
-    Waiting,
-    drain_messages,
-    drain_sources,
-    keep_nodes,
-    link_cells,
-)
+from geoflood.kernels import flow_graph
+from geoflood.kernels.flow_graph import DONE, Waiting
 from geoflood.kernels.messages import make_messages
 from geoflood.options import Model
 
@@ -45,8 +39,7 @@ class Fate(IntEnum):
 
 class Accumulation(NamedTuple):
     cells: da.Array
-    stats: dict[str, float]
-    """The runoff, and where it ended."""
+    stats: dict[str, float]  # the runoff, and where it ended
 
 
 def accumulate(
@@ -59,14 +52,10 @@ def accumulate(
     chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore())
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
-    started = sweep(
-        "Accumulating",
-        chunks.start,
-        weights,
-        _constant(np.float32(1), layout) if runoff is None else runoff,
-        with_halo(_constant(np.float32(0), layout) if surface is None else surface, np.nan),
-        per_chunk=layout.share_rows(areas),
-    )
+    ones = da.ones(layout.shape, dtype=np.float32, chunks=layout.chunks)
+    runoff, surface = (ones if given is None else given for given in (runoff, surface))
+    arrays = weights, runoff, with_halo(surface, np.nan)
+    started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.share_rows(areas))
     total_runoff = sum(chunk.runoff for chunk in started.values())
     ended = [chunk.ended for chunk in started.values()]
     settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
@@ -120,19 +109,18 @@ class _Chunks:
         inner[nodata] = Fate.SEA  # a share that points at nodata collects there
 
         water = np.zeros(fates.shape)
-        np.multiply(
-            runoff, areas[:, None], out=water[1:-1, 1:-1], where=~nodata & ~np.isnan(runoff)
-        )
+        gives = ~nodata & ~np.isnan(runoff)
+        np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1], where=gives)
         total_runoff = float(water.sum())
 
-        graph, pending = link_cells(weights, self.offsets)
+        graph, pending = flow_graph.link_cells(weights, self.offsets)
         held = np.flatnonzero(np.pad(mark_sides(nodata, open_sides), 1))
         pending[held] += 1
-        drain_sources(graph, pending, water.ravel())
+        flow_graph.drain_sources(graph, pending, water.ravel())
 
         cells = np.flatnonzero(pending != DONE).astype(np.int32)
         waiting_halo = in_halo.ravel()[cells]
-        self.graphs.put(index, *Waiting(cells, waiting_halo, *keep_nodes(graph, cells)))
+        self.graphs.put(index, *Waiting(cells, waiting_halo, *flow_graph.keep_nodes(graph, cells)))
         self.exchange.state.put(index, pending[cells], water.ravel()[cells])
         water.ravel()[cells] = 0
         self.drained.put(index, _as_stored(water, fates), cells, fates.ravel()[cells])
@@ -169,12 +157,7 @@ def _inspect(weights: Array) -> tuple[Array, Array, Array]:
 def _receive(messages: Array, state: Record, fixed: Record) -> Array:
     graph, (pending, water) = Waiting(*fixed), state
     nodes = graph.cells.searchsorted(messages["cell"])
-    return drain_messages(graph, pending, water, messages, nodes)
-
-
-def _constant(value: np.generic, layout: Layout) -> da.Array:
-    constant: da.Array = da.full(layout.shape, value, chunks=layout.chunks)
-    return constant
+    return flow_graph.drain_messages(graph, pending, water, messages, nodes)
 
 
 def _as_stored(water: Array, fates: Array) -> Array:

@@ -79,9 +79,8 @@ def _trace(
     ring_starts = np.concatenate(([0], np.cumsum(lengths)))
     moves = np.repeat(old_starts - ring_starts[:-1], lengths)
     y, x = layout.window(index)
-    corners = corners.take(moves + np.arange(moves.size), axis=0) + np.array(
-        [x.start, y.start], np.int32
-    )
+    corners = corners.take(moves + np.arange(moves.size), axis=0)
+    corners += np.array([x.start, y.start], np.int32)
     polygon_starts = np.flatnonzero(np.diff(piece_of_ring[order], prepend=0, append=0))
     owners = row_of_ring[order[polygon_starts[:-1]]]
     on_edge = np.isin(corners[:, 0], (x.start, x.stop)) | np.isin(corners[:, 1], (y.start, y.stop))

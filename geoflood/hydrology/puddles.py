@@ -14,15 +14,14 @@ from geoflood.heights import METRES_PER_UNIT
 from geoflood.hydrology.fill import water_depth
 from geoflood.hydrology.regions import join_regions
 from geoflood.hydrology.sinks import Sinks
-from geoflood.kernels.puddle_sums import PUDDLE, sum_cells, sum_parts
+from geoflood.kernels.puddle_sums import PUDDLE, Places, sum_cells, sum_parts
 from geoflood.kernels.regions import label_regions
 from geoflood.options import Model
 
 
 @dataclass(frozen=True)
 class Puddles:
-    table: dict[str, Array]
-    """The columns, for the puddles that are deep and large enough."""
+    table: dict[str, Array]  # the columns, for the puddles that are deep and large enough
     stats: dict[str, float]
     rows: dict[Index, Array]
     """For each chunk, the table row of each label that `label_puddles` gives it, or -1."""
@@ -38,13 +37,13 @@ def find_puddles(
     """Does its work when called. `unit` is that of the heights."""
     layout, connectivity = Layout.of(filled), model.connectivity
     areas = grid.cell_areas()
-    row_places = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
-    column_places = np.arange(grid.shape[1])[:: grid.east]
+    rows = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
+    columns = np.arange(grid.shape[1])[:: grid.east]
     windows = {index: layout.window(index) for index in layout}
-    geometry = {i: (areas[y], row_places[y], column_places[x]) for i, (y, x) in windows.items()}
+    places = {i: Places(rows[y], columns[x], areas[y]) for i, (y, x) in windows.items()}
     measure = partial(_measure, connectivity)
     arrays = filled, heights, sinks.steps, sinks.cells
-    chunks = sweep("Measuring puddles", measure, *arrays, per_chunk=geometry)
+    chunks = sweep("Measuring puddles", measure, *arrays, per_chunk=places)
 
     labelled = {index: (rim, parts.size) for index, (rim, parts) in chunks.items()}
     regions = join_regions(layout, labelled, connectivity)
@@ -70,23 +69,17 @@ def find_puddles(
         "spill_x": spill_x,
         "spill_y": spill_y,
     }
-    rows = {index: row_of_region[parts] for index, parts in regions.of_part.items()}
-    return Puddles(table, {"puddles_found": regions.total, "puddles_kept": chosen.size}, rows)
+    of_label = {index: row_of_region[parts] for index, parts in regions.of_part.items()}
+    return Puddles(table, {"puddles_found": regions.total, "puddles_kept": chosen.size}, of_label)
 
 
 def _measure(
-    connectivity: int,
-    index: Index,
-    filled: Array,
-    heights: Array,
-    steps: Array,
-    sinks: Array,
-    geometry: tuple[Array, Array, Array],
+    neighbours: int, _: Index, filled: Array, heights: Array, steps: Array, sinks: Array, at: Places
 ) -> tuple[Rim, Array]:
     depth = water_depth(filled, heights)
-    labels, count = label_puddles(depth, connectivity)
+    labels, count = label_puddles(depth, neighbours)
     parts = np.zeros(count, PUDDLE)
-    sum_cells(labels, filled, depth, steps, sinks, *geometry, parts)
+    sum_cells(labels, filled, depth, steps, sinks, at, parts)
     return Rim.of(labels), parts
 
 

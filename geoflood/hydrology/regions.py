@@ -12,11 +12,9 @@ from geoflood.kernels.union_find import connected_sets
 
 
 class Regions(NamedTuple):
-    of_part: dict[Index, Array]
-    """For each chunk, the region of each of its labels from 1 on."""
+    of_part: dict[Index, Array]  # for each chunk, the region of each of its labels from 1 on
     total: int
-    on_border: Array
-    """The regions that touch the raster's border."""
+    on_border: Array  # the regions that touch the raster's border
 
 
 def join_regions(

@@ -13,61 +13,47 @@ from geoflood.chunks.store import ChunkStore, Record
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid
-from geoflood.hydrology.weights import Neighbourhood
-from geoflood.kernels.drops import FLAT, steepest_sinks
+from geoflood.hydrology.weights import around_cells, beyond_border
+from geoflood.kernels.drops import FLAT, Around, steepest_sinks
 from geoflood.kernels.flats import shorten_steps, sinks_across_flats, start_steps
 from geoflood.options import Routing
 
 
 class Sinks(NamedTuple):
-    cells: da.Array
-    """The D8 codes."""
-    steps: da.Array
-    """How far each cell is from the edge of its flat; 0 off the flats."""
+    cells: da.Array  # the D8 codes
+    steps: da.Array  # how far each cell is from the edge of its flat; 0 off the flats
 
 
 def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: Routing) -> Sinks:
     """Does its work when called."""
     surface = stored("Reading", surface)
     layout = Layout.of(surface)
-    around = Neighbourhood.of(surface, grid, routing)
-    padded = with_halo(surface, around.beyond_border)
+    around = around_cells(surface, grid, routing)
+    padded = with_halo(surface, beyond_border(routing))
     factors = layout.share_rows(grid.drop_factors(routing))
 
     steepest, step_store, sinks = ChunkStore(), ChunkStore(), ChunkStore()
     flats = Exchange(layout, partial(_receive, around.offsets), step_store)
-    start = partial(_start, flats, steepest, around.offsets, around.codes, around.sea)
+    start = partial(_start, flats, steepest, around)
     mail = sweep("Finding slopes", start, padded, per_chunk=factors)
     settle("Crossing flats", flats, map(mail.pop, layout))
 
     steps = step_store.to_dask("steps", layout, np.int32, halo=1)
-    sweep(
-        "Finding sinks",
-        partial(_finish, sinks, around.offsets, around.codes),
-        steepest.to_dask("steepest", layout, np.uint8),
-        padded,
-        with_halo(steps, 0),
-        padded if ground is None else with_halo(ground, np.nan),
-    )
+    beds = padded if ground is None else with_halo(ground, np.nan)
+    arrays = steepest.to_dask("steepest", layout, np.uint8), padded, with_halo(steps, 0), beds
+    sweep("Finding sinks", partial(_finish, sinks, around), *arrays)
     return Sinks(sinks.to_dask("sinks", layout, np.uint8), steps)
 
 
 def _start(
-    flats: Exchange,
-    store: ChunkStore,
-    offsets: Array,
-    codes: Array,
-    sea: float,
-    index: Index,
-    surface: Array,
-    factors: Array,
+    flats: Exchange, store: ChunkStore, around: Around, index: Index, surface: Array, factors: Array
 ) -> Mail:
-    sinks = steepest_sinks(surface, offsets, factors, sea, codes)
+    sinks = steepest_sinks(surface, around, factors)
     # The border drains even where the map wraps, so that no flat reaches across it.
     sinks[mark_sides(sinks, flats.layout.on_border(index)) & (sinks == FLAT)] = OUTLET
-    steps, messages = start_steps(surface, sinks, offsets)
+    steps, messages = start_steps(surface, sinks, around.offsets)
     mail: Mail = {}
-    flats.post(index, shorten_steps(offsets, steps, messages), mail)
+    flats.post(index, shorten_steps(around.offsets, steps, messages), mail)
     store.put(index, sinks)
     flats.state.put(index, steps)
     return mail
@@ -77,6 +63,6 @@ def _receive(offsets: Array, messages: Array, state: Record, _: Record) -> Array
     return shorten_steps(offsets, state[0], messages)
 
 
-def _finish(store: ChunkStore, offsets: Array, codes: Array, index: Index, *chunks: Array) -> None:
+def _finish(store: ChunkStore, around: Around, index: Index, *chunks: Array) -> None:
     steepest, surface, steps, ground = chunks
-    store.put(index, sinks_across_flats(steepest, surface, steps, ground, offsets, codes))
+    store.put(index, sinks_across_flats(steepest, surface, steps, ground, around))

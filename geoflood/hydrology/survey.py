@@ -107,15 +107,10 @@ def _warn_of_voids(heights: da.Array) -> None:
 
 def _survey_chunk(index: Index, heights: Array, filled: Array, areas: Array) -> Survey:
     valid, wet, depths, wet_areas, volumes = sum_water(heights, filled, areas)
-    return Survey(
-        int(valid.sum()),
-        int(wet.sum()),
-        float(depths.max()),
-        float(wet_areas.sum()),
-        float(volumes.sum()),
-        float(np.fmin.reduce(heights, axis=None, initial=np.inf)),
-        float(np.fmax.reduce(heights, axis=None, initial=-np.inf)),
-    )
+    lowest = np.fmin.reduce(heights, axis=None, initial=np.inf)
+    highest = np.fmax.reduce(heights, axis=None, initial=-np.inf)
+    amounts = depths.max(), wet_areas.sum(), volumes.sum(), lowest, highest
+    return Survey(int(valid.sum()), int(wet.sum()), *map(float, amounts))
 
 
 def _label_nodata(index: Index, heights: Array) -> tuple[tuple[Rim, int], int]:

@@ -18,8 +18,7 @@ LONGEST_SIDE = 1200
 class Thumbnail(NamedTuple):
     rasters: Array
     """Heights and depths, sampled, and the largest accumulation, so that no river breaks."""
-    step: int
-    """The cells to a pixel's side."""
+    step: int  # the cells to a pixel's side
     deepest: float
     accumulation_range: tuple[float, float]
 
@@ -27,8 +26,7 @@ class Thumbnail(NamedTuple):
 class Preview(NamedTuple):
     small: Thumbnail
     grid: Grid
-    unit: str
-    """That of the heights."""
+    unit: str  # that of the heights
     model: Model
     volume_m3: float
 
@@ -60,6 +58,5 @@ def _reduce(
     small[2] = rivers
     sampled = np.s_[skips[0] :: step, skips[1] :: step]
     small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = heights[sampled], depth[sampled]
-    return small, [
-        float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers, -accumulation)
-    ]
+    extremes = [float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers, -accumulation)]
+    return small, extremes

@@ -16,8 +16,7 @@ _MOST_LISTED = 8
 
 
 class Band(NamedTuple):
-    dataset: str
-    """The name under which GDAL opens it."""
+    dataset: str  # the name under which GDAL opens it
     number: int
     label: str
     picture: bool

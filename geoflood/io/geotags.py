@@ -13,9 +13,10 @@ import numpy as np
 from rasterio.io import MemoryFile
 
 from geoflood.grid import Grid
+from geoflood.io import tiff
 from geoflood.io.gdal import open_dataset
 from geoflood.io.statistics import Statistics
-from geoflood.io.tiff import GEO_TAGS, Tag, Tags, ascii_tag, cell_tags, read_tags
+from geoflood.io.tiff import Tags, ascii_tag, cell_tags, read_tags
 from geoflood.version import __version__
 
 VERSION_TAG = "geoflood_version"
@@ -32,8 +33,7 @@ class Format:
     nodata: float | None
     tags: Mapping[str, object]
     compress: str
-    resampling: str | None
-    """How overviews are made; None for no overviews."""
+    resampling: str | None  # how overviews are made; None for no overviews
     smooth: bool
 
     def predicts(self, dtype: np.dtype[Any]) -> bool:
@@ -45,9 +45,9 @@ def make_tags(
 ) -> tuple[Tags, bytes | None]:
     """The tags, and the content of an .aux.xml file if the CRS is one that tags cannot hold."""
     tags = cell_tags(len(statistics), dtype, form.compress, form.predicts(dtype))
-    tags[Tag.GDAL_METADATA] = ascii_tag(_metadata(form, statistics, math.prod(grid.shape)))
+    tags[tiff.GDAL_METADATA] = ascii_tag(_metadata(form, statistics, math.prod(grid.shape)))
     if form.nodata is not None:
-        tags[Tag.GDAL_NODATA] = ascii_tag(f"{form.nodata:.20g}")
+        tags[tiff.GDAL_NODATA] = ascii_tag(f"{form.nodata:.20g}")
     place, sidecar = _georeferencing(grid) if grid.georeferenced else ({}, None)
     return tags | place, sidecar
 
@@ -81,7 +81,7 @@ def _georeferencing(grid: Grid) -> tuple[Tags, bytes | None]:
         with open_dataset(memory.name) as dataset:
             sidecar = _sidecar(grid) if len(dataset.files) > 1 else None
         tags = read_tags(memory.read())
-    return {tag: tags[tag] for tag in GEO_TAGS & tags.keys()}, sidecar
+    return {tag: tags[tag] for tag in tiff.GEO_TAGS & tags.keys()}, sidecar
 
 
 def _sidecar(grid: Grid) -> bytes:

@@ -45,8 +45,7 @@ def write_geotiff(
 
 
 class _Encoded(NamedTuple):
-    blocks: dict[tuple[int, int, int, int], bytes]
-    """By level, band, row and column."""
+    blocks: dict[tuple[int, int, int, int], bytes]  # by level, band, row and column
     statistics: list[Statistics]
 
 
@@ -55,8 +54,7 @@ class _Encoder:
     layout: Layout
     levels: range
     form: Format
-    rest: ChunkStore | None
-    """Takes each chunk at the level after these, if there is one."""
+    rest: ChunkStore | None  # takes each chunk at the level after these, if there is one
 
     def __call__(self, index: Index, chunk: Array) -> _Encoded:
         form, blocks = self.form, {}

@@ -34,8 +34,7 @@ class Drawing(NamedTuple):
     """The map, with north up."""
 
     shade: Array
-    water: list[Array]
-    """RGBA, from the bottom up."""
+    water: list[Array]  # RGBA, from the bottom up
     legends: dict[str, list[ColourClass]]
     caption: str
     pixel_size: tuple[float, float]

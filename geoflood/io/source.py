@@ -32,14 +32,11 @@ class Source:
     dtype: np.dtype[Any]
     unit: str | None
     block_shape: tuple[int, int]
-    block_bytes: int
-    """The most memory that reading one block takes."""
+    block_bytes: int  # the most memory that reading one block takes
     has_mask: bool
     alpha_band: int | None
-    files: tuple[Path, ...]
-    """The file and those beside or behind it that shape what is read."""
-    members: tuple[Path, ...]
-    """The rasters behind a VRT."""
+    files: tuple[Path, ...]  # the file and those beside or behind it that shape what is read
+    members: tuple[Path, ...]  # the rasters behind a VRT
     kept_open: KeptOpen | None = field(compare=False)
 
     @classmethod

@@ -8,8 +8,7 @@ from geoflood.kernels.statistics import moments
 
 
 class Statistics(NamedTuple):
-    cells: int = 0
-    """How many are valid. With none, the rest means nothing."""
+    cells: int = 0  # How many are valid. With none, the rest means nothing.
     minimum: float = math.inf
     maximum: float = -math.inf
     mean: float = 0.0

@@ -8,7 +8,6 @@ a block is called a tile.
 
 import struct
 from collections.abc import Sequence
-from enum import IntEnum
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -22,35 +21,15 @@ HEADER_BYTES = 16
 """Room for either header, as only the final size decides between classic TIFF and BigTIFF."""
 CLASSIC_LIMIT = 2**32 - 1
 
+NEW_SUBFILE_TYPE, IMAGE_WIDTH, IMAGE_LENGTH, BITS_PER_SAMPLE, COMPRESSION = 254, 256, 257, 258, 259
+PHOTOMETRIC_INTERPRETATION, SAMPLES_PER_PIXEL, PLANAR_CONFIGURATION, PREDICTOR = 262, 277, 284, 317
+TILE_WIDTH, TILE_LENGTH, TILE_OFFSETS, TILE_BYTE_COUNTS = 322, 323, 324, 325
+EXTRA_SAMPLES, SAMPLE_FORMAT, GDAL_METADATA, GDAL_NODATA = 338, 339, 42112, 42113
+PIXEL_SCALE, TIEPOINT, TRANSFORMATION = 33550, 33922, 34264
+GEO_KEYS, GEO_DOUBLES, GEO_ASCII = 34735, 34736, 34737
+GEO_TAGS = {PIXEL_SCALE, TIEPOINT, TRANSFORMATION, GEO_KEYS, GEO_DOUBLES, GEO_ASCII}
 
-class Tag(IntEnum):
-    NEW_SUBFILE_TYPE = 254
-    IMAGE_WIDTH = 256
-    IMAGE_LENGTH = 257
-    BITS_PER_SAMPLE = 258
-    COMPRESSION = 259
-    PHOTOMETRIC_INTERPRETATION = 262
-    SAMPLES_PER_PIXEL = 277
-    PLANAR_CONFIGURATION = 284
-    PREDICTOR = 317
-    TILE_WIDTH = 322
-    TILE_LENGTH = 323
-    TILE_OFFSETS = 324
-    TILE_BYTE_COUNTS = 325
-    EXTRA_SAMPLES = 338
-    SAMPLE_FORMAT = 339
-    MODEL_PIXEL_SCALE = 33550
-    MODEL_TIEPOINT = 33922
-    MODEL_TRANSFORMATION = 34264
-    GEO_KEY_DIRECTORY = 34735
-    GEO_DOUBLE_PARAMS = 34736
-    GEO_ASCII_PARAMS = 34737
-    GDAL_METADATA = 42112
-    GDAL_NODATA = 42113
-
-
-GEO_TAGS = {tag.value for tag in Tag if tag.name.startswith(("MODEL_", "GEO_"))}
-_NOT_FOR_OVERVIEWS = {*GEO_TAGS, Tag.GDAL_METADATA}
+_NOT_FOR_OVERVIEWS = {*GEO_TAGS, GDAL_METADATA}
 _ASCII, _SHORT, _LONG, _LONG8 = 2, 3, 4, 16
 _TYPE_BYTES = {1: 1, _ASCII: 1, _SHORT: 2, _LONG: 4, 5: 8, 7: 1, 11: 4, 12: 8, _LONG8: 8}
 
@@ -62,8 +41,7 @@ class Image(NamedTuple):
     """The full raster, or one of its overviews."""
 
     shape: tuple[int, int]
-    offsets: Array
-    """Of each block in the file, by band, row and column."""
+    offsets: Array  # of each block in the file, by band, row and column
     sizes: Array
 
     @classmethod
@@ -92,16 +70,16 @@ def encode_block(cells: Array, compress: str, float_predictor: bool) -> bytes:
 def cell_tags(bands: int, dtype: np.dtype[Any], compress: str, float_predictor: bool) -> Tags:
     """The tags that describe what `encode_block` makes."""
     shorts = {
-        Tag.BITS_PER_SAMPLE: [8 * dtype.itemsize] * bands,
-        Tag.COMPRESSION: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],
-        Tag.PHOTOMETRIC_INTERPRETATION: [1],  # grey, not colours
-        Tag.SAMPLES_PER_PIXEL: [bands],
-        Tag.PLANAR_CONFIGURATION: [1 if bands == 1 else 2],  # each band has blocks of its own
-        Tag.PREDICTOR: [3] if float_predictor else [],
-        Tag.TILE_WIDTH: [BLOCK_SIDE],
-        Tag.TILE_LENGTH: [BLOCK_SIDE],
-        Tag.EXTRA_SAMPLES: [0] * (bands - 1),  # the further bands are not alpha
-        Tag.SAMPLE_FORMAT: [{"u": 1, "i": 2, "f": 3}[dtype.kind]] * bands,
+        BITS_PER_SAMPLE: [8 * dtype.itemsize] * bands,
+        COMPRESSION: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],
+        PHOTOMETRIC_INTERPRETATION: [1],  # grey, not colours
+        SAMPLES_PER_PIXEL: [bands],
+        PLANAR_CONFIGURATION: [1 if bands == 1 else 2],  # each band has blocks of its own
+        PREDICTOR: [3] if float_predictor else [],
+        TILE_WIDTH: [BLOCK_SIDE],
+        TILE_LENGTH: [BLOCK_SIDE],
+        EXTRA_SAMPLES: [0] * (bands - 1),  # the further bands are not alpha
+        SAMPLE_FORMAT: [{"u": 1, "i": 2, "f": 3}[dtype.kind]] * bands,
     }
     return {tag: (_SHORT, struct.pack(f"<{len(v)}H", *v)) for tag, v in shorts.items() if v}
 
@@ -131,12 +109,11 @@ def write_directories(file: BinaryIO, template: Tags, images: Sequence[Image]) -
     for level, image in reversed(list(enumerate(images))):
         tags = {t: v for t, v in template.items() if not (level and t in _NOT_FOR_OVERVIEWS)}
         if level:
-            tags[Tag.NEW_SUBFILE_TYPE] = _LONG, struct.pack("<I", 1)  # an overview
-        for tag, length in zip((Tag.IMAGE_LENGTH, Tag.IMAGE_WIDTH), image.shape, strict=True):
-            tags[tag] = _LONG, struct.pack("<I", length)
+            tags[NEW_SUBFILE_TYPE] = _LONG, struct.pack("<I", 1)  # an overview
+        tags[IMAGE_LENGTH], tags[IMAGE_WIDTH] = ((_LONG, struct.pack("<I", n)) for n in image.shape)
         offsets = image.offsets.astype("<u8" if big else "<u4")
-        tags[Tag.TILE_OFFSETS] = _LONG8 if big else _LONG, offsets.tobytes()
-        tags[Tag.TILE_BYTE_COUNTS] = _LONG, image.sizes.tobytes()
+        tags[TILE_OFFSETS] = _LONG8 if big else _LONG, offsets.tobytes()
+        tags[TILE_BYTE_COUNTS] = _LONG, image.sizes.tobytes()
         following = _append_directory(file, tags, following, big)
     file.seek(0)
     if big:

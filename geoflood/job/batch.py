@@ -3,7 +3,14 @@
 import gc
 import queue
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import closing, suppress
 from functools import partial
 
@@ -12,16 +19,16 @@ from geoflood.chunks.workspace import Report, is_local
 from geoflood.errors import GeofloodError, UsageError, first_cause
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
-from geoflood.job.batch_process import Helper, close_helpers
 from geoflood.job.inputs import Job
 from geoflood.job.one import inspect_rasters, run_job
+from geoflood.job.processes import end_processes, start_process
 from geoflood.job.resources import Resources, acquire, demand_of
 from geoflood.job.summary import Summary, new_summary
 from geoflood.options import Settings
 
 # With fewer chunks than this for each thread, a job alone would leave threads idle.
 _FEW_CHUNKS = 2
-# With fewer jobs than this for each thread, helpers would not make up for their start.
+# With fewer jobs than this for each thread, further processes would not make up for their start.
 _LONG_BATCH = 16
 
 
@@ -50,13 +57,13 @@ class _Batch:
         self._most_cells = _FEW_CHUNKS * min(jobs, resources.threads) * DEFAULT_SIDE**2
         threads = resources.threads
         # Under the user's own cap, everything stays in the one process that it is a cap on.
-        self._helped = jobs >= _LONG_BATCH * threads and settings.memory is None
-        self._helped &= resources.memory > 2 * threads * resources.taken
-        self._share = resources.one_thread_of(processes=threads if self._helped else 1)
+        self._in_processes = jobs >= _LONG_BATCH * threads and settings.memory is None
+        self._in_processes &= resources.memory > 2 * threads * resources.taken
+        self._share = resources.one_thread_of(processes=threads if self._in_processes else 1)
         self._pool = ThreadPoolExecutor(threads, "geoflood-job")
         self._running: set[Future[Summary]] = set()
-        # Whoever is free for a small job: a helper, or None for this process.
-        self._free: queue.SimpleQueue[Helper | None] = queue.SimpleQueue()
+        # Whoever is free for a small job: a further process, or None for this one.
+        self._free: queue.SimpleQueue[Executor | None] = queue.SimpleQueue()
         self._free.put(None)
 
     def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
@@ -85,8 +92,8 @@ class _Batch:
 
     def close(self) -> None:
         self._pool.shutdown()
-        close_helpers()
-        remove_abandoned(self._settings.out_dir)  # by a helper that died
+        end_processes()
+        remove_abandoned(self._settings.out_dir)  # by a process that died
 
     def _is_small(self, surface: Mosaic) -> bool:
         demand = demand_of(surface, self._settings, inspect_rasters(self._settings).values())
@@ -97,17 +104,18 @@ class _Batch:
         )
 
     def _run_small(self, job: Job, attempt: Callable[..., Summary], report: Report) -> Summary:
-        if not self._helped:
+        if not self._in_processes:
             return attempt(report)
         try:
-            helper = self._free.get_nowait()
+            process = self._free.get_nowait()
         except queue.Empty:
-            helper = Helper()
+            process = start_process()
         try:
-            summary = helper.call(attempt) if helper else attempt(report)
-        except GeofloodError as error:
-            return new_summary(job, self._settings) | {"error": f"{job.name}: {error}"}
-        self._free.put(helper)
+            summary = process.submit(attempt).result() if process else attempt(report)
+        except BrokenExecutor:
+            sentence = f"{job.name}: its process ended suddenly; run it again alone."
+            return new_summary(job, self._settings) | {"error": sentence}
+        self._free.put(process)
         return summary
 
 

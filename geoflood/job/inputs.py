@@ -16,8 +16,7 @@ from geoflood.options import Settings
 
 @dataclass(frozen=True)
 class Job:
-    name: str
-    """The path as it was given, or the mosaic's name."""
+    name: str  # the path as it was given, or the mosaic's name
     stem: str
     paths: tuple[Path, ...]
 
@@ -31,7 +30,9 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
     # A shell's `*.tif` brings along the outputs of the last run.
     names = [name for name in names if not _is_earlier_output(name, settings.out_dir)] or names
-    jobs = _as_jobs(names, settings)
+    jobs = [Job(name, stem_of(Path(name).absolute().name), (Path(name),)) for name in names]
+    if settings.mosaic is not None:
+        jobs = [Job(settings.mosaic, settings.mosaic, tuple(map(Path, names)))]
 
     by_stem: dict[str, Job] = {}
     for job in jobs:
@@ -48,12 +49,6 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
         if _real(name) in planned:
             raise UsageError(f"The input {name} would be overwritten; choose another folder.")
     return jobs
-
-
-def _as_jobs(names: list[str], settings: Settings) -> list[Job]:
-    if settings.mosaic is not None:
-        return [Job(settings.mosaic, settings.mosaic, tuple(map(Path, names)))]
-    return [Job(name, stem_of(Path(name).absolute().name), (Path(name),)) for name in names]
 
 
 def _expand(argument: str, out_dir: Path) -> list[str]:

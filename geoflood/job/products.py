@@ -96,9 +96,8 @@ class Products:
         flood, stem, filled = self.flood, self.stem, self._files.get("filled")
         texts = {style_file(stem, each.key): qml(each.styles[0]) for each in layers}
         shading = hillshades(stem, filled, sources, flood.grid, flood.unit, self.settings.out_dir)
-        group = compose(
-            stem, layers, shading, flood.survey.wet_cells / (flood.survey.valid_cells or 1)
-        )
+        wet_share = flood.survey.wet_cells / (flood.survey.valid_cells or 1)
+        group = compose(stem, layers, shading, wet_share)
         texts[layer_file_name(stem)] = layer_file(group, flood.grid)
         for file, text in texts.items():
             path, name = self._place(file)

@@ -34,8 +34,7 @@ class Resources:
     get: Callable[..., Any]
     threads: int
     memory: int
-    taken: int
-    """The part of the memory that is not a job's to use."""
+    taken: int  # the part of the memory that is not a job's to use
 
     def one_thread_of(self, processes: int) -> "Resources":
         """The share of one of several jobs that run side by side."""

@@ -24,14 +24,10 @@ _MOST_GROUPS = 4
 
 
 class Catchments(NamedTuple):
-    labels: Array
-    """(rows, columns) uint32: each cell's catchment, from 1."""
-    total: int
-    """How many labels there are, with OUTSIDE."""
-    sides: Array
-    """(passes, 2) uint32: the two catchments that meet at each pass."""
-    pass_heights: Array
-    """(passes,) float."""
+    labels: Array  # (rows, columns) uint32: each cell's catchment, from 1
+    total: int  # how many labels there are, with OUTSIDE
+    sides: Array  # (passes, 2) uint32: the two catchments that meet at each pass
+    pass_heights: Array  # (passes,) float
 
 
 def find_catchments(heights: Array, connectivity: int) -> Catchments:

@@ -1,15 +1,15 @@
 """The drops from each cell to its lower neighbours, and what follows from them alone.
 
-    surface       (rows + 2, columns + 2) float   NaN for nodata and beyond the border
-    offsets       (directions, 2) int64           each direction's step in rows and columns
-    codes         (directions,) uint8             its D8 code
-    factors       (rows, directions) float64      its distance correction
-    drops, most   (directions, columns) and (columns,) float64, for one row
-    totals, sinks (rows, columns) float and uint8
-    weights       (directions, rows, columns) float32
+    surface         (rows + 2, columns + 2) float, with NaN for nodata and beyond the border
+    factors         (rows, directions) float64: the correction for distance
+    drops, most     (directions, columns) and (columns,) float64, for one row
+    totals, sinks   (rows, columns) float and uint8
+    weights         (directions, rows, columns) float32
 
-`sea` stands in for NaN, and is NaN where there is none. The loops run along rows, to vectorise.
+The loops run along rows so that they vectorise.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,18 @@ _LEAST_DROP = np.finfo(np.float64).smallest_subnormal
 _GREATEST_DROP = np.finfo(np.float64).max
 
 
+class Around(NamedTuple):
+    offsets: Array  # (directions, 2) int64: each direction's step in rows and columns
+    codes: Array  # (directions,) uint8
+    sea: float  # stands in for a NaN neighbour, and is NaN where there is none
+
+
 @inlined
 def _row_drops(
-    surface: Array, row: int, offsets: Array, factors: Array, sea: float, drops: Array, most: Array
+    surface: Array, row: int, around: Around, factors: Array, drops: Array, most: Array
 ) -> None:
     """Set `drops` by direction, 0 where the neighbour is not lower, and their maximum `most`."""
-    here = surface[row + 1, 1:]
+    here, (offsets, _, sea) = surface[row + 1, 1:], around
     for column in range(most.size):
         most[column] = 0.0
     for direction in range(len(offsets)):
@@ -63,15 +69,15 @@ def _raise_and_sum(values: Array, exponent: float, sums: Array) -> None:
 
 @kernel
 def total_drops(
-    surface: Array, offsets: Array, factors: Array, sea: float, exponent: float, totals: Array
+    surface: Array, around: Around, factors: Array, exponent: float, totals: Array
 ) -> None:
     """Set `totals` to the sum of drop ** exponent, within their type's positive, finite range."""
     rows, columns = totals.shape
     limits = np.finfo(totals.dtype)
     least, greatest = np.float64(limits.tiny) * limits.eps, np.float64(limits.max)
-    drops, most, sums = np.empty((len(offsets), columns)), np.empty(columns), np.empty(columns)
+    drops, most, sums = np.empty((around.codes.size, columns)), np.empty(columns), np.empty(columns)
     for row in range(rows):
-        _row_drops(surface, row, offsets, factors, sea, drops, most)
+        _row_drops(surface, row, around, factors, drops, most)
         if exponent < np.inf:
             _raise_and_sum(drops, exponent, sums)
         exact = sums if exponent < np.inf else most
@@ -82,20 +88,13 @@ def total_drops(
 
 @kernel
 def share_by_drop(
-    surface: Array,
-    offsets: Array,
-    factors: Array,
-    sea: float,
-    exponent: float,
-    sinks: Array,
-    codes: Array,
-    weights: Array,
+    surface: Array, around: Around, factors: Array, exponent: float, sinks: Array, weights: Array
 ) -> None:
     """Set `weights` in proportion to drop ** exponent; with no drop, the sink gets everything."""
     directions, rows, columns = weights.shape
     drops, most, sums = np.empty((directions, columns)), np.empty(columns), np.empty(columns)
     for row in range(rows):
-        _row_drops(surface, row, offsets, factors, sea, drops, most)
+        _row_drops(surface, row, around, factors, drops, most)
         if exponent < np.inf:
             # As fractions of the largest drop, powers neither overflow nor all vanish.
             for direction in range(directions):
@@ -114,7 +113,7 @@ def share_by_drop(
             nodata = np.isnan(surface[row + 1, column + 1])
             sums[column] = np.nan if nodata else 1 / max(sums[column], 1.0)
         for direction in range(directions):
-            code = codes[direction]
+            code = around.codes[direction]
             for column in range(columns):
                 to_sink = 1.0 if sinks[row, column] == code else 0.0
                 share = drops[direction, column] if most[column] > 0 else to_sink
@@ -122,13 +121,11 @@ def share_by_drop(
 
 
 @kernel
-def steepest_sinks(
-    surface: Array, offsets: Array, factors: Array, sea: float, codes: Array
-) -> Array:
+def steepest_sinks(surface: Array, around: Around, factors: Array) -> Array:
     """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
     rows, columns = surface.shape[0] - 2, surface.shape[1] - 2
     sinks = np.empty((rows, columns), np.uint8)
-    directions = len(offsets)
+    offsets, codes, directions = around.offsets, around.codes, around.codes.size
     drops, most = np.empty((directions, columns)), np.empty(columns)
     # The choices by rank, so that the choice itself is a maximum, which vectorises.
     by_rank = np.empty(directions + 3, np.uint8)
@@ -137,7 +134,7 @@ def steepest_sinks(
         by_rank[directions + 1 - direction] = codes[direction]
     ranks = np.empty(columns, np.int64)
     for row in range(rows):
-        _row_drops(surface, row, offsets, factors, sea, drops, most)
+        _row_drops(surface, row, around, factors, drops, most)
         for column in range(columns):
             ranks[column] = np.isnan(surface[row + 1, column + 1]) * (directions + 2)
         for direction in range(directions):

@@ -9,7 +9,7 @@ import numpy as np
 
 from geoflood.compass import OUTLET
 from geoflood.grid import Array
-from geoflood.kernels.drops import FLAT
+from geoflood.kernels.drops import FLAT, Around
 from geoflood.kernels.jit import kernel
 from geoflood.kernels.messages import MESSAGE, make_messages
 
@@ -76,10 +76,10 @@ def _search(steps: Array, width: int, jumps: Array, offers: Array) -> Array:
 
 @kernel
 def sinks_across_flats(
-    steepest: Array, surface: Array, steps: Array, ground: Array, offsets: Array, codes: Array
+    steepest: Array, surface: Array, steps: Array, ground: Array, around: Around
 ) -> Array:
     """Point each FLAT cell one step nearer, over the lowest ground; OUTLET if it has no way out."""
-    rows, columns = steepest.shape
+    (rows, columns), (offsets, codes, _) = steepest.shape, around
     sinks = np.empty((rows, columns), np.uint8)
     lowest = np.empty(columns, ground.dtype)
     for row in range(rows):
@@ -87,11 +87,8 @@ def sinks_across_flats(
         for column in range(columns):
             found[column] = OUTLET
         for direction in range(len(offsets)):
-            y, x, code = (
-                row + 1 + offsets[direction, 0],
-                1 + offsets[direction, 1],
-                codes[direction],
-            )
+            y, x = row + 1 + offsets[direction, 0], 1 + offsets[direction, 1]
+            code = codes[direction]
             their_level, their_count, their_ground = surface[y, x:], steps[y, x:], ground[y, x:]
             for column in range(columns):
                 height = np.inf if np.isnan(their_ground[column]) else their_ground[column]
@@ -103,7 +100,6 @@ def sinks_across_flats(
                 found[column] = code if better else found[column]
                 lowest[column] = height if better else lowest[column]
         for column in range(columns):
-            found[column] = (
-                found[column] if steepest[row, column] == FLAT else steepest[row, column]
-            )
+            sink = steepest[row, column]
+            found[column] = found[column] if sink == FLAT else sink
     return sinks

@@ -20,19 +20,15 @@ _STRETCH = 16384
 class FlowGraph(NamedTuple):
     starts: Array
     """(nodes + 1,) uint32: node n has the links from `starts[n]` up to `starts[n + 1]`."""
-    targets: Array
-    """(links,) uint32."""
-    shares: Array
-    """(links,) float."""
+    targets: Array  # (links,) uint32
+    shares: Array  # (links,) float
 
 
 class Waiting(NamedTuple):
     """The nodes that are left once a chunk has drained what it can alone."""
 
-    cells: Array
-    """(nodes,) int32, rising: each node's cell."""
-    in_halo: Array
-    """(nodes,) bool."""
+    cells: Array  # (nodes,) int32, rising: each node's cell
+    in_halo: Array  # (nodes,) bool
     starts: Array
     targets: Array
     shares: Array

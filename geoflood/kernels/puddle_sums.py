@@ -1,6 +1,6 @@
 """Sum cells into the parts of puddles that one chunk holds, and parts into whole puddles."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,18 +9,16 @@ from geoflood.kernels.jit import inlined, kernel
 
 # A place is a cell's number in reading order. `nearest` is the place with the fewest flat steps.
 PUDDLE = np.dtype(
-    [
-        ("first", np.int64),
-        ("nearest", np.int64),
-        ("cells", np.int64),
-        ("level", np.float64),
-        ("max_depth", np.float64),
-        ("area", np.float64),
-        ("volume", np.float64),
-        ("steps", np.int32),
-        ("sink", np.int32),
-    ]
+    [(name, np.int64) for name in ("first", "nearest", "cells")]
+    + [(name, np.float64) for name in ("level", "max_depth", "area", "volume")]
+    + [(name, np.int32) for name in ("steps", "sink")]
 )
+
+
+class Places(NamedTuple):
+    rows: Array  # (rows,) int64
+    columns: Array  # (columns,) int64: with a row's, a cell's place
+    areas: Array  # (rows,) float64
 
 
 @inlined
@@ -39,30 +37,21 @@ def _absorb(whole: Any, part: Any) -> None:
 
 @kernel
 def sum_cells(
-    labels: Array,
-    filled: Array,
-    depth: Array,
-    steps: Array,
-    sinks: Array,
-    areas: Array,
-    row_places: Array,
-    column_places: Array,
-    parts: Array,
+    labels: Array, filled: Array, depth: Array, steps: Array, sinks: Array, at: Places, parts: Array
 ) -> None:
     """Add each labelled cell to `parts[label - 1]`, (labels,) PUDDLE, which start as zeros.
 
-    The first five are (rows, columns): int32, float, float, int32 and uint8. `areas` is (rows,)
-    float64. The places are (rows,) and (columns,) int64, and add up to a cell's place.
+    The first five are (rows, columns): int32, float, float, int32 and uint8.
     """
     scratch = np.empty(1, PUDDLE)
     cell = scratch[0]
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
             if labels[row, column]:
-                cell["first"] = cell["nearest"] = row_places[row] + column_places[column]
+                cell["first"] = cell["nearest"] = at.rows[row] + at.columns[column]
                 cell["level"], cell["max_depth"] = filled[row, column], depth[row, column]
-                cell["cells"], cell["area"] = 1, areas[row]
-                cell["volume"] = areas[row] * depth[row, column]
+                cell["cells"], cell["area"] = 1, at.areas[row]
+                cell["volume"] = at.areas[row] * depth[row, column]
                 cell["steps"], cell["sink"] = steps[row, column], sinks[row, column]
                 _absorb(parts[labels[row, column] - 1], cell)
 

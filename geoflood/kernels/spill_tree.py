@@ -19,13 +19,10 @@ from geoflood.kernels.union_find import find_root
 class SpillTree(NamedTuple):
     exits: Array
     """(catchments,) int32: the terminal that each catchment spills to. Terminal 0 is OUTSIDE."""
-    spills: Array
-    """(catchments,) float: the level at which it does."""
+    spills: Array  # (catchments,) float: the level at which it does
     terminals: int
-    sides: Array
-    """(kept passes, 2) int64: the two terminals that each joins."""
-    pass_heights: Array
-    """(kept passes,) float."""
+    sides: Array  # (kept passes, 2) int64: the two terminals that each joins
+    pass_heights: Array  # (kept passes,) float
 
 
 def spill_tree(catchments: Catchments) -> SpillTree:

@@ -15,14 +15,11 @@ _MULTIPLY = 6
 @dataclass(frozen=True)
 class MapLayer:
     name: str
-    source: str
-    """Relative to the layer file if it starts with ./"""
+    source: str  # relative to the layer file if it starts with ./
     style: list[Element]
     shown: bool = False
-    geometry: str | None = None
-    """For a vector layer."""
-    tints: bool = False
-    """Whether its colours multiply onto what lies below."""
+    geometry: str | None = None  # for a vector layer
+    tints: bool = False  # whether its colours multiply onto what lies below
 
     @property
     def id(self) -> str:
@@ -32,8 +29,7 @@ class MapLayer:
 @dataclass(frozen=True)
 class Group:
     name: str
-    members: list["MapLayer | Group"]
-    """From the top of the map down."""
+    members: list["MapLayer | Group"]  # from the top of the map down
     one_at_a_time: bool = False
 
 

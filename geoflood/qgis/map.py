@@ -20,25 +20,17 @@ class Styled(NamedTuple):
 
     layer: Layer
     key: str
-    label: str
-    """Tells the rasters of one output apart."""
+    label: str  # tells the rasters of one output apart
     file: str
-    styles: list[list[Element]]
-    """One for each band."""
+    styles: list[list[Element]]  # one for each band
     tints: bool = False
 
 
 def compose(stem: str, written: list[Styled], shading: list[MapLayer], wet_share: float) -> Group:
-    wet, present = lakes_on_top(wet_share), {each.layer.name for each in written}
-    written = sorted(
-        written, key=lambda each: -((wet and each.layer.place_if_wet) or each.layer.place)
-    )
+    wet, names = lakes_on_top(wet_share), {each.layer.name for each in written}
+    written.sort(key=lambda each: -((wet and each.layer.place_if_wet) or each.layer.place))
     # Of an output's several rasters, the last is switched on.
-    shown = {
-        each.layer.name: each.key
-        for each in written
-        if each.layer.shown and each.layer.hidden_by not in present
-    }
+    shown = {row.name: key for row, key, *_ in written if row.shown and row.hidden_by not in names}
     members: list[MapLayer | Group] = []
     for layer, key, label, file, styles, tints in written:
         name, source = f"{layer.title} {label}".strip() + f": {stem}", f"./{file}"

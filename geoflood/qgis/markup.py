@@ -1,6 +1,7 @@
 """Building QGIS's XML. A library writes it, as one bare & would fail the whole file."""
 
 import re
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -9,7 +10,7 @@ QGIS_VERSION = "3.22.0"
 _FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def node(tag: str, /, *children: Element, text: str | None = None, **attributes: object) -> Element:
+def node(tag: str, /, *children: Element, text: Any = None, **attributes: Any) -> Element:
     element = Element(tag, {name: str(value) for name, value in attributes.items()})
     element.extend(children)
     element.text = text

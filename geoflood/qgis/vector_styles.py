@@ -18,8 +18,20 @@ def vector_style(layer: Vector, unit: str) -> list[Element]:
         symbol = _symbol("marker", "SimpleMarker", name="circle", **paint, size=2)
         symbol[0].append(_driven_by("size", f"clamp(1, {_MILLIMETRES_WIDE} / 2, 2.4)"))
         placement = _AROUND_POINT
+    halo = {"bufferSize": 0.7, "bufferColor": "255,255,255,255", "bufferOpacity": 0.85}
     label = look.label.format(height=unit)
-    return _style(symbol, label, look.label_colour, placement, look.labelled_from)
+    label = f"if({_MILLIMETRES_WIDE} > {look.labelled_from}, {label}, NULL)"
+    font = {"fontFamily": "Sans Serif", "fontWeight": 50, "fontSize": 9}
+    text = {"fieldName": label, "isExpression": 1, **font, "textColor": look.label_colour}
+    settings = node(
+        "settings",
+        node("text-style", node("text-buffer", bufferDraw=1, **halo), **text, textOpacity=1),
+        node("text-format", multilineAlign=1),
+        node("placement", placement=placement, dist=1.5, distUnits="MM"),
+        node("rendering", drawLabels=1, obstacle=0),
+    )
+    renderer = node("renderer-v2", node("symbols", symbol), type="singleSymbol")
+    return [renderer, node("labeling", settings, type="simple")]
 
 
 def _symbol(kind: str, layer_class: str, /, **properties: object) -> Element:
@@ -40,37 +52,3 @@ def _driven_by(name: str, expression: str) -> Element:
     properties = node("Option", rule, name="properties", type="Map")
     kind = node("Option", name="type", value="collection", type="QString")
     return node("data_defined_properties", node("Option", properties, kind, type="Map"))
-
-
-def _style(
-    symbol: Element, label: str, colour: str, placement: int, from_width: int
-) -> list[Element]:
-    halo = node(
-        "text-buffer",
-        bufferDraw=1,
-        bufferSize=0.7,
-        bufferColor="255,255,255,255",
-        bufferOpacity=0.85,
-    )
-    text = node(
-        "text-style",
-        halo,
-        fieldName=f"if({_MILLIMETRES_WIDE} > {from_width}, {label}, NULL)",
-        isExpression=1,
-        fontFamily="Sans Serif",
-        fontWeight=50,
-        fontSize=9,
-        textColor=colour,
-        textOpacity=1,
-    )
-    settings = node(
-        "settings",
-        text,
-        node("text-format", multilineAlign=1),
-        node("placement", placement=placement, dist=1.5, distUnits="MM"),
-        node("rendering", drawLabels=1, obstacle=0),
-    )
-    return [
-        node("renderer-v2", node("symbols", symbol), type="singleSymbol"),
-        node("labeling", settings, type="simple"),
-    ]

@@ -1,0 +1,134 @@
+"""What is written out by hand agrees with the declarations, and the rest follows from them."""
+
+import inspect
+import re
+from dataclasses import fields, replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from terrain import assert_identical, listing, load
+
+import geoflood as gf
+from geoflood import legends
+from geoflood.chunks.budget import Demand
+from geoflood.cli.run import run as run_command
+from geoflood.hydrology.flood import Flood
+from geoflood.names import all_files, output_files
+from geoflood.options import OPTIONS, Model, Settings
+from geoflood.outputs import OUTPUTS, RASTERS, Bytes, Raster
+from geoflood.qgis.package import declarations
+
+FUNCTIONS = [getattr(gf, name) for name in gf.__all__ if not name.startswith("Geoflood")]
+
+
+def keywords(function):
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.default for each in parameters if each.kind == each.KEYWORD_ONLY}
+
+
+def page(name):
+    return (Path(__file__).parents[1] / "docs" / f"{name}.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("function", [*FUNCTIONS, gf.Drainage.write])
+def test_signatures_have_the_declared_defaults(function):
+    found = {name: default for name, default in keywords(function).items() if name in OPTIONS}
+    # The weights record their boundary.
+    expected = {"boundary": None} if function is gf.accumulate else {}
+    assert found == {name: OPTIONS[name].default for name in found} | expected
+
+
+def test_signatures_have_every_option_that_belongs_there():
+    model = {field.name for field in fields(Model)}
+    assert set(keywords(gf.run)) == set(OPTIONS)
+    assert set(keywords(gf.Drainage)) == model
+    assert set(keywords(gf.flood)) >= model - {"band", "nodata", "min_depth", "min_area"}
+    recorded = {name for name, option in OPTIONS.items() if option.recorded}
+    assert set(keywords(gf.Drainage.write)) >= recorded - model - {"mosaic"}
+
+
+def test_the_command_has_the_declared_defaults():
+    given = run_command.make_context("run", ["dem.tif", "-o", "."]).params
+    assert set(given) == {*OPTIONS, "dems", "out_dir", "as_json", "quiet"}
+    assert Settings(**{name: given[name] for name in OPTIONS}) == Settings()
+
+
+def test_the_dialog_has_every_option_that_shapes_results():
+    in_dialog = {option["name"] for option in declarations()["options"]}
+    assert in_dialog >= {field.name for field in fields(Model)}
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_the_reference_gives_each_options_default_and_choices(name):
+    option, flag = OPTIONS[name], name.replace("_", "-")
+    flag = f"no-{flag}" if option.default is True else flag
+    ((usage, default),) = re.findall(rf"(?m)^\|[^|]*`--{flag}([ `].*?) \|(.*?)\|", page("command"))
+    if option.kind.form == "choice":
+        assert usage.strip(" `").split("\\|") == list(map(str, option.kind.choices))
+    if option.kind.form == "choices":
+        assert default.strip(" `") == ",".join(option.default)
+    elif option.default is not None and option.kind.form != "switch":
+        assert default.strip(" `") == str(option.default)
+
+
+def test_the_docs_name_every_file_parameter_and_layer():
+    files = output_files("hill", OUTPUTS, Model()).values()
+    assert [file for file in files if f"`{file}`" not in page("outputs")] == []
+    declared = declarations()
+    names = [each["name"] for each in declared["options"] + declared["layers"]]
+    assert [n for n in (*names, *declared["files"]) if f"`{n.upper()}`" not in page("qgis")] == []
+
+
+@pytest.mark.parametrize("heights", ["float32", "float64"])
+def test_rasters_have_their_declared_type(hill, heights):
+    flooded = gf.flood(load(hill).astype(heights), outputs="all")
+    assert {name: raster.dtype for name, raster in flooded.items()} == {
+        name: RASTERS[name].dtype or heights for name in flooded
+    }
+
+
+@pytest.fixture
+def trial(monkeypatch):
+    """A raster for each of two factors: a property and a row."""
+    row = Raster(
+        "scaled",
+        "Scaled depth",
+        unit="{height}",
+        dtype=None,
+        each="factors",
+        needs=("depth",),
+        memory=Bytes(500),
+        scratch=Bytes(heights=3),
+        style=legends.water,
+        place=55,
+        printed=lambda stats, _: {"scaled": f"{stats['wet_cells']} cells"},
+    )
+    monkeypatch.setitem(OUTPUTS, row.name, row)
+    monkeypatch.setitem(RASTERS, row.name, row)
+    monkeypatch.setattr(Model, "factors", {"x1": 1, "x100": 100}, raising=False)
+    scaled = property(lambda self: {k: self.depth * v for k, v in self.model.factors.items()})
+    monkeypatch.setattr(Flood, "scaled", scaled, raising=False)
+
+
+@pytest.mark.usefixtures("trial")
+def test_a_new_raster_is_a_property_and_a_row(cli, hill, out):
+    outputs = ("depth", "accumulation", "scaled")
+    printed = cli("run", hill, "-o", out, "--outputs", ",".join(outputs)).stdout
+    assert re.search(r"scaled +\d+ cells", printed)
+    assert set(listing(out)) == set(all_files("hill", outputs, Model()))
+    assert_identical(load(out / "hill_scaled_x100.tif"), load(out / "hill_depth.tif") * 100)
+    one, other = ((out / f"hill_scaled_{label}.qml").read_text() for label in Model.factors)
+    assert one == other != (out / "hill_depth.qml").read_text()
+    titles = [each.get("name") for each in ElementTree.parse(out / "hill.qlr").getroot()[0][0]]
+    assert titles[2:4] == ["Scaled depth x1: hill", "Scaled depth x100: hill"]
+    assert "scaled" in [layer["name"] for layer in declarations()["layers"]]
+
+
+@pytest.mark.usefixtures("trial")
+def test_the_budget_follows_from_the_rows():
+    plain = Demand((1000, 1000), 4, Settings(outputs="depth"), 0)
+    scaled = replace(plain, settings=Settings(outputs="scaled"))
+    assert (plain.least_scratch(), scaled.least_scratch()) == (12e6, 24e6)
+    assert (plain.uncompressed_rasters(), scaled.uncompressed_rasters()) == (4e6, 8e6)
+    assert scaled.working_memory(1024, 1) - plain.working_memory(1024, 1) == 1002**2 * (500 - 44)
