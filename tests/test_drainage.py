@@ -144,10 +144,12 @@ def test_the_map_lies_where_the_puddles_do(tmp_path, transform):
     assert land.plot(ax=axes) is axes
     canvas = FigureCanvasAgg(axes.figure)
     canvas.draw()
-    x, y = axes.transData.transform(land.puddles.centroid.get_coordinates().to_numpy()[0])
-    red, _, blue, _ = np.asarray(canvas.buffer_rgba())[::-1][int(y), int(x)].tolist()
-    assert blue > red + 100
-    assert not (axes.xaxis_inverted() or axes.yaxis_inverted())
+    picture = np.asarray(canvas.buffer_rgba())[::-1, : int(axes.bbox.x1), :3]
+    deep_blue = np.argwhere((picture == (0x0F, 0x5A, 0xA3)).all(axis=2))[:, ::-1]
+    places = geopandas.points_from_xy(*axes.transData.inverted().transform(deep_blue).T)
+    assert places.distance(land.puddles.geometry[0]).max() < 1
+    assert not axes.xaxis_inverted()
+    assert not axes.yaxis_inverted()
     assert "2 – 5 m" in [text.get_text() for text in axes.get_legend().get_texts()]
 
 
