@@ -41,10 +41,6 @@ def _path(value: Any) -> Path | None:
     return Path(value) if isinstance(value, str | os.PathLike) and value != "" else None
 
 
-def _raster(value: Any) -> Any:
-    return _path(value) if isinstance(value, str | os.PathLike) else value
-
-
 def _bytes(size: Any) -> int | None:
     """2GB is in powers of 1000, and 2GiB in powers of 1024."""
     if not (match := _SIZE.fullmatch(str(size).strip())):
@@ -60,7 +56,6 @@ def _file_name(name: Any) -> str | None:
 SWITCH = Kind("switch", "true or false", bool)
 TEXT = Kind("text", "text", str)
 FOLDER = Kind("text", "a path that is not empty", _path)
-RASTER = Kind("raster", "a path that is not empty", _raster)
 FILE_NAME = Kind("text", "a plain file name", _file_name)
 SIZE = Kind("text", "a size such as 2GB or 2GiB", _bytes)
 ANY_NUMBER = number("a number", lambda _: True)

@@ -10,17 +10,34 @@ _ENDINGS = {
 }
 
 
-def puddle_lines(stats: dict[str, Any], _: dict[str, Any]) -> dict[str, str]:
+def puddle_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
     found, kept = stats["puddles_found"], stats["puddles_kept"]
     some = f", of which {kept:,} are deep and large enough"
     return {"puddles": f"{found:,}{some * (kept != found)}"}
 
 
-def runoff_lines(stats: dict[str, Any], options: dict[str, Any]) -> dict[str, str]:
-    units = options["accumulation_units"]
+def runoff_lines(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    units = model.accumulation_units
     ended = (amount(stats[f"ended_{place}_{units}"], where) for place, where in _ENDINGS.items())
     runoff = amount(stats[f"runoff_{units}"], units.replace("2", "²"))
     return {"runoff": runoff, "  ended": ", ".join(ended)}
+
+
+def rain_lines(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    lines = {}
+    for label in model.rain:
+        given, stored, left = (stats[f"{part}_{label}_m3"] for part in ("rain", "stored", "left"))
+        water = _water(stored, stats[f"wet_area_{label}_m2"], stats[f"max_depth_{label}_m"])
+        lines[f"rain {label}"] = f"of {amount(given, 'm³')}, {amount(left, 'm³')} left; {water}"
+    return lines
+
+
+def brim_full(stats: dict[str, Any]) -> str:
+    return _water(stats["volume_m3"], stats["wet_area_m2"], stats["max_depth_m"])
+
+
+def _water(volume: float, area: float, depth: float) -> str:
+    return f"{amount(volume, 'm³')} stand on {amount(area, 'm²')}, up to {amount(depth, 'm')} deep"
 
 
 def amount(value: float | None, unit: str) -> str:

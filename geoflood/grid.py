@@ -71,6 +71,12 @@ class Grid:
         steps = [COMPASS[name][:2] for name in directions(connectivity)]
         return np.array(steps, np.int64) * (self.south, self.east)
 
+    def steps_by_code(self) -> Array:
+        """The step in rows and columns for each of the 256 codes; none where it is no direction."""
+        steps = np.zeros((256, 2), np.int64)
+        steps[sink_codes(8)] = self.offsets(8)
+        return steps
+
     def position(self, row: Any, column: Any) -> tuple[Any, Any]:
         """The x and y of a place counted in cells from the first cell's outer corner."""
         a, b, c, d, e, f = self.transform[:6]

@@ -102,7 +102,7 @@ def number(value: float) -> str:
 
 
 def pretty_unit(unit: str) -> str:
-    return "m²" if unit == "m2" else f"{unit[:-2]}²" if unit.endswith("^2") else unit
+    return {"m2": "m²", "m3": "m³"}.get(unit, f"{unit[:-2]}²" if unit.endswith("^2") else unit)
 
 
 def _classes(

@@ -2,31 +2,9 @@
 
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
-from pathlib import PurePath
 
 from geoflood.options import Model
 from geoflood.outputs import OUTPUTS, RASTERS, Raster, Table
-
-_ARCHIVE_SUFFIXES = (".zip", ".gz")
-_RASTER_SUFFIXES = (
-    *(".tif", ".tiff", ".vrt", ".asc", ".hgt", ".dem", ".nc", ".nc4", ".img", ".bil", ".flt"),
-    *(".grd", ".sdat", ".rst", ".bt", ".dt0", ".dt1", ".dt2", ".jp2", ".xyz"),
-)
-
-
-def _unpacked(name: str) -> PurePath:
-    path = PurePath(name)
-    return PurePath(path.stem) if path.suffix.lower() in _ARCHIVE_SUFFIXES else path
-
-
-def is_raster_name(name: str) -> bool:
-    """Whether a file that was found, not named, is taken for a DEM."""
-    is_raster = _unpacked(name).suffix.lower() in _RASTER_SUFFIXES or name.lower().endswith(".zip")
-    return is_raster and not name.startswith(".")
-
-
-def stem_of(name: str) -> str:
-    return _unpacked(name).stem
 
 
 def output_files(stem: str, outputs: Iterable[str], model: Model) -> dict[str, str]:

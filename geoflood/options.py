@@ -9,10 +9,10 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geoflood import checks
+from geoflood import checks, rains
 from geoflood.checks import SWITCH, Kind, one_of
-from geoflood.errors import UsageError
-from geoflood.outputs import DEFAULT_OUTPUTS, OUTPUTS, idle_options, parse_outputs
+from geoflood.errors import UsageError, warn
+from geoflood.outputs import OUTPUTS, choose_outputs, idle_options, parse_outputs
 
 
 class Option(NamedTuple):
@@ -70,8 +70,14 @@ class Model(Routing):
         "Keep puddles this deep, in the heights' unit.", "D", dialog="main")
     min_area: float = option(0, checks.AMOUNT, "Minimum area (of a puddle)",
         "Keep puddles this large, in square metres.", "M2", dialog="main")
-    runoff: Any = option(None, checks.RASTER, "Runoff",
-        "A raster on the DEM's grid to accumulate, not 1 a cell.", "FILE")
+    rain: Any = option(None, rains.RAINS, "Rain (in mm, such as 30,80)",
+        "Let this much rain fall: amounts in mm, such as 30,80, or rasters of mm.", "LIST",
+        dialog="main")
+    loss: Any = option(0, rains.MILLIMETRES, "Loss (in mm)",
+        "What soaks in or is piped away of each rain, in mm, or a raster of that.", "MM|FILE",
+        dialog="main")
+    runoff: Any = option(None, rains.RUNOFF, "Runoff",
+        "A raster or a number that scales the rain, and accumulates in place of 1.", "FILE|F")
     band: int | None = option(None, checks.COUNT, "Band",
         "Which of several bands or subdatasets has the heights, from 1.", "N")
     nodata: float | None = option(None, checks.ANY_NUMBER, "Nodata value (a further one)",
@@ -82,10 +88,22 @@ class Model(Routing):
         """From a function's arguments, of which some are options."""
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
+    def has(self, name: str) -> bool:
+        """Whether an option is not at its default."""
+        value, default = getattr(self, name), OPTIONS[name].default
+        return value != default if isinstance(value, Real | str) else value is not None
+
+    @property
+    def amounts(self) -> dict[str, Any]:
+        """What is given for each cell, as a float, a path or an array, by what messages call it."""
+        each_rain = {f"rain {label}": rain for label, rain in (self.rain or {}).items()}
+        given = {"runoff": self.runoff, "loss": self.loss, **each_rain}
+        return {name: amount for name, amount in given.items() if amount is not None}
+
     @property
     def rasters(self) -> dict[str, Any]:
-        """The paths or arrays beside the DEM, by what messages call them."""
-        return {} if self.runoff is None else {"runoff": self.runoff}
+        """The amounts that are paths or arrays."""
+        return {name: each for name, each in self.amounts.items() if not isinstance(each, float)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,9 +111,10 @@ class Settings(Model):
     """Everything about a run."""
 
     out_dir: Path = Path()
-    outputs: tuple[str, ...] = option(DEFAULT_OUTPUTS,
+    outputs: tuple[str, ...] = option(None,
         Kind("choices", "a list", parse_outputs, tuple(OUTPUTS)), "Results",
-        f"Some of {', '.join(OUTPUTS)}; or all.", "LIST", dialog="main")
+        f"Some of {', '.join(OUTPUTS)}; or all. By default the first five, and with --rain "
+        "what it leaves.", "LIST", dialog="main")
     mosaic: str | None = option(None, checks.FILE_NAME, "Mosaic's name",
         "The DEMs are tiles of one surface, called NAME.", "NAME", dialog=None)
     compress: str = option("deflate", one_of("deflate", "zstd", "none"), "Compression",
@@ -123,6 +142,7 @@ class Settings(Model):
         object.__setattr__(self, "out_dir", checks.FOLDER.checked("output folder", self.out_dir))
         if self.overwrite and self.skip_existing:
             raise UsageError("--overwrite and --skip-existing contradict each other; give one.")
+        object.__setattr__(self, "outputs", choose_outputs(self.outputs, self))
         check_runoff(self, self.outputs)
 
     def recorded(self) -> dict[str, Any]:
@@ -138,14 +158,26 @@ OPTIONS: dict[str, Option] = {
 
 
 def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
-    if model.runoff is not None and "runoff" in idle_options(outputs):
-        raise UsageError("The runoff shapes only the accumulation; add that to --outputs.")
+    if not model.rain and "runoff" in idle_options(outputs, model):
+        raise UsageError(
+            "Without --rain, the runoff shapes only the accumulation; add that to --outputs."
+        )
+
+
+def warn_of_idle_options(model: Model, outputs: tuple[str, ...]) -> None:
+    for name in idle_options(outputs, model):
+        row = next(row for row in reversed(OUTPUTS.values()) if name in row.options)
+        allowed = row.is_allowed(model)
+        way_out = f"add {row.name} to --outputs" if allowed else f"give --{row.requires}"
+        warn(f"--{name.replace('_', '-')} shapes none of the outputs; {way_out} to use it.")
 
 
 def _plain(value: Any) -> Any:
     """Numbers in one spelling, whatever type they came in. JSON has no infinity."""
     if value is None or isinstance(value, bool | str):
         return value
+    if isinstance(value, dict):
+        return {label: _plain(each) for label, each in value.items()}
     if isinstance(value, tuple):
         return list(map(_plain, value))
     if not isinstance(value, Real):

@@ -5,13 +5,14 @@ Light enough for `--help` to import.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 from geoflood import figures, legends
 from geoflood.checks import one_of
 from geoflood.compass import NO_SINK
+from geoflood.errors import UsageError
 
 MB = 10**6
 
@@ -35,8 +36,13 @@ class Output:
     libraries: int = 0
     options: tuple[str, ...] = ()
     """Those that shape only the outputs that list them, and what needs these."""
-    default: bool = False
-    printed: Callable[[dict[str, Any], dict[str, Any]], dict[str, str]] = lambda *_: {}
+    requires: str | None = None  # an option without which it cannot be had
+    gains: tuple[str, ...] = ()  # further needs, where the options allow them
+    default: bool | str = False  # whether it is made unless asked otherwise, or with which option
+    printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
+
+    def is_allowed(self, model: Any) -> bool:
+        return self.requires is None or model.has(self.requires)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Layer:
     place: int  # higher lies on top
     place_if_wet: int | None = None
     shown: bool = False
-    hidden_by: str | None = None
+    hidden_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +106,7 @@ class Picture(Output):
 
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
+_RAINING = Bytes(60, heights=5, neighbour=10)
 
 # fmt: off
 _ROWS = (
@@ -108,7 +115,7 @@ _ROWS = (
         style=legends.terrain, place=10, shown=True),
     Raster("depth", "Water depth", default=True, unit="{height}", dtype=None,
         needs=("filled",), memory=_FILLING, scratch=Bytes(),
-        style=legends.water, place=50, place_if_wet=65, shown=True),
+        style=legends.water, place=50, place_if_wet=65, shown=True, hidden_by=("rain_depth",)),
     Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True,
         unit="D8 code", dtype="uint8", nodata=NO_SINK, overviews="nearest",
         needs=("filled",), memory=_FILLING, scratch=Bytes(2),
@@ -124,39 +131,74 @@ _ROWS = (
     Raster("accumulation", "Flow accumulation",
         unit="{model.accumulation_units}", dtype="float32", overviews="rms",
         needs=("weights",), options=("runoff",), memory=_ROUTING, scratch=Bytes(7),
-        style=legends.rivers, place=60, shown=True, printed=figures.runoff_lines),
-    Table("puddles", "Puddles", csv=True, printed=figures.puddle_lines,
-        needs=("sinks",), memory=_ROUTING, scratch=Bytes(), libraries=150 * MB,
+        style=legends.rivers, place=60, shown=True, hidden_by=("rain_depth",),
+        printed=figures.runoff_lines),
+    Raster("rain_depth", "Rain depth", long_name="water depth after rain", unit="{height}",
+        dtype=None, each="rain", requires="rain", default="rain", printed=figures.rain_lines,
+        needs=("sinks",), options=("rain", "loss", "runoff"), memory=_RAINING, scratch=Bytes(13),
+        style=legends.water, place=68, shown=True),
+    Raster("rain_flow", "Rain flow", unit="m3", dtype="float32", overviews="rms",
+        each="rain", requires="rain", default="rain",
+        needs=(), gains=("rain_depth",), memory=_RAINING, scratch=Bytes(),
+        style=legends.rivers, place=66, shown=True),
+    Table("puddles", "Puddles", csv=True, default="rain", printed=figures.puddle_lines,
+        needs=("sinks",), gains=("rain_depth",),
+        memory=_ROUTING, scratch=Bytes(), libraries=150 * MB,
         layers=(
             Vector("puddles", "Puddles", geometry="MultiPolygon", style=legends.PUDDLE,
-                place=70, shown=True, hidden_by="depth"),
+                place=70, shown=True, hidden_by=("depth", "rain_depth")),
             Vector("spill_points", "Spill points", geometry="Point", style=legends.SPILL_POINT,
                 place=80),
         )),
     Picture("preview", "Preview picture",
-        needs=("depth", "accumulation"), memory=_ROUTING, scratch=Bytes(), libraries=100 * MB),
+        needs=("depth", "accumulation"), gains=("rain_depth", "rain_flow"),
+        memory=_ROUTING, scratch=Bytes(), libraries=100 * MB),
 )
 # fmt: on
 OUTPUTS: dict[str, Output] = {row.name: row for row in _ROWS}
 RASTERS = {row.name: row for row in _ROWS if isinstance(row, Raster)}
-DEFAULT_OUTPUTS = tuple(row.name for row in _ROWS if row.default)
 
 
 def parse_outputs(outputs: str | Iterable[str], known: Iterable[str] = OUTPUTS) -> tuple[str, ...]:
-    """Names, as a list or with commas, in the order of `known`."""
+    """Known names or "all", from a list or from text with commas."""
     given = outputs.split(",") if isinstance(outputs, str) else outputs
     names = [str(name).strip() for name in given if str(name).strip()] or [""]
-    for name in names:
-        one_of(*known, "all").checked("output", name)
-    return tuple(name for name in known if name in names or "all" in names)
+    return tuple(one_of(*known, "all").checked("output", name) for name in names)
 
 
-def with_needs(names: Iterable[str]) -> set[Output]:
+def choose_outputs(
+    outputs: str | Iterable[str] | None, model: Any, known: Iterable[str] = OUTPUTS
+) -> tuple[str, ...]:
+    """The outputs that are meant under a Model's options, in the order of `known`."""
+    rows = [OUTPUTS[name] for name in known]
+    if outputs is None:
+        return tuple(
+            r.name for r in rows if r.default is True or (r.default and model.has(r.default))
+        )
+    names = parse_outputs(outputs, known)
+    for row in rows:
+        if row.name in names and not row.is_allowed(model):
+            raise UsageError(f"The output {row.name} needs the option --{row.requires}; give it.")
+    return tuple(
+        r.name for r in rows if r.name in names or ("all" in names and r.is_allowed(model))
+    )
+
+
+def with_gains(names: Collection[str], model: Any) -> list[str]:
+    """These outputs, and those whose figures come with them."""
+    gained = {gain for name in names for gain in OUTPUTS[name].gains}
+    gained = {name for name in gained if OUTPUTS[name].is_allowed(model)}
+    return [name for name in OUTPUTS if name in names or name in gained]
+
+
+def with_needs(names: Collection[str], model: Any) -> set[Output]:
     """These outputs, and all that they are computed from."""
-    return {row for name in names for row in (OUTPUTS[name], *with_needs(OUTPUTS[name].needs))}
+    rows = {OUTPUTS[name] for name in with_gains(names, model)}
+    return rows.union(*(with_needs(row.needs, model) for row in rows))
 
 
-def idle_options(names: Iterable[str]) -> set[str]:
-    """The options that shape none of these outputs."""
-    used = {option for row in with_needs(names) for option in row.options}
-    return {option for row in OUTPUTS.values() for option in row.options} - used
+def idle_options(names: Collection[str], model: Any) -> list[str]:
+    """The options that were given, but shape none of these outputs."""
+    used = {option for row in with_needs(names, model) for option in row.options}
+    listed = dict.fromkeys(option for row in OUTPUTS.values() for option in row.options)
+    return [option for option in listed if option not in used and model.has(option)]

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Real
-from os import PathLike
 from typing import TYPE_CHECKING, NamedTuple
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geoflood.api.opened import Opened
+from geoflood.api.opened import AmountOrRaster, Opened, Rains
 from geoflood.api.raster import Raster, RasterLike
 from geoflood.chunks.sweep import stored
 from geoflood.compass import NO_SINK, OUTLET, directions
@@ -21,8 +20,8 @@ from geoflood.hydrology import accumulation, puddles, textbook
 from geoflood.hydrology import fill as filling
 from geoflood.hydrology import sinks as sinking
 from geoflood.hydrology import weights as weighting
-from geoflood.options import Model, check_runoff
-from geoflood.outputs import DEFAULT_OUTPUTS, RASTERS, parse_outputs
+from geoflood.options import Model, check_runoff, warn_of_idle_options
+from geoflood.outputs import RASTERS, choose_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +129,7 @@ def accumulate(
     rain = None if runoff is None else shares.beside(runoff, "runoff")
     ordered = _in_compass_order(shares)
     lakes_stop = shares.given.attrs.get("lakes") == "not routed"
-    runoff_cells, surface = rain.cells if rain else None, ordered[0] if lakes_stop else None
+    runoff_cells, surface = rain.cells if rain else 1.0, ordered[0] if lakes_stop else None
     found = accumulation.accumulate(ordered, shares.grid, model, runoff_cells, surface)
     if lakes_stop and found.stats[f"ended_flats_{units}"]:
         warn(
@@ -171,23 +170,28 @@ def find_puddles(
 def flood(
     dem: RasterLike,
     *,
-    outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
+    outputs: str | Iterable[str] | None = None,
     connectivity: int = 4,
     boundary: str = "edge",
     exponent: float = 2,
     distance: str = "ground",
     sea_level: float | None = None,
     route_flats: bool = True,
-    runoff: RasterLike | PathLike[str] | None = None,
+    rain: Rains | None = None,
+    loss: AmountOrRaster = 0,
+    runoff: AmountOrRaster | None = None,
     accumulation_units: str = "cells",
     z_unit: str | None = None,
 ) -> xr.Dataset:
     """The rasters of `run`, under their output names. "all" means every raster.
 
+    Those of the rains have a first dimension, `rain`, with their labels.
     Each step that needs the whole map does its work when this is called, and only once.
     """
-    model, names = Model.among(locals()), parse_outputs(outputs, RASTERS)
+    model = Model.among(locals())
+    names = choose_outputs(outputs, model, RASTERS)
     check_runoff(model, names)
+    warn_of_idle_options(model, names)
     opened = Opened(dem, model)
     return xr.Dataset({name: opened.raster(name) for name in names})
 

@@ -13,15 +13,16 @@ import xarray as xr
 
 from geoflood import checks
 from geoflood.api.files import PathLike
-from geoflood.api.opened import Opened
+from geoflood.api.opened import AmountOrRaster, Opened, Rains
 from geoflood.api.raster import RasterLike
-from geoflood.errors import collecting_warnings, warn
+from geoflood.errors import UsageError, collecting_warnings, warn
 from geoflood.job.inputs import Job
 from geoflood.job.one import deliver
 from geoflood.job.summary import new_summary, stamp_inputs
-from geoflood.names import stem_of
 from geoflood.options import Model, Settings
-from geoflood.outputs import DEFAULT_OUTPUTS, OUTPUTS, Picture, Raster, idle_options, parse_outputs
+from geoflood.outputs import OUTPUTS, Picture, Raster, choose_outputs, idle_options
+from geoflood.rains import label_of
+from geoflood.stems import stem_of
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -48,7 +49,9 @@ class Drainage:
         distance: str = "ground",
         sea_level: float | None = None,
         route_flats: bool = True,
-        runoff: RasterLike | PathLike | None = None,
+        rain: Rains | None = None,
+        loss: AmountOrRaster = 0,
+        runoff: AmountOrRaster | None = None,
         accumulation_units: str = "cells",
         z_unit: str | None = None,
         min_depth: float = 0,
@@ -72,18 +75,26 @@ class Drainage:
         done = [name for name in OUTPUTS if self._flood.has(name)]
         return self._working(partial(self._flood.stats, done)) if done else {}
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the preview's map, in the DEM's coordinates, on these axes or on new ones."""
+    def plot(self, ax: "Axes | None" = None, *, rain: str | float | None = None) -> "Axes":
+        """Draw the preview's map, in the DEM's coordinates, on these axes or on new ones.
+
+        `rain` picks one of the rains by its label or its amount. By default it is the last.
+        """
         from geoflood.api.plot import plot
 
-        return plot(self._working(lambda: self._flood.preview), ax)
+        labels = list(self._model.rain or [""])
+        label = labels[-1] if rain is None else rain if isinstance(rain, str) else label_of(rain)
+        if label not in labels:
+            known = ", ".join(labels) or "none; pass rain= to Drainage"
+            raise UsageError(f"There is no rain {label}; the rains are {known}.")
+        return plot(self._working(lambda: self._flood.preview), label, ax)
 
     def write(
         self,
         out_dir: PathLike,
         *,
         name: str | None = None,
-        outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
+        outputs: str | Iterable[str] | None = None,
         overwrite: bool = False,
         skip_existing: bool = False,
         compress: str = "deflate",
@@ -97,7 +108,8 @@ class Drainage:
         paths = tuple(source.path for source in self._sources)
         stem = stem_of(paths[0].absolute().name) if len(paths) == 1 else "dem"
         stem = stem if name is None else checks.FILE_NAME.checked("name", name)
-        idle = idle_options(outputs := parse_outputs(outputs))
+        outputs = choose_outputs(outputs, self._model)
+        idle = idle_options(outputs, self._model)
         settings = Settings(
             **{option: value for option, value in vars(self._model).items() if option not in idle},
             out_dir=checks.FOLDER.checked("output folder", out_dir),
@@ -119,11 +131,10 @@ class Drainage:
         return copy.deepcopy(self._working(work))
 
     def __repr__(self) -> str:
-        usual = vars(Model())
         chosen = [
-            f", {name}={value}" if isinstance(value, str | float | int | Path) else f", {name}=..."
+            f", {name}={_in_brief(value)}"
             for name, value in vars(self._model).items()
-            if value is not usual[name] and not np.array_equal(value, usual[name])
+            if self._model.has(name)
         ]
         return "<geoflood.Drainage of {:,} × {:,} cells{}>".format(
             *self._flood.grid.shape, "".join(chosen)
@@ -135,13 +146,15 @@ class Drainage:
 
     def _result(self, name: str) -> Any:
         if name not in self._results:
+            choose_outputs([name], self._model)  # refuses one that lacks its option
             make = self._raster if isinstance(OUTPUTS[name], Raster) else self._table
             self._results[name] = self._working(partial(make, name))
         return self._results[name]
 
     def _raster(self, name: str) -> xr.DataArray:
+        raster = self._opened.raster(name)
         _ = self._flood.survey  # warns of undeclared nodata
-        return self._opened.raster(name)
+        return raster
 
     def _table(self, name: str) -> "GeoDataFrame":
         from geopandas import GeoDataFrame
@@ -163,10 +176,18 @@ class Drainage:
                 warn(sentence)
 
 
+def _in_brief(value: Any) -> object:
+    if isinstance(value, dict):
+        return ",".join(value)
+    return value if isinstance(value, str | float | int | Path) else "..."
+
+
 def _snapshot(value: Any) -> Any:
     """Results come later, and must not see what the caller does to an array in the meantime."""
-    if isinstance(value, Iterator):
-        return list(value)
+    if isinstance(value, dict):
+        return {key: _snapshot(each) for key, each in value.items()}
+    if isinstance(value, Iterator | list | tuple):
+        return list(map(_snapshot, value))
     return value.copy() if isinstance(value, np.ndarray | xr.DataArray) else value
 
 

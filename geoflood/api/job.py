@@ -10,21 +10,22 @@ from geoflood.job.one import run_job
 from geoflood.job.resources import acquire
 from geoflood.job.summary import new_summary
 from geoflood.options import Settings
-from geoflood.outputs import DEFAULT_OUTPUTS
 
 
 def run(
     source: PathLike | Iterable[PathLike],
     out_dir: PathLike,
     *,
-    outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
+    outputs: str | Iterable[str] | None = None,
     connectivity: int = 4,
     boundary: str = "edge",
     exponent: float = 2,
     distance: str = "ground",
     sea_level: float | None = None,
     route_flats: bool = True,
-    runoff: PathLike | None = None,
+    rain: float | PathLike | Iterable[float | PathLike] | None = None,
+    loss: float | PathLike = 0,
+    runoff: float | PathLike | None = None,
     accumulation_units: str = "cells",
     z_unit: str | None = None,
     min_depth: float = 0,

@@ -1,20 +1,25 @@
 """A caller's DEM and further rasters, files or arrays, ready to be flooded."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import xarray as xr
 
-from geoflood.api.files import as_heights
-from geoflood.api.raster import Raster
+from geoflood.api.files import PathLike, as_heights
+from geoflood.api.raster import Raster, RasterLike
 from geoflood.errors import UsageError
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
 from geoflood.job.one import inspect_raster
 from geoflood.options import Model
+from geoflood.outputs import RASTERS
+
+AmountOrRaster = float | PathLike | RasterLike
+Rains = AmountOrRaster | Iterable[AmountOrRaster] | Mapping[str, AmountOrRaster]
 
 
 class Opened:
@@ -43,8 +48,11 @@ class Opened:
         self.flood = Flood(inputs.pop("dem"), model, inputs)
 
     def raster(self, output: str) -> xr.DataArray:
-        cells = self.flood.raster(output)
-        return self.dem.result(output, cells, self.flood.model, *self.others.values())
+        flood = self.flood
+        labels = RASTERS[output].keys(flood.model).values()
+        each = [flood.raster(output, label) for label in labels]
+        cells = da.stack(each) if RASTERS[output].each else each[0]
+        return self.dem.result(output, cells, flood.model, *self.others.values())
 
 
 def _paths(dem: Any) -> list[Path]:

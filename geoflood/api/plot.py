@@ -6,15 +6,15 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
 
 from geoflood.hydrology.thumbnail import Preview
-from geoflood.io.preview import draw
+from geoflood.io.drawing import caption, draw
 
 
-def plot(preview: Preview, axes: Axes | None) -> Axes:
+def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
     if axes is None:
         import matplotlib.pyplot as plt
 
         _, axes = plt.subplots(figsize=(10, 7), layout="compressed")
-    drawing, grid, step = draw(preview), preview.grid, preview.small.step
+    drawing, grid, step = draw(preview, label), preview.grid, preview.scenes[label].small.step
     rows, columns = drawing.shade.shape
     cells_to_map = Affine2D(np.reshape(grid.transform[:9], (3, 3))) + axes.transData
     for layer in (np.dstack([drawing.shade] * 3), *drawing.water):
@@ -32,7 +32,7 @@ def plot(preview: Preview, axes: Axes | None) -> Axes:
         axes.set_aspect(abs(dy / grid.transform.e * grid.transform.a / dx))
     axes.ticklabel_format(style="plain", useOffset=False)
     axes.locator_params(nbins=5)
-    axes.set_title(drawing.caption, loc="left", size="medium", parse_math=False)
+    axes.set_title(caption(preview, label), loc="left", size="medium", parse_math=False)
 
     entries = []
     for title, (_, *classes) in drawing.legends.items():

@@ -66,16 +66,20 @@ class Raster:
         row, dims = RASTERS[output], self.given.dims[-2:]
         coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
         coords.pop("direction", None)
+        coords.pop("rain", None)
         attrs: dict[str, Any] = {"long_name": row.label, "connectivity": model.connectivity}
         attrs["_FillValue"] = cells.dtype.type(row.nodata)
         if unit := row.unit_in(model.z_unit or self.unit, model):
             attrs["units"] = unit
         lazy = self.lazy or any(other.lazy for other in others if other)
-        data = cells if lazy else gathered(cells)
+        data = cells if lazy else gathered(cells.rechunk({0: -1}) if row.each else cells)
         if row.by_direction:
             attrs["boundary"] = model.boundary
             labels = directions(cells.shape[0])
             array = xr.DataArray(data, {"direction": labels, **coords}, ("direction", *dims))
+        elif row.each:
+            labels = list(row.keys(model).values())
+            array = xr.DataArray(data, {row.each: labels, **coords}, (row.each, *dims))
         else:
             array = xr.DataArray(data, coords, dims)
         array.name, array.attrs = output, attrs

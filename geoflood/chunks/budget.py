@@ -42,8 +42,9 @@ class Demand:
 
     def least_scratch(self) -> int:
         """The bytes that stores hold at their fullest on the easiest terrain."""
-        needed = with_needs(self.settings.outputs)
-        return self.cells * sum(self._per_cell(row.scratch) for row in needed)
+        needed = with_needs(self.settings.outputs, self.settings)
+        further_rasters = 4 * len(self.settings.rasters)
+        return self.cells * (further_rasters + sum(self._per_cell(row.scratch) for row in needed))
 
     def uncompressed_rasters(self) -> int:
         """Their bytes, without overviews."""
@@ -61,7 +62,7 @@ class Demand:
         """The bytes in use outside the stores."""
         rows, columns = (min(side, length) for length in self.shape)
         chunks = math.ceil(self.shape[0] / rows) * math.ceil(self.shape[1] / columns)
-        needed = with_needs(self.settings.outputs)
+        needed = with_needs(self.settings.outputs, self.settings)
         per_cell = max(self._per_cell(row.memory) for row in needed)
         # Chunks smaller than the file's blocks are joined for writing.
         task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)

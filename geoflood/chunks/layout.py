@@ -85,6 +85,19 @@ class Layout:
         """Each chunk's part of an array that has an entry for every row of the raster."""
         return {index: by_row[self.window(index)[0]] for index in self}
 
+    def share_cells(self, cells: Array) -> dict[Index, tuple[Array, Array]]:
+        """Which of the raster's flattened cells each chunk holds, and their numbers within it."""
+        y, x = np.divmod(cells, self.shape[1])
+        row = self.row_edges.searchsorted(y, "right") - 1
+        column = self.column_edges.searchsorted(x, "right") - 1
+        within = (y - self.row_edges[row]) * np.take(self.chunks[1], column)
+        within += x - self.column_edges[column]
+        chunk = row * self.counts[1] + column
+        order = np.argsort(chunk, kind="stable")
+        ends = np.bincount(chunk, minlength=self.counts[0] * self.counts[1]).cumsum()
+        held = np.split(order, ends[:-1])
+        return {i: (own, within[own].astype(np.int32)) for i, own in zip(self, held, strict=True)}
+
     def touching(self, box: tuple[slice, slice]) -> Iterator[Index]:
         """The chunks that hold a cell of the box."""
         rows, columns = (

@@ -77,8 +77,8 @@ class ChunkStore:
             return self._held[key]
         self._require_folder()
         with self._path(key).open("rb") as file:
-            if mapped:
-                return _read_arrays(file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            if mapped:  # as writable, or a kernel would copy all of it
+                return _read_arrays(file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
             return _read_arrays(file, np.fromfile(file, np.uint8))
 
     def replace(self, key: Key, by: Key) -> None:

@@ -25,7 +25,7 @@ def sweep(
     *arrays: da.Array,
     per_chunk: Mapping[Index, Any] | None = None,
 ) -> dict[Index, R]:
-    """Call `task(index, *chunks)` for each chunk, with `per_chunk[index]` last if given.
+    """Call `task(index, *chunks)` for each chunk, or for those of `per_chunk` with its entry last.
 
     A task puts large results into a store, and returns only what is the size of a seam.
     """
@@ -34,12 +34,16 @@ def sweep(
 
 
 def stream(
-    stage: str, task: Callable[..., R], array: da.Array, consume: Callable[[Index, R], None]
+    stage: str,
+    task: Callable[..., R],
+    *arrays: da.Array,
+    consume: Callable[[Index, R], None],
+    per_chunk: Mapping[Index, Any] | None = None,
 ) -> None:
-    """A sweep whose results are as large as chunks. This process consumes them in row order."""
-    chunk_bytes = int(math.prod(array.chunksize)) * array.itemsize
-    progress = Progress(stage, array.npartitions)
-    stream_tasks(_tasks(task, (array,), None), progress, chunk_bytes, consume)
+    """A sweep whose results are as large as chunks. This process consumes them in order."""
+    chunk_bytes = sum(int(math.prod(array.chunksize)) * array.itemsize for array in arrays)
+    progress = Progress(stage, arrays[0].npartitions if per_chunk is None else len(per_chunk))
+    stream_tasks(_tasks(task, arrays, per_chunk), progress, chunk_bytes, consume)
 
 
 def stored(stage: str, array: da.Array) -> da.Array:
@@ -58,7 +62,7 @@ def gathered(array: da.Array) -> Array:
     def place(index: Index, chunk: Array) -> None:
         whole[..., *layout.window(index)] = chunk
 
-    stream("Gathering", lambda _, chunk: chunk, array, place)
+    stream("Gathering", lambda _, chunk: chunk, array, consume=place)
     return whole
 
 
@@ -69,7 +73,8 @@ def _tasks(
     layout = layout_within_halo(arrays[0])
     if any(layout_within_halo(array).chunks != layout.chunks for array in arrays):
         raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
-    wanted = {i: [chunk_key(array.name, array.ndim, i) for array in arrays] for i in layout}
+    indices = layout if per_chunk is None else per_chunk
+    wanted = {i: [chunk_key(array.name, array.ndim, i) for array in arrays] for i in indices}
     subgraphs = Subgraphs(arrays, list(wanted.values()))
 
     def task_of(index: Index, keys: list[Any]) -> Callable[[], R]:

@@ -1,18 +1,18 @@
 """A job's summary in words."""
 
-from pathlib import Path
 from typing import Any
 
-from geoflood.figures import amount
-from geoflood.outputs import OUTPUTS
+from geoflood.figures import amount, brim_full
+from geoflood.options import Settings
+from geoflood.outputs import OUTPUTS, with_gains
 
 
-def describe(summary: dict[str, Any], out_dir: Path) -> list[str]:
+def describe(summary: dict[str, Any], settings: Settings) -> list[str]:
     if summary["status"] == "skipped":
         return [f"{summary['input']}: skipped, as its results are whole and current."]
-    stats, options = summary["stats"], summary["options"]
-    neighbours = f"{options['connectivity']} neighbours"
-    if options["connectivity"] == 4:
+    stats, out_dir = summary["stats"], settings.out_dir
+    neighbours = f"{settings.connectivity} neighbours"
+    if settings.connectivity == 4:
         neighbours += " (--connectivity 8 is what most GIS tools use)"
     wet = f"{stats['wet_cells']:,} of {stats['valid_cells']:,}"
     rows = {
@@ -21,8 +21,11 @@ def describe(summary: dict[str, Any], out_dir: Path) -> list[str]:
         "deepest water": amount(stats["max_depth_m"], "m"),
         "stored volume": amount(stats["volume_m3"], "m³"),
     }
-    for name in reversed(options["outputs"]):
-        rows |= OUTPUTS[name].printed(stats, options)
-    lines = [summary["input"], *(f"  {label:<15}{text}" for label, text in rows.items())]
+    shown = with_gains(settings.outputs, settings)
+    if "rain_depth" in shown:  # or the figures for endless rain would be taken for this rain's
+        rows = {"connectivity": neighbours, "if brim-full": brim_full(stats)}
+    for name in reversed(shown):
+        rows |= OUTPUTS[name].printed(stats, settings)
+    lines = [summary["input"], *(f"  {label:<14} {text}" for label, text in rows.items())]
     lines.append(f"  {'files written':<15}{len(summary['files']) + 1} in {out_dir}, with")
     return lines + [f"{'':17}{path}" for path in summary["outputs"].values()]

@@ -20,13 +20,11 @@ _TYPES = {"number": float, "number or inf": float, "count": int}
 def _declared_options(command: Callable[..., None]) -> Callable[..., None]:
     for name, option in reversed(OPTIONS.items()):
         flag, kind, default = f"--{name.replace('_', '-')}", option.kind, option.default
-        details: dict[str, Any] = {"metavar": option.metavar, "type": _TYPES.get(kind.form)}
+        details: dict[str, Any] = {"metavar": option.metavar, "type": _TYPES.get(kind.form, str)}
         if kind.form == "switch":
             flag, details = f"{flag}/--no-{flag[2:]}" if default else flag, {"is_flag": True}
         elif kind.form == "choice":
             details["type"] = click.Choice(kind.choices)
-        elif kind.form == "choices":
-            default = ",".join(default)
         details |= {"default": default, "show_default": bool(default), "help": option.help}
         command = click.option(flag, **details)(command)
     return command
@@ -48,6 +46,7 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
     Examples:
       geoflood run dem.tif -o out
       geoflood run dem.tif -o out --outputs all --connectivity 8
+      geoflood run dtm.tif -o out --connectivity 8 --rain 30,80 --loss 5
       geoflood run "tiles/*.tif" -o out --skip-existing --json
       geoflood run tiles -o out --mosaic valley --memory 2GB
     """
@@ -90,4 +89,4 @@ def _print(summary: dict[str, Any], settings: Settings, as_json: bool, quiet: bo
     if as_json:
         say(json.dumps(summary, allow_nan=False))
     elif not (quiet or summary["error"]):
-        say("\n".join(map(printable, describe(summary, settings.out_dir))))
+        say("\n".join(map(printable, describe(summary, settings))))

@@ -43,7 +43,7 @@ class Accumulation(NamedTuple):
 
 
 def accumulate(
-    weights: da.Array, grid: Grid, model: Model, runoff: da.Array | None, surface: da.Array | None
+    weights: da.Array, grid: Grid, model: Model, runoff: da.Array | float, surface: da.Array | None
 ) -> Accumulation:
     """Does its work when called. Water that stops beside a NaN of `surface` is not on a flat."""
     layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
@@ -52,9 +52,13 @@ def accumulate(
     chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore())
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
-    ones = da.ones(layout.shape, dtype=np.float32, chunks=layout.chunks)
-    runoff, surface = (ones if given is None else given for given in (runoff, surface))
-    arrays = weights, runoff, with_halo(surface, np.nan)
+    even = partial(da.full, layout.shape, chunks=layout.chunks)
+    surface = even(np.float32(1)) if surface is None else surface
+    arrays = (
+        weights,
+        even(runoff) if isinstance(runoff, float) else runoff,
+        with_halo(surface, np.nan),
+    )
     started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.share_rows(areas))
     total_runoff = sum(chunk.runoff for chunk in started.values())
     ended = [chunk.ended for chunk in started.values()]

@@ -15,7 +15,7 @@ from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
-from geoflood.hydrology.features import Features
+from geoflood.hydrology.features import Columns, Features
 from geoflood.hydrology.puddles import Puddles, label_puddles
 from geoflood.kernels.regions import label_regions
 from geoflood.kernels.rings import trace_rings
@@ -25,12 +25,14 @@ _BATCH_CORNERS = 400_000
 _CORNERS_A_ROW = 15  # what a row costs besides its corners
 
 
-def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -> Features:
-    """The table, with a valid multipolygon for each row."""
+def outlines(
+    table: Columns, puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int
+) -> Features:
+    """The puddles' table, with a valid multipolygon for each row."""
     store = ChunkStore()
     trace = partial(_trace, store, Layout.of(depth), connectivity)
-    traced = sweep("Tracing puddles", trace, depth, per_chunk=puddles.rows)
-    costs = np.full(puddles.table["id"].size, _CORNERS_A_ROW)
+    traced = sweep("Tracing puddles", trace, depth, per_chunk=puddles.rows())
+    costs = np.full(table["id"].size, _CORNERS_A_ROW)
     for rows, corners in traced.values():
         np.add.at(costs, rows, corners)
     batch_of_row = np.cumsum(costs) // _BATCH_CORNERS
@@ -43,8 +45,8 @@ def outlines(puddles: Puddles, depth: da.Array, grid: Grid, connectivity: int) -
         for batch, chunks in sorted(chunks_of_batch.items())
     ]
     if not batches:
-        return Features(puddles.table, lambda: iter([np.empty(0, object)]))
-    return Features(puddles.table, lambda: (_assemble(store, *batch, grid) for batch in batches))
+        return Features(table, lambda: iter([np.empty(0, object)]))
+    return Features(table, lambda: (_assemble(store, *batch, grid) for batch in batches))
 
 
 def _assemble(store: ChunkStore, wanted: range, chunks: list[Index], grid: Grid) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.sweep import sweep
 from geoflood.compass import OUTLET
-from geoflood.grid import Array, Grid, sink_codes
+from geoflood.grid import Array, Grid
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.hydrology.fill import water_depth
 from geoflood.hydrology.regions import join_regions
@@ -21,10 +21,33 @@ from geoflood.options import Model
 
 @dataclass(frozen=True)
 class Puddles:
+    """Every puddle has a number, also those that the table drops. The arrays go by it."""
+
     table: dict[str, Array]  # the columns, for the puddles that are deep and large enough
-    stats: dict[str, float]
-    rows: dict[Index, Array]
-    """For each chunk, the table row of each label that `label_puddles` gives it, or -1."""
+    kept: Array  # the numbers of its rows
+    of_label: dict[Index, Array]  # for each chunk, those of the labels that `label_puddles` gives
+    levels: Array
+    volumes: Array  # in m³
+    spill_cells: Array  # as numbers in the flattened raster
+    is_sea: Array
+
+    @property
+    def stats(self) -> dict[str, float]:
+        return {"puddles_found": self.volumes.size, "puddles_kept": self.kept.size}
+
+    def rows(self) -> dict[Index, Array]:
+        """For each chunk, the table row of each label, or -1."""
+        row_of_puddle = np.full(self.volumes.size, -1)
+        row_of_puddle[self.kept] = np.arange(self.kept.size)
+        return {index: row_of_puddle[numbers] for index, numbers in self.of_label.items()}
+
+
+def places_of(grid: Grid, layout: Layout) -> dict[Index, Places]:
+    areas = grid.cell_areas()
+    rows = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
+    columns = np.arange(grid.shape[1])[:: grid.east]
+    windows = {index: layout.window(index) for index in layout}
+    return {i: Places(rows[y], columns[x], areas[y]) for i, (y, x) in windows.items()}
 
 
 def label_puddles(depth: Array, connectivity: int) -> tuple[Array, int]:
@@ -36,14 +59,9 @@ def find_puddles(
 ) -> Puddles:
     """Does its work when called. `unit` is that of the heights."""
     layout, connectivity = Layout.of(filled), model.connectivity
-    areas = grid.cell_areas()
-    rows = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
-    columns = np.arange(grid.shape[1])[:: grid.east]
-    windows = {index: layout.window(index) for index in layout}
-    places = {i: Places(rows[y], columns[x], areas[y]) for i, (y, x) in windows.items()}
     measure = partial(_measure, connectivity)
     arrays = filled, heights, sinks.steps, sinks.cells
-    chunks = sweep("Measuring puddles", measure, *arrays, per_chunk=places)
+    chunks = sweep("Measuring puddles", measure, *arrays, per_chunk=places_of(grid, layout))
 
     labelled = {index: (rim, parts.size) for index, (rim, parts) in chunks.items()}
     regions = join_regions(layout, labelled, connectivity)
@@ -55,22 +73,23 @@ def find_puddles(
     # The limit is rounded as the depths are, so that a depth shown as 0.1 reaches 0.1.
     deep = puddles["max_depth"] >= filled.dtype.type(model.min_depth)
     chosen = np.flatnonzero((deep & (puddles["area"] >= model.min_area))[order])
-    row_of_region = np.full(regions.total, -1)
-    row_of_region[order[chosen]] = np.arange(chosen.size)
-    puddles = puddles[order[chosen]]
-    spill_x, spill_y = _spill_points(puddles, grid)
+    kept, is_sea = order[chosen], puddles["sink"] == OUTLET
+    volumes = puddles["volume"] * METRES_PER_UNIT[unit]
+    row, column = _spill_cells(puddles, grid)
+    centres = grid.position(row[kept] + 0.5, column[kept] + 0.5)
+    spill_x, spill_y = np.where(is_sea[kept], np.nan, centres)  # the sea has no spill point
     table = {
         "id": chosen + 1,
-        "level": puddles["level"],
-        "max_depth": puddles["max_depth"],
-        "cells": puddles["cells"],
-        "area_m2": puddles["area"],
-        "volume_m3": puddles["volume"] * METRES_PER_UNIT[unit],
+        "level": puddles["level"][kept],
+        "max_depth": puddles["max_depth"][kept],
+        "cells": puddles["cells"][kept],
+        "area_m2": puddles["area"][kept],
+        "volume_m3": volumes[kept],
         "spill_x": spill_x,
         "spill_y": spill_y,
     }
-    of_label = {index: row_of_region[parts] for index, parts in regions.of_part.items()}
-    return Puddles(table, {"puddles_found": regions.total, "puddles_kept": chosen.size}, of_label)
+    levels, spill_cells = puddles["level"].astype(filled.dtype), row * grid.shape[1] + column
+    return Puddles(table, kept, regions.of_part, levels, volumes, spill_cells, is_sea)
 
 
 def _measure(
@@ -83,12 +102,9 @@ def _measure(
     return Rim.of(labels), parts
 
 
-def _spill_points(puddles: Array, grid: Grid) -> tuple[Array, Array]:
-    """The centre of the sink of each puddle's nearest cell. The sea has no spill point."""
-    step_of_code = np.zeros((256, 2))
-    step_of_code[sink_codes(8)] = grid.offsets(8)
-    step_of_code[OUTLET] = np.nan
+def _spill_cells(puddles: Array, grid: Grid) -> tuple[Array, Array]:
+    """The row and column of the sink of each puddle's nearest cell."""
     southwards, eastwards = np.divmod(puddles["nearest"], grid.shape[1])
-    row = np.arange(grid.shape[0])[:: grid.south][southwards] + step_of_code[puddles["sink"], 0]
-    column = np.arange(grid.shape[1])[:: grid.east][eastwards] + step_of_code[puddles["sink"], 1]
-    return grid.position(row + 0.5, column + 0.5)
+    down, across = grid.steps_by_code()[puddles["sink"]].T
+    row = np.arange(grid.shape[0])[:: grid.south][southwards] + down
+    return row, np.arange(grid.shape[1])[:: grid.east][eastwards] + across

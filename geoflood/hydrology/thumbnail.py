@@ -20,15 +20,19 @@ class Thumbnail(NamedTuple):
     """Heights and depths, sampled, and the largest accumulation, so that no river breaks."""
     step: int  # the cells to a pixel's side
     deepest: float
-    accumulation_range: tuple[float, float]
+    flow_range: tuple[float, float]
+
+
+class Scene(NamedTuple):
+    small: Thumbnail
+    volume_m3: float
 
 
 class Preview(NamedTuple):
-    small: Thumbnail
+    scenes: dict[str, Scene]  # by the rain's label, which is empty for endless rain
     grid: Grid
     unit: str  # that of the heights
     model: Model
-    volume_m3: float
 
 
 def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:

@@ -8,7 +8,7 @@ from rasterio.enums import ColorInterp
 
 from geoflood.errors import BandError, FileError, first_cause
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
-from geoflood.names import is_raster_name
+from geoflood.stems import is_raster_name
 
 _PICTURE_COLOURS = {ColorInterp.red, ColorInterp.green, ColorInterp.blue, ColorInterp.palette}
 _UNREADABLE: tuple[type[Exception], ...] = (*GDAL_ERRORS, OSError, zipfile.BadZipFile, UnicodeError)

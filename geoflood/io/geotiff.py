@@ -90,7 +90,7 @@ class _Writer:
         count = next((n for n in range(1, last) if (seams % (BLOCK_SIDE << n)).any()), last)
         rest = ChunkStore() if count < last else None
         encoder = _Encoder(layout, range(level, level + count), form, rest)
-        stream(stage, encoder, array, self._append)
+        stream(stage, encoder, array, consume=self._append)
         if rest:
             rows, columns = (tuple(math.ceil(n / 2**count) for n in ns) for ns in layout.chunks)
             halved, bands = Layout((rows, columns)), len(self.statistics)

@@ -3,12 +3,11 @@
 import math
 import threading
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import LightSource, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
@@ -16,116 +15,81 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from PIL import Image
 
 from geoflood.errors import writing
-from geoflood.grid import Array, Grid
-from geoflood.heights import METRES_PER_UNIT
+from geoflood.grid import Grid
 from geoflood.hydrology.thumbnail import Preview
+from geoflood.io.drawing import Drawing, caption, draw
 from geoflood.io.gdal import ignoring
-from geoflood.legends import ColourClass, Values, lakes_on_top, number, rivers, water
+from geoflood.legends import ColourClass, number
 
 _DPI = 125
-_MAP_WIDTH, _MAP_HEIGHT, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 9.6, 2.6, 4.2  # inches
-_MARGIN, _HEADING = 0.3, 0.9
+_MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.6, 4.2  # inches
+_MARGIN, _HEADING, _CAPTION = 0.3, 0.9, 0.6
 _INK = "#222222"
 
 _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 
 
-class Drawing(NamedTuple):
-    """The map, with north up."""
-
-    shade: Array
-    water: list[Array]  # RGBA, from the bottom up
-    legends: dict[str, list[ColourClass]]
-    caption: str
-    pixel_size: tuple[float, float]
-
-
 def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
-    drawing = draw(preview)
-    dx, dy = drawing.pixel_size
-    rows, columns = drawing.shade.shape
-    inches = min(_MAP_WIDTH / (columns * dx), _MAP_HEIGHT / (rows * dy))
-    texts, grid, legends = (title, drawing.caption), preview.grid, drawing.legends
+    """A map for each scene, side by side."""
+    first = draw(preview, next(iter(preview.scenes)))
+    width, height = np.multiply(first.shade.shape[::-1], first.pixel_size)
     with _one_at_a_time, ignoring(UserWarning, "Glyph"):
-        figure, axes, legend_corner = _lay_out(columns * dx * inches, rows * dy * inches, texts)
-        _add_legend(figure, legend_corner, legends)
-        _add_scale(axes, columns * dx, grid)
+        figure, panels, legend_corner = _lay_out(width, height, len(preview.scenes))
+        _add_text(figure, _MARGIN, figure.get_figheight() - 0.42, title, size=16, weight="bold")
+        for axes, label in zip(panels, preview.scenes, strict=True):
+            left, top = axes.bbox.x0 / _DPI, axes.bbox.y1 / _DPI
+            _add_text(figure, left, top + 0.18, caption(preview, label), size=10)
+        _add_legend(figure, legend_corner, first.legends)
+        _add_scale(panels[-1], width, preview.grid)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        left, bottom, width, height = (round(edge) for edge in axes.bbox.bounds)
+        boxes = [[round(edge) for edge in axes.bbox.bounds] for axes in panels]
         figure.clear()
 
-    # Pasted in as bytes, where matplotlib's own images would take 200 MB of floats.
+    for box, label in zip(boxes, preview.scenes, strict=True):
+        _paste(picture, draw(preview, label), *box)
+    with writing(name):
+        picture.save(path, "png", compress_level=3)
+
+
+def _paste(
+    picture: Image.Image, drawing: Drawing, left: int, bottom: int, width: int, height: int
+) -> None:
+    """As bytes, where matplotlib's own images would take 200 MB of floats."""
     size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
     picture.paste(Image.fromarray(drawing.shade).resize(size, Image.Resampling.BILINEAR), corner)
     for layer in drawing.water:
         blue = Image.fromarray(layer).resize(size, Image.Resampling.NEAREST)
         picture.paste(blue, corner, mask=blue)
-    with writing(name):
-        picture.save(path, "png", compress_level=3)
-
-
-def draw(preview: Preview) -> Drawing:
-    small, grid, unit, model, volume = preview
-    dx, dy = (float(sizes[len(sizes) // 2]) * small.step for sizes in grid.cell_sizes)
-    heights, depth, flow = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
-    flows = Values(*small.accumulation_range, model.accumulation_units)
-    legends = {
-        "Puddles: water depth": water(Values(0, small.deepest, unit)).classes,
-        "Rivers: flow accumulation": rivers(flows).classes,
-    }
-    layers = list(map(coloured, (depth, flow), legends.values()))
-    if lakes_on_top(int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)):
-        layers.reverse()
-    caption = (
-        f"Where rain stands and runs: {number(volume)} m³ stored, "
-        f"{model.connectivity} neighbours, exponent {model.exponent:g}"
-    )
-    shade = hillshade(heights * METRES_PER_UNIT[unit], dx, dy)
-    return Drawing(shade, layers, legends, caption, (dx, dy))
-
-
-def hillshade(metres: Array, dx: float, dy: float) -> Array:
-    """Light greys, lit from the north-west, as bytes. Nodata is white."""
-    padded = np.pad(metres, 1, "edge")
-    slopes = []
-    for before, after, distance in (
-        (padded[1:-1, :-2], padded[1:-1, 2:], dx),
-        (padded[2:, 1:-1], padded[:-2, 1:-1], dy),
-    ):
-        before, after = (np.where(np.isnan(side), metres, side) for side in (before, after))
-        slopes.append((after - before) / (2 * distance))
-    east, north, up = LightSource(315, 45).direction
-    lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
-    shade = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1)
-    return (255 * np.where(np.isnan(metres + shade), 1, shade)).astype(np.uint8)
-
-
-def coloured(cells: Array, classes: list[ColourClass]) -> Array:
-    """RGBA bytes. Nodata goes with the first class, which is clear."""
-    colours = (to_rgba_array([each.colour for each in classes]) * 255).astype(np.uint8)
-    found = np.searchsorted([each.upper for each in classes], np.nan_to_num(cells, nan=-np.inf))
-    image: Array = colours[found]
-    return image
 
 
 def _lay_out(
-    width: float, height: float, texts: tuple[str, str]
-) -> tuple[Figure, Axes, tuple[float, float]]:
-    across = max(width, _MAP_WIDTH / 2) + _LEGEND_WIDTH + 2 * _MARGIN
-    down = max(height, _LEGEND_HEIGHT) + _HEADING + 2 * _MARGIN
-    figure, top = Figure((across, down), _DPI), 1 - _HEADING / down
-    axes = figure.add_axes((_MARGIN / across, top - height / down, width / across, height / down))
-    axes.set(xticks=[], yticks=[])
-    axes.spines[:].set(color="#999999", linewidth=1.6)
-    for text, drop, size, weight in zip(
-        texts, (0.42, 0.72), (16, 10), ("bold", "normal"), strict=True
-    ):
-        shown = "".join(c if c.isprintable() else "?" for c in text)
-        place = _MARGIN / across, 1 - drop / down
-        figure.text(*place, shown, size=size, weight=weight, color=_INK, parse_math=False)
-    return figure, axes, (1 - (_LEGEND_WIDTH + _MARGIN / 2) / across, top)
+    width: float, height: float, maps: int
+) -> tuple[Figure, list[Axes], tuple[float, float]]:
+    """Several maps are smaller, and stand in rows that make the page about square."""
+    inches = (_MAP_SIDE if maps == 1 else _MAP_SIDE * 2 / 3) / max(width, height)
+    width, height = width * inches, height * inches
+    pitch_x, pitch_y = max(width, _MAP_SIDE / 2) + _MARGIN, height + _CAPTION
+    columns = min(math.ceil(math.sqrt(maps * pitch_y / pitch_x)), maps)
+    across = columns * pitch_x + _LEGEND_WIDTH + _MARGIN
+    down = (
+        max(math.ceil(maps / columns) * pitch_y - _CAPTION, _LEGEND_HEIGHT) + _HEADING + 2 * _MARGIN
+    )
+    figure, panels = Figure((across, down), _DPI), []
+    for row, column in (divmod(at, columns) for at in range(maps)):
+        left, bottom = _MARGIN + column * pitch_x, down - _HEADING - row * pitch_y - height
+        axes = figure.add_axes((left / across, bottom / down, width / across, height / down))
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set(color="#999999", linewidth=1.6)
+        panels.append(axes)
+    return figure, panels, (1 - (_LEGEND_WIDTH + _MARGIN / 2) / across, 1 - _HEADING / down)
+
+
+def _add_text(figure: Figure, x: float, y: float, text: str, **font: Any) -> None:
+    """At a place in inches."""
+    shown = "".join(c if c.isprintable() else "?" for c in text)
+    figure.text(x, y, shown, transform=figure.dpi_scale_trans, color=_INK, parse_math=False, **font)
 
 
 def _add_legend(

@@ -10,8 +10,9 @@ from pathlib import Path
 from geoflood.errors import UsageError
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.geotags import VERSION_TAG
-from geoflood.names import all_files, is_named_like_an_output, is_raster_name, stem_of
+from geoflood.names import all_files, is_named_like_an_output
 from geoflood.options import Settings
+from geoflood.stems import is_raster_name, stem_of
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,16 @@ from geoflood.io.staging import claimed_folder, publish
 from geoflood.job.inputs import Job
 from geoflood.job.products import Products
 from geoflood.job.resources import Resources, demand_of, require_disk_space
-from geoflood.job.summary import Summary, finished_before, located, stamp_inputs, write_summary
+from geoflood.job.summary import (
+    Summary,
+    files_before,
+    finished_before,
+    located,
+    stamp_inputs,
+    write_summary,
+)
 from geoflood.names import all_files, output_files, summary_file
-from geoflood.options import Settings
+from geoflood.options import Settings, warn_of_idle_options
 from geoflood.outputs import OUTPUTS
 
 
@@ -34,10 +41,11 @@ def run_job(
     """Returns the finished summary. If this raises, `summary` holds what was known by then."""
     try:
         with collecting_warnings(summary["warnings"]):
+            warn_of_idle_options(settings, settings.outputs)
             surface = surface or Mosaic.inspect(job.paths, settings.band, settings.nodata)
             others = inspect_rasters(settings)
             for name, raster in others.items():
-                called = f"The {name} raster {raster.sources[0].path}"
+                called = f"The {name.split()[0]} raster {raster.sources[0].path}"
                 raster.grid.require_same(surface.grid, called, "the DEM")
             rasters = (surface, *others.values())
             summary["inputs"] = stamp_inputs(source for each in rasters for source in each.sources)
@@ -77,6 +85,7 @@ def inspect_rasters(settings: Settings) -> dict[str, Mosaic]:
 
 
 def inspect_raster(name: str, path: Path) -> Mosaic:
+    name = name.split()[0]  # the path tells the rains apart
     try:
         return Mosaic.inspect([path])
     except BandError as error:
@@ -113,7 +122,7 @@ def _flooding(
 
 def _check_existing(stem: str, settings: Settings, inputs: list[Path]) -> None:
     planned = all_files(stem, settings.outputs, settings)
-    possible = all_files(stem, OUTPUTS, settings)
+    possible = dict.fromkeys(all_files(stem, OUTPUTS, settings) + files_before(stem, settings))
     existing = [name for name in possible if os.path.lexists(settings.out_dir / name)]
     for path in (settings.out_dir / name for name in existing if name in planned):
         if path.exists() and any(map(path.samefile, filter(os.path.exists, inputs))):

@@ -70,6 +70,15 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
     return stored if whole and complete else None
 
 
+def files_before(stem: str, settings: Settings) -> list[str]:
+    """The files that the stored summary lists, some of which only its options could name."""
+    try:
+        stored = json.loads((settings.out_dir / summary_file(stem)).read_bytes())
+        return [name for name in stored["files"] if name.startswith(stem)]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
+
+
 def located(summary: Summary, out_dir: Path) -> Summary:
     """A stored summary with paths that can be opened from here."""
     return summary | {"outputs": {k: str(out_dir / v) for k, v in summary["outputs"].items()}}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.grid import Array
+from geoflood.kernels.forest import label_by_ends
 from geoflood.kernels.jit import kernel
 
 OUTSIDE = 0
@@ -123,15 +124,7 @@ def _label(
             labels[cell] = total
             total += 1
 
-    # Pointer jumping, backwards and then forwards, reaches nearly every pit without a branch.
-    for cell in range(size - 1, -1, -1):
-        down[index(cell)] = down[down[down[index(cell)]]]
-    for cell in range(size):
-        target = down[down[cell]]
-        while down[target] != target:
-            down[target] = down[down[target]]
-            target = down[target]
-        down[cell], labels[cell] = target, labels[target]
+    label_by_ends(down, labels)
 
     sides = np.empty((most_passes + 1, 2), index)
     pass_heights = np.empty(most_passes + 1, padded.dtype)

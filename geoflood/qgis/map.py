@@ -30,7 +30,9 @@ def compose(stem: str, written: list[Styled], shading: list[MapLayer], wet_share
     wet, names = lakes_on_top(wet_share), {each.layer.name for each in written}
     written.sort(key=lambda each: -((wet and each.layer.place_if_wet) or each.layer.place))
     # Of an output's several rasters, the last is switched on.
-    shown = {row.name: key for row, key, *_ in written if row.shown and row.hidden_by not in names}
+    shown = {
+        row.name: key for row, key, *_ in written if row.shown and names.isdisjoint(row.hidden_by)
+    }
     members: list[MapLayer | Group] = []
     for layer, key, label, file, styles, tints in written:
         name, source = f"{layer.title} {label}".strip() + f": {stem}", f"./{file}"

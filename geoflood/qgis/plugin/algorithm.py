@@ -104,7 +104,7 @@ def _load_when_done(summary: dict[str, Any], stem: str, context: Any) -> dict[st
     layers = [layer for layer in DECLARED["layers"] if layer["output"] in made]
     # With no hillshade below it, the filled surface would only hide the user's own map.
     shown = [each for each in layers if each["shown"] and each["name"] != "filled"]
-    shown = [each for each in shown if each["hidden_by"] not in made] or layers[-1:]
+    shown = [each for each in shown if not {*made} & {*each["hidden_by"]}] or layers[-1:]
     for layer in layers:
         name = layer["name"]
         if layer.get("several"):

@@ -1,0 +1,98 @@
+"""The cascade of puddles: where each one's overflow goes, and how much that is.
+
+A puddle overflows only when it is full, so none of this depends on its hollows. As in `Pits`, one
+more puddle stands for all that is off the map. The sea holds nothing, and passes its water there.
+"""
+
+from dataclasses import dataclass
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.layout import Index
+from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.sweep import sweep
+from geoflood.compass import OUTLET
+from geoflood.grid import Array, Grid
+from geoflood.hydrology.pits import Pits
+from geoflood.hydrology.puddles import Puddles
+from geoflood.hydrology.ways import Ways
+from geoflood.kernels import forest
+
+
+@dataclass(frozen=True)
+class Cascade:
+    pits: Pits
+    ways: Ways  # over the filled surface, as far as the next puddle
+    spills: dict[Index, tuple[Array, Array]]  # the puddles that spill in each chunk, and where
+    entries: Array  # the pit that each puddle's overflow runs to
+    down: Array  # and that pit's puddle
+    volumes: Array  # in m³
+
+    def by_puddle(self, by_pit: Array) -> Array:
+        return np.bincount(self.pits.puddles, by_pit, self.down.size)
+
+    def inflows(self, by_pit: Array, *, all_full: bool = False) -> Array:
+        """What reaches each puddle, from what runs down the ground to each pit."""
+        inflows = self.by_puddle(by_pit)
+        forest.carry_down(self.down, inflows, self.volumes * (not all_full))
+        return inflows
+
+    def overflows(self, inflows: Array) -> Array:
+        overflows: Array = np.maximum(inflows - self.volumes, 0)
+        return overflows
+
+    def overflow_passing(self, inflows: Array) -> da.Array:
+        """The overflow that passes each cell."""
+        layout, overflows = self.ways.layout, self.overflows(inflows)
+        sources = {i: (cells, overflows[puddles]) for i, (puddles, cells) in self.spills.items()}
+        spilt = map_chunks("spill", _at_cells, layout, sources, self.ways.labels, dtype=float)
+        return self.ways.carry_down("Following the overflow", spilt)
+
+    def next_among(self, puddles: Array, ids: Array) -> Array:
+        """For each of some puddles, the id of the next of them below it, or 0."""
+        down, rows = self.down.copy(), np.zeros(self.down.size, np.int32)
+        down[puddles], rows[puddles] = puddles, np.arange(1, puddles.size + 1)
+        forest.carry_up(down, rows)
+        next_ids: Array = np.append(0, ids)[rows[self.down[puddles]]]
+        return next_ids
+
+
+def find_cascade(
+    depth: da.Array, sinks: da.Array, puddles: Puddles, pits: Pits, grid: Grid
+) -> Cascade:
+    """Does its work when called. `sinks` are those of the filled surface."""
+    to_the_shore = da.map_blocks(_stop_in_water, sinks, depth, meta=np.empty((0, 0), np.uint8))
+    wet_labels = da.map_blocks(_if_wet, pits.ways.labels, depth, meta=np.empty((0, 0), np.int32))
+    counts = {index: labels.size for index, labels in pits.of_label.items()}
+    ways = Ways("Linking puddles", to_the_shore, wet_labels, counts, grid)
+    pit_of_label = ways.carry_up(pits.of_label)
+
+    inland = np.flatnonzero(~puddles.is_sea)
+    shared = ways.layout.share_cells(puddles.spill_cells[inland])
+    spills = {index: (inland[which], cells) for index, (which, cells) in shared.items()}
+    labels = sweep("Leaving puddles", _at_spills, ways.labels, per_chunk=spills)
+    entries = np.full(puddles.volumes.size + 1, pits.puddles.size - 1, np.int32)
+    for index, (spilling, _) in spills.items():
+        entries[spilling] = pit_of_label[index][labels[index]]
+    volumes = np.append(np.where(puddles.is_sea, 0, puddles.volumes), 0)
+    return Cascade(pits, ways, spills, entries, pits.puddles[entries].astype(np.uint32), volumes)
+
+
+def _stop_in_water(sinks: Array, depth: Array) -> Array:
+    return np.where(depth > 0, np.uint8(OUTLET), sinks)
+
+
+def _if_wet(labels: Array, depth: Array) -> Array:
+    wet: Array = labels * (depth > 0)
+    return wet
+
+
+def _at_spills(_: Index, labels: Array, spills: tuple[Array, Array]) -> Array:
+    return labels.take(spills[1])
+
+
+def _at_cells(sources: tuple[Array, Array], like: Array) -> Array:
+    amounts = np.zeros(like.shape)
+    forest.add_by_label(*sources, amounts.ravel())
+    return amounts

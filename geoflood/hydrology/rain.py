@@ -1,0 +1,161 @@
+"""Finite rain: down the ground to the pits, from puddle to puddle, and then within each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.layout import Index
+from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.sweep import sweep
+from geoflood.grid import Array, Grid
+from geoflood.hydrology.cascade import Cascade
+from geoflood.hydrology.features import Columns
+from geoflood.hydrology.pools import hollows_in_batches
+from geoflood.hydrology.puddles import Puddles
+from geoflood.kernels.fill_order import rain_to_fill
+from geoflood.kernels.shores import standing_depth
+
+# Millimetres on square metres are summed as they are: whole numbers then stay exact.
+_LITRES_A_CUBIC_METRE = 1000
+
+
+class Standing(NamedTuple):
+    """The water that one rain leaves."""
+
+    cells: da.Array  # its depth
+    inflows: Array  # by puddle, in m³
+    deepest: Array  # by puddle
+    stats: dict[str, float]
+
+
+class Rains(NamedTuple):
+    each: dict[str, Standing]
+
+    @property
+    def cells(self) -> dict[str, da.Array]:
+        return {label: standing.cells for label, standing in self.each.items()}
+
+    @property
+    def stats(self) -> dict[str, float]:
+        return {name: value for one in self.each.values() for name, value in one.stats.items()}
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """All that rain needs to know of a DEM."""
+
+    heights: da.Array
+    filled: da.Array
+    puddles: Puddles
+    cascade: Cascade
+    grid: Grid
+    connectivity: int
+    metres: float  # in the heights' unit
+
+
+def let_it_rain(terrain: Terrain, litres: Mapping[str, da.Array]) -> Rains:
+    """Does its work when called. `litres` has what each cell gives, for each rain."""
+    cascade, pits = terrain.cascade, terrain.cascade.pits
+    water, inflows, totals = {}, {}, {}
+    partly_full = np.zeros(cascade.volumes.size, np.bool_)
+    for label, given in litres.items():
+        water[label] = pits.collect(f"Raining {label}", given) / _LITRES_A_CUBIC_METRE
+        totals[label] = float(water[label].sum())
+        inflow = inflows[label] = cascade.inflows(water[label])
+        np.add.at(water[label], cascade.entries, cascade.overflows(inflow))
+        partly_full |= (inflow > 0) & (inflow < cascade.volumes)
+
+    _turn_into_levels(terrain, water, partly_full)
+    return Rains(
+        {
+            label: _standing(terrain, label, totals[label], inflows[label], water.pop(label))
+            for label in litres
+        }
+    )
+
+
+def rain_flow(terrain: Terrain, litres: da.Array, standing: Standing) -> da.Array:
+    """The m³ that pass each cell outside the puddles."""
+    rain = terrain.cascade.pits.ways.carry_down("Following the rain", litres)
+    overflow = terrain.cascade.overflow_passing(standing.inflows)
+    arrays, meta = (rain, overflow, terrain.heights, terrain.filled), np.empty((0, 0), np.float32)
+    flow: da.Array = da.map_blocks(_flow_on_land, *arrays, meta=meta)
+    return flow
+
+
+def rain_columns(terrain: Terrain, rains: Rains, areas: da.Array, giving: da.Array) -> Columns:
+    """What the puddle table gains. `giving` is the cells' areas times their runoff."""
+    cascade, kept = terrain.cascade, terrain.puddles.kept
+    upstream = cascade.inflows(cascade.pits.collect("Measuring catchments", areas), all_full=True)
+    own_areas = cascade.by_puddle(cascade.pits.collect("Measuring runoff", giving))
+    columns = {
+        "upstream_m2": upstream[kept],
+        "rain_to_fill_mm": 1000 * rain_to_fill(cascade.down, cascade.volumes, own_areas)[kept],
+    }
+    for label, standing in rains.each.items():
+        inflows = standing.inflows[kept]
+        water = np.minimum(inflows, cascade.volumes[kept])
+        columns[f"inflow_{label}_m3"], columns[f"water_{label}_m3"] = inflows, water
+        columns[f"overflow_{label}_m3"] = inflows - water
+        columns[f"max_depth_{label}"] = standing.deepest[kept].astype(np.float64)
+    is_sea = terrain.puddles.is_sea[kept]
+    for column in columns.values():
+        column[is_sea] = np.nan
+    ids = np.where(is_sea, 0, terrain.puddles.table["id"])
+    return {"spills_to": cascade.next_among(kept, ids), **columns}
+
+
+def _turn_into_levels(terrain: Terrain, water: dict[str, Array], wanted: Array) -> None:
+    """Replace each rain's m³ by levels, for the pits of the wanted puddles. Pits may be many."""
+    surfaces, pits = (terrain.heights, terrain.filled), terrain.cascade.pits
+    batches = hollows_in_batches(
+        *surfaces, pits, wanted, terrain.puddles.levels, terrain.grid, terrain.connectivity
+    )
+    for members, hollows in batches:
+        for by_pit in water.values():
+            by_pit[members] = hollows.levels(by_pit[members] / terrain.metres)
+
+
+def _standing(
+    terrain: Terrain, label: str, total: float, inflows: Array, levels: Array
+) -> Standing:
+    cascade, pits, layout = terrain.cascade, terrain.cascade.pits, terrain.cascade.ways.layout
+    stored = np.minimum(inflows, cascade.volumes)
+    levels[(stored == cascade.volumes)[pits.puddles]] = np.inf
+    levels[(stored == 0)[pits.puddles]] = -np.inf
+    by_label = {index: levels[pit] for index, pit in pits.of_label.items()}
+    arrays, dtype = (pits.ways.labels, terrain.heights, terrain.filled), terrain.heights.dtype
+    depth = map_chunks("rain depth", _depth, layout, by_label, *arrays, dtype=dtype)
+
+    brims = np.append(terrain.puddles.levels, 0).astype(dtype)[pits.puddles]
+    deepest, every_pit = np.zeros(inflows.size, dtype), np.arange(levels.size, dtype=np.int32)
+    np.maximum.at(deepest, pits.puddles, standing_depth(every_pit, levels, pits.floors, brims))
+    areas = layout.share_rows(terrain.grid.cell_areas())
+    stats = {
+        f"rain_{label}_m3": total,
+        f"stored_{label}_m3": float(stored.sum()),
+        f"left_{label}_m3": float(inflows[-1]),
+        f"wet_area_{label}_m2": sum(sweep("Measuring rain", _wet, depth, per_chunk=areas).values()),
+        f"max_depth_{label}_m": float(deepest.max()) * terrain.metres,
+    }
+    return Standing(depth, inflows, deepest, stats)
+
+
+def _depth(levels: Array, labels: Array, heights: Array, filled: Array) -> Array:
+    depth = standing_depth(labels.ravel(), levels, heights.ravel(), filled.ravel())
+    return depth.reshape(labels.shape)
+
+
+def _wet(_: Index, depth: Array, areas: Array) -> float:
+    return float(((depth > 0).sum(axis=1, dtype=np.uint16) * areas).sum())
+
+
+def _flow_on_land(litres: Array, overflow: Array, heights: Array, filled: Array) -> Array:
+    with np.errstate(over="ignore"):
+        flow = (litres / _LITRES_A_CUBIC_METRE + overflow).astype(np.float32)
+    flow[heights < filled] = 0
+    flow[np.isnan(heights)] = np.nan
+    return flow

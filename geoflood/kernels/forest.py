@@ -1,0 +1,66 @@
+"""Walk a forest, in which each node passes its water to one other: cells, crossings or puddles.
+
+`down` is (nodes,) uint32, and has the next node. Where a way ends, a node points at itself.
+Indices are unsigned, which spares numba's test for negative ones.
+"""
+
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.kernels.jit import inlined, kernel
+
+
+@inlined
+def label_by_ends(down: Array, labels: Array) -> None:
+    """Give each node the label of its way's end, and point it there."""
+    # Pointer jumping, backwards and then forwards, reaches nearly every end without a branch.
+    for node in range(down.size - 1, -1, -1):
+        down[np.uint32(node)] = down[down[down[np.uint32(node)]]]
+    for node in range(down.size):
+        end = down[down[node]]
+        while down[end] != end:
+            down[end] = down[down[end]]
+            end = down[end]
+        down[node], labels[node] = end, labels[end]
+
+
+@kernel
+def carry_up(down: Array, labels: Array) -> None:
+    """`label_by_ends`, for `labels` of (nodes,) int32."""
+    label_by_ends(down, labels)
+
+
+@kernel
+def carry_down(down: Array, amounts: Array, room: Array) -> None:
+    """Add to `amounts`, (nodes,) float64, all that reaches each node from above.
+
+    `room` is empty or, like `amounts`, has what each node keeps back.
+    """
+    passed_on = np.uint32(0xFFFFFFFF)
+    # An end is its own donor, and so waits for ever.
+    donors = np.zeros(down.size, np.uint32)
+    for below in down:
+        donors[below] += 1
+    for first in range(down.size):
+        node = np.uint32(first)
+        while donors[node] == 0:
+            donors[node], below = passed_on, down[node]
+            amounts[below] += max(amounts[node] - room[node], 0.0) if room.size else amounts[node]
+            donors[below] -= 1
+            node = below
+
+
+@kernel
+def point_down(sinks: Array, jumps: Array) -> Array:
+    """`down` for flattened uint8 sinks. `jumps`, (256,) int64, has each code's step."""
+    down = np.empty(sinks.size, np.uint32)
+    for cell in range(sinks.size):
+        down[cell] = cell + jumps[sinks[cell]]
+    return down
+
+
+@kernel
+def add_by_label(labels: Array, amounts: Array, sums: Array) -> None:
+    """Add `amounts`, (n,) float64, to `sums[labels]`. Unlike NumPy's, this frees the GIL."""
+    for at in range(labels.size):
+        sums[np.uint32(labels[at])] += amounts[at]

@@ -1,0 +1,83 @@
+"""From what a user gives as rain to amounts and rasters, each under its label."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from geoflood.checks import FILE_NAME, Kind
+from geoflood.errors import UsageError
+from geoflood.stems import stem_of
+
+_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf|nan)\s*(?:{unit})?\s*"
+_LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w*$|^\D.*[/\\]")
+
+
+def label_of(millimetres: float) -> str:
+    return f"{Decimal(str(millimetres)).normalize():f}mm"
+
+
+def _amount_or_raster(value: Any, unit: str = "mm") -> Any:
+    """A float from 0 up, a path or an array; else None."""
+    if isinstance(value, str):
+        if number := re.fullmatch(_NUMBER.format(unit=unit), value, re.IGNORECASE):
+            value = float(number[1])
+        elif not (os.path.exists(value) or _LIKE_A_FILE.search(value)):
+            return None
+    if isinstance(value, str | os.PathLike):
+        return Path(value)
+    if getattr(value, "ndim", 0) >= 2:
+        return value
+    if hasattr(value, "item") and not value.ndim and isinstance(value.item(), Real):
+        value = float(str(value.__array__()))  # a float32 keeps its few digits
+    is_amount = isinstance(value, Real) and not isinstance(value, bool)
+    return abs(float(value)) if is_amount and 0 <= float(value) < math.inf else None
+
+
+def _runoff(value: Any) -> Any:
+    if isinstance(value, str) and (os.path.exists(value) or _amount_or_raster(value, "") is None):
+        value = Path(value) if value else None
+    if isinstance(value, str | os.PathLike | Real):
+        return _amount_or_raster(value, "")
+    return value
+
+
+def _rains(given: Any) -> dict[str, Any] | None:
+    if isinstance(given, str) and not os.path.exists(given):
+        given = [part.strip() for part in given.split(",")]
+    is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1) == 1
+    if isinstance(given, str) or not is_list:
+        given = [given]
+    named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
+    rains: dict[str, Any] = {}
+    for name, each in named:
+        rain = MILLIMETRES.checked("rain", each)
+        label = FILE_NAME.checked(
+            "rain's label", _label(rain, len(rains)) if name is None else name
+        )
+        if label.casefold() in map(str.casefold, rains):
+            raise UsageError(
+                f"Two rains have the label {label}, so they would write the same files; give each "
+                "amount once, and each raster a name of its own."
+            )
+        rains[label] = rain
+    return rains or None
+
+
+def _label(rain: Any, before: int) -> str:
+    if isinstance(rain, float):
+        return label_of(rain)
+    if isinstance(rain, Path):
+        return stem_of(rain.absolute().name)
+    name = getattr(rain, "name", None) if hasattr(rain, "coords") else None
+    # `open_dem` calls every raster so.
+    return name if isinstance(name, str) and name != "elevation" else f"rain{before + 1}"
+
+
+MILLIMETRES = Kind("text", "an amount in mm, from 0 up, or a raster", _amount_or_raster)
+RAINS = Kind("text", "amounts in mm or rasters, such as 30,80", _rains)
+RUNOFF = Kind("raster", "a path that is not empty, or a number from 0 up", _runoff)
