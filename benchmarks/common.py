@@ -104,7 +104,8 @@ def run_benchmarks(*benchmarks):
     for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
-                measure(*GEOFLOOD, JACKSBORO, "-o", Path(folder) / "warm", "--outputs", "all")
+                warm = ["-o", Path(folder) / "warm", "--outputs=all", "--rain=30", "--chunks=256"]
+                measure(*GEOFLOOD, JACKSBORO, *warm)
                 print(f"\n{benchmark.__name__}: {benchmark.__doc__}", flush=True)
                 benchmark(Path(folder))
 

@@ -60,6 +60,21 @@ def accumulation(folder):
     race(folder, options, ["whitebox_accumulate", "richdem_accumulate"])
 
 
+def rain(folder):
+    """The depth after 100 mm of rain, 8 neighbours, uncompressed."""
+    race(folder, ["--rain=100", "--outputs=rain_depth", *PLAIN], ["richdem_rain"])
+
+
+def five_rains(folder):
+    """The same for five rains, beside one."""
+    for name in ("valleys", "lakes"):
+        dem = write_terrain(folder / "dem.tif", name, SIDE)
+        line = [*GEOFLOOD, dem, "-o", folder / "out", "--outputs=rain_depth", *PLAIN]
+        lines = {rains: [*line, f"--rain={rains}"] for rains in ("100", "10,30,50,100,200")}
+        one, five = side_by_side(lines, folder / "out").values()
+        row(name, one, five, f"{five.seconds / one.seconds:.2f} times as long")
+
+
 def default(folder):
     """The default outputs, beside a script that only reads the DEM and writes the same bands."""
 
@@ -88,4 +103,6 @@ def scaling(folder):
         row(name, few, many, f"{many.seconds / few.seconds / 16:.2f} times as long a cell")
 
 
-run_benchmarks(fill, fill_with_dask, agreement, accumulation, default, small, scaling)
+run_benchmarks(
+    fill, fill_with_dask, agreement, accumulation, rain, five_rains, default, small, scaling
+)

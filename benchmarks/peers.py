@@ -41,6 +41,28 @@ def richdem_accumulate(dem, out):
     richdem_fill(dem, out, accumulate=True)
 
 
+def richdem_rain(dem, out):
+    """Fill-spill-merge of 100 mm. It recurses, and so gets a thread with a large stack."""
+    import threading
+    from concurrent.futures import ThreadPoolExecutor
+
+    import numpy as np
+    import richdem
+
+    def rain():
+        heights, profile = read(dem)
+        place = {"no_data": -9999, "geotransform": profile["transform"].to_gdal()}
+        surface = richdem.rdarray(heights.astype(np.float64), **place)
+        water = richdem.rdarray(np.full(heights.shape, 0.1), **place)
+        labels = richdem.get_new_depression_hierarchy_labels(heights.shape)
+        hierarchy, directions = richdem.get_depression_hierarchy(surface, labels)
+        richdem.fill_spill_merge(surface, labels, directions, hierarchy, water)
+        write(out / "rain_depth.tif", water, profile)
+
+    threading.stack_size(2**30)
+    ThreadPoolExecutor().submit(rain).result()
+
+
 def whitebox_fill(dem, out, accumulate=False):
     import whitebox_workflows
 

@@ -18,7 +18,7 @@ from terrain import COMMAND, JACKSBORO, assert_identical, assert_same_rasters, l
 import geoflood as gf
 from geoflood.job import cluster as connecting
 
-OPTIONS = {"outputs": "all", "connectivity": 8, "chunks": 128}
+OPTIONS = {"outputs": "all", "connectivity": 8, "chunks": 128, "rain": [10, 80]}
 
 
 @contextmanager

@@ -67,13 +67,13 @@ def test_the_reference_gives_each_options_default_and_choices(name):
     if option.kind.form == "choice":
         assert usage.strip(" `").split("\\|") == list(map(str, option.kind.choices))
     if option.kind.form == "choices":
-        assert default.strip(" `") == ",".join(option.default)
+        assert default.strip(" `") == ",".join(Settings().outputs)
     elif option.default is not None and option.kind.form != "switch":
         assert default.strip(" `") == str(option.default)
 
 
 def test_the_docs_name_every_file_parameter_and_layer():
-    files = output_files("hill", OUTPUTS, Model()).values()
+    files = output_files("hill", OUTPUTS, Model(rain=30)).values()
     assert [file for file in files if f"`{file}`" not in page("outputs")] == []
     declared = declarations()
     names = [each["name"] for each in declared["options"] + declared["layers"]]

@@ -172,6 +172,26 @@ def test_qgis_process_runs_the_plugin(qgis, hill, out):
     assert "Traceback" not in again.stderr
 
 
+def test_the_plugin_lets_it_rain(qgis, hill, out):
+    line = [f"--INPUT={hill}", f"--OUTPUT={out}", "--RAIN=30,2.5", "--LOSS=1"]
+    result = qgis(PROCESS, "run", "geoflood:run", "--json", *line)
+    assert result.returncode == 0, result.stderr
+    results = json.loads(result.stdout)["results"]
+    expected = gf.flood(gf.open_dem(hill), rain=30, loss=1)
+    assert results["RAIN_FLOW"] == [f"{out}/hill_rain_flow_{mm}mm.tif" for mm in (30, 2.5)]
+    assert_identical(load(out / "hill_rain_depth_30mm.tif"), expected.rain_depth[0])
+
+
+def test_rains_are_drawn_in_the_same_classes(qgis, tmp_path):
+    drawn = Drawn(qgis, save(tmp_path / "d.tif", jacksboro((90, 90))), tmp_path, rain=[5, 80])
+    assert all(layer["valid"] for layer in drawn.found["layers"])
+    legends = {name: layer.get("legend") for name, layer in drawn.found["alone"].items()}
+    assert legends["rain_depth_5mm"] == legends["rain_depth_80mm"]
+    assert legends["rain_flow_5mm"][-1].endswith(" m³")
+    assert (is_clear(drawn.pixels("rain_depth_5mm")) == (drawn.cells("rain_depth_5mm") == 0)).all()
+    assert is_blue(drawn.pixels("map")[drawn.cells("rain_depth_80mm") > 0]).all()
+
+
 def test_the_plugin_has_every_option_that_shapes_the_result(qgis, hill, out):
     described = json.loads(qgis(PROCESS, "help", "geoflood:run", "--json").stdout)
     options = set(gf.run(hill, out)["options"]) - {"mosaic", "compress", "overviews"}

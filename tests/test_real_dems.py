@@ -29,12 +29,14 @@ SRTM = ["N41E001.hgt.zip", "N42E001.hgt.zip"]
     ],
 )
 def test_every_output_works_and_water_is_conserved(real_dems, out, name):
-    summary = gf.run(real_dems / name, out, outputs="all", connectivity=8, chunks=256)
+    summary = gf.run(real_dems / name, out, outputs="all", connectivity=8, chunks=256, rain=50)
     files, stats = summary["outputs"], summary["stats"]
     at_outlets = load(files["accumulation"])[load(files["sinks"]) == 0].sum(dtype=float)
     assert at_outlets == pytest.approx(stats["valid_cells"], rel=1e-6)
     assert stats["ended_border_cells"] + stats["ended_nodata_cells"] == pytest.approx(at_outlets)
     assert pd.read_csv(files["puddles_csv"]).volume_m3.sum() == pytest.approx(stats["volume_m3"])
+    assert stats["rain_50mm_m3"] == pytest.approx(stats["stored_50mm_m3"] + stats["left_50mm_m3"])
+    assert not (load(files["rain_depth_50mm"]) > load(files["depth"])).any()
     assert shapely.is_valid(
         shapely.from_wkb(pyogrio.raw.read(files["puddles"], "puddles")[2])
     ).all()

@@ -23,7 +23,7 @@ class Exchange:
 
     layout: Layout
     receive: Callable[[Array, Record, Record], Array]
-    """Takes a chunk's messages, a copy of its state to change, and its fixed arrays.
+    """Takes a chunk's messages, its state to change, and its fixed arrays.
     Returns messages to cells of its halo."""
     state: ChunkStore
     fixed: ChunkStore | None = None
@@ -88,12 +88,14 @@ def _settle_quad(
                 leaving.setdefault(index, []).extend(messages)
                 continue
             fixed = exchange.fixed.get(index) if exchange.fixed else ()
-            loaded[index] = fixed, tuple(array.copy() for array in exchange.state.get(index))
+            loaded[index] = fixed, exchange.state.get(index)
         fixed, state = loaded[index]
         exchange.post(index, exchange.receive(_bundle(messages), state, fixed), mail)
-    for index, (_, state) in loaded.items():
-        exchange.state.put((*index, round_number), *state)
-    return list(loaded), {index: [_bundle(messages)] for index, messages in leaving.items()}
+    # What is in memory has changed in place. Only a cluster repeats tasks, and it works on files.
+    from_files = [index for index in loaded if not exchange.state.in_memory(index)]
+    for index in from_files:
+        exchange.state.put((*index, round_number), *loaded[index][1])
+    return from_files, {index: [_bundle(messages)] for index, messages in leaving.items()}
 
 
 def _bundle(messages: list[Array]) -> Array:

@@ -81,14 +81,15 @@ class ChunkStore:
                 return _read_arrays(file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
             return _read_arrays(file, np.fromfile(file, np.uint8))
 
+    def in_memory(self, key: Key) -> bool:
+        return key in self._held
+
     def replace(self, key: Key, by: Key) -> None:
-        """Make the record stored under `by` the one under `key`."""
+        """Make the record stored under `by` the one under `key`, which is in a file."""
         if by in self._held:
-            if key not in self._held:
-                self._path(key).unlink()
+            self._path(key).unlink()
             self._held[key] = self._held.pop(by)
         else:
-            self._held.pop(key, None)
             self._path(by).replace(self._path(key))
 
     def node(self, name: Any, key: Key, halo: int = 0) -> DataNode | Task:

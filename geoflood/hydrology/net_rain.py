@@ -66,5 +66,5 @@ def _land_areas(connectivity: int, own: tuple[Array, Array], depth: Array) -> Ar
     land = ~np.isnan(depth)
     if is_sea.any():
         land &= ~np.append(False, is_sea)[label_puddles(depth, connectivity)[0]]
-    on_land: Array = land * areas[:, None]
-    return on_land
+    by_row = np.broadcast_to(areas[:, None], land.shape)
+    return by_row if land.all() else np.where(land, by_row, 0)

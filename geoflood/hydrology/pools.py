@@ -50,9 +50,11 @@ def hollows_in_batches(
             for index, pit_of_label in pits.of_label.items()
             if (hollow_of_label := hollow_of_pit[pit_of_label]).max() != DRY
         }
-        ends = pits.floors[members], brims[pits.puddles[members]]
+        puddles, joining = pits.puddles[members], passes.among(hollow_of_pit, own)
+        # A climb is far quicker if each puddle's nodes lie together.
+        joining = joining[np.argsort(puddles[joining["one"]], kind="stable")]
         arrays = pits.ways.labels, heights, filled
-        yield members, Hollows(*ends, passes.among(hollow_of_pit, own), arrays, own)
+        yield members, Hollows(pits.floors[members], brims[puddles], joining, arrays, own)
 
 
 class Hollows:

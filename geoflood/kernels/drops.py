@@ -31,6 +31,13 @@ class Around(NamedTuple):
 
 
 @inlined
+def _drop(here: float, there: float, sea: float, factor: float) -> float:
+    """0 if the neighbour is not lower."""
+    drop = np.float64(here) - (sea if np.isnan(there) else np.float64(there))
+    return min(max(drop * factor, _LEAST_DROP), _GREATEST_DROP) if drop > 0 else 0.0
+
+
+@inlined
 def _row_drops(
     surface: Array, row: int, around: Around, factors: Array, drops: Array, most: Array
 ) -> None:
@@ -42,11 +49,8 @@ def _row_drops(
         there = surface[row + 1 + offsets[direction, 0], 1 + offsets[direction, 1] :]
         factor = factors[row, direction]
         for column in range(most.size):
-            neighbour = np.float64(there[column])
-            drop = np.float64(here[column]) - (sea if np.isnan(neighbour) else neighbour)
-            scaled = min(max(drop * factor, _LEAST_DROP), _GREATEST_DROP) if drop > 0 else 0.0
-            drops[direction, column] = scaled
-            most[column] = max(most[column], scaled)
+            drops[direction, column] = drop = _drop(here[column], there[column], sea, factor)
+            most[column] = max(most[column], drop)
 
 
 @inlined
@@ -125,24 +129,20 @@ def steepest_sinks(surface: Array, around: Around, factors: Array) -> Array:
     """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
     rows, columns = surface.shape[0] - 2, surface.shape[1] - 2
     sinks = np.empty((rows, columns), np.uint8)
-    offsets, codes, directions = around.offsets, around.codes, around.codes.size
-    drops, most = np.empty((directions, columns)), np.empty(columns)
-    # The choices by rank, so that the choice itself is a maximum, which vectorises.
-    by_rank = np.empty(directions + 3, np.uint8)
-    by_rank[0], by_rank[1], by_rank[-1] = FLAT, OUTLET, NO_SINK
-    for direction in range(directions):
-        by_rank[directions + 1 - direction] = codes[direction]
-    ranks = np.empty(columns, np.int64)
+    offsets, codes, sea = around
+    most, found = np.empty(columns), np.empty(columns, np.int64)  # of one width, to vectorise
     for row in range(rows):
-        _row_drops(surface, row, around, factors, drops, most)
+        here = surface[row + 1][1:]
         for column in range(columns):
-            ranks[column] = np.isnan(surface[row + 1, column + 1]) * (directions + 2)
-        for direction in range(directions):
-            there = surface[row + 1 + offsets[direction, 0], 1 + offsets[direction, 1] :]
+            most[column], found[column] = 0.0, FLAT
+        for direction in range(codes.size):
+            there = surface[row + 1 + offsets[direction, 0]][1 + offsets[direction, 1] :]
+            factor, code = factors[row, direction], np.int64(codes[direction])
             for column in range(columns):
-                steepest = (drops[direction, column] == most[column]) & (most[column] > 0)
-                rank = max(steepest * (directions + 1 - direction), int(np.isnan(there[column])))
-                ranks[column] = max(ranks[column], rank)
+                drop = _drop(here[column], there[column], sea, factor)
+                best, sink = most[column], found[column]
+                sink = OUTLET if np.isnan(there[column]) & (best == 0) else sink
+                most[column], found[column] = max(best, drop), code if drop > best else sink
         for column in range(columns):
-            sinks[row, column] = by_rank[ranks[column]]
+            sinks[row, column] = NO_SINK if np.isnan(here[column]) else found[column]
     return sinks

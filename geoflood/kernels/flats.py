@@ -21,16 +21,25 @@ def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Ar
 
     Any cell of the halo may be flat. Its own chunk ignores the message if it is not.
     """
-    rows, columns = sinks.shape
-    unreached = np.ones(surface.shape, np.bool_)
-    unreached[1:-1, 1:-1] = sinks == FLAT
-    drains = ~unreached[1:-1, 1:-1]
-    beside_drain = np.zeros(surface.shape, np.bool_)
-    for row, column in offsets + 1:
-        shifted = np.s_[row : row + rows, column : column + columns]
-        beside_drain[shifted] |= drains & (surface[shifted] == surface[1:-1, 1:-1])
-    steps = np.multiply(unreached, UNREACHED, dtype=np.int32)
-    return steps, make_messages(np.flatnonzero(beside_drain & unreached), value=1)
+    steps = np.full(surface.shape, UNREACHED, np.int32)
+    np.multiply(sinks == FLAT, np.int32(UNREACHED), out=steps[1:-1, 1:-1])
+    first = _beside_drains(surface, steps, offsets) & (steps != 0)
+    return steps, make_messages(np.flatnonzero(first), value=1)
+
+
+@kernel
+def _beside_drains(surface: Array, steps: Array, offsets: Array) -> Array:
+    """A mask like `steps`: the cells beside one of their own level that is off the flats."""
+    rows, columns = steps.shape
+    beside = np.zeros(steps.shape, np.bool_)
+    for row in range(1, rows - 1):
+        level, count = surface[row][1:], steps[row][1:]
+        for direction in range(len(offsets)):
+            y, x = row + offsets[direction, 0], 1 + offsets[direction, 1]
+            marks, their_level = beside[y][x:], surface[y][x:]
+            for column in range(columns - 2):
+                marks[column] |= (count[column] == 0) & (their_level[column] == level[column])
+    return beside
 
 
 def shorten_steps(offsets: Array, steps: Array, messages: Array) -> Array:
@@ -80,26 +89,20 @@ def sinks_across_flats(
 ) -> Array:
     """Point each FLAT cell one step nearer, over the lowest ground; OUTLET if it has no way out."""
     (rows, columns), (offsets, codes, _) = steepest.shape, around
-    sinks = np.empty((rows, columns), np.uint8)
-    lowest = np.empty(columns, ground.dtype)
-    for row in range(rows):
-        found, level, count = sinks[row], surface[row + 1][1:], steps[row + 1][1:]
-        for column in range(columns):
-            found[column] = OUTLET
-        for direction in range(len(offsets)):
-            y, x = row + 1 + offsets[direction, 0], 1 + offsets[direction, 1]
-            code = codes[direction]
-            their_level, their_count, their_ground = surface[y, x:], steps[y, x:], ground[y, x:]
-            for column in range(columns):
-                height = np.inf if np.isnan(their_ground[column]) else their_ground[column]
-                better = (
-                    (their_level[column] == level[column])
-                    & (their_count[column] == count[column] - 1)
-                    & ((found[column] == OUTLET) | (height < lowest[column]))
+    sinks = steepest.copy()
+    for row in range(1, rows + 1):
+        for column in range(1, columns + 1):
+            if steepest[row - 1, column - 1] != FLAT:
+                continue
+            found, lowest, nearer = OUTLET, np.inf, steps[row, column] - 1
+            for direction in range(len(offsets)):
+                y, x = (
+                    np.uint32(row + offsets[direction, 0]),
+                    np.uint32(column + offsets[direction, 1]),
                 )
-                found[column] = code if better else found[column]
-                lowest[column] = height if better else lowest[column]
-        for column in range(columns):
-            sink = steepest[row, column]
-            found[column] = found[column] if sink == FLAT else sink
+                if steps[y, x] == nearer and surface[y, x] == surface[row, column]:
+                    height = np.inf if np.isnan(ground[y, x]) else ground[y, x]
+                    if found == OUTLET or height < lowest:
+                        found, lowest = codes[direction], height
+            sinks[row - 1, column - 1] = found
     return sinks

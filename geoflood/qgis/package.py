@@ -50,7 +50,9 @@ def declarations() -> dict[str, Any]:
 
 def _layer(row: Output, layer: Layer) -> dict[str, Any]:
     keys = ("name", "title", "place", "shown", "hidden_by")
-    return {"output": row.name} | {key: getattr(layer, key) for key in keys}
+    return {"output": row.name, "requires": row.requires} | {
+        key: getattr(layer, key) for key in keys
+    }
 
 
 def write_plugin(path: Path) -> None:

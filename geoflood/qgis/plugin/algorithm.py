@@ -44,7 +44,8 @@ class Run(QgsProcessingAlgorithm):
         return (
             "Fills every hollow of a DEM with rain, and finds where the excess runs: the filled "
             "surface, the water depth, flow directions and weights, flow accumulation, and each "
-            "puddle with its volume and spill point.\n\n"
+            "puddle with its volume and spill point. With a rain, it also shows where that much "
+            "water stands and runs.\n\n"
             "The results are named after the DEM's file. The folder also gets a .qlr file, which "
             "loads them all over a hillshade."
         )

@@ -21,8 +21,15 @@ from qgis.core import (
 
 DECLARED = json.loads(Path(__file__).with_name("declarations.json").read_text("ascii"))
 _AUTOMATIC = "auto"
-# Unlike the command, the dialog makes every layer by default.
-_MAPPED = list(dict.fromkeys(layer["output"] for layer in DECLARED["layers"]))
+
+
+def _mapped(values: dict[str, Any]) -> list[str]:
+    """Unlike the command, the dialog makes every layer by default that these values allow."""
+    layers = DECLARED["layers"]
+    allowed = (
+        each for each in layers if not each["requires"] or values.get(each["requires"].upper())
+    )
+    return list(dict.fromkeys(layer["output"] for layer in allowed))
 
 
 def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
@@ -31,7 +38,7 @@ def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
     default, numbers = option["default"], QgsProcessingParameterNumber
     if option["choices"]:
         choices = [_AUTOMATIC] * (default is None) + list(map(str, option["choices"]))
-        chosen = _MAPPED if form == "choices" else str(default or _AUTOMATIC)
+        chosen = _mapped({}) if form == "choices" else str(default or _AUTOMATIC)
         parameter = QgsProcessingParameterEnum(
             *names, choices, form == "choices", chosen, usesStaticStrings=True
         )
@@ -66,8 +73,8 @@ def flags(
         if form == "raster":
             layer = algorithm.parameterAsRasterLayer(*asked)
             text = "" if layer is None else file_of(layer)
-        elif form == "choices" and isinstance(chosen := values.get(name) or _MAPPED, list):
-            text = ",".join(chosen)
+        elif form == "choices" and isinstance(chosen := values.get(name) or _mapped({}), list):
+            text = ",".join(_mapped(values) if set(chosen) == set(_mapped({})) else chosen)
         elif form == "count" and text:
             text = str(algorithm.parameterAsInt(*asked))
         if text and not (option["choices"] and text == _AUTOMATIC):
