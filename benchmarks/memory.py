@@ -19,8 +19,9 @@ def capped(folder, name, side, cap, *options, layout=TILED):
         refusal = subprocess.run([*line, "--memory=1MB"], capture_output=True, text=True).stderr
         cap = re.search(r"--memory (\w+)", refusal)[1]
     cost = measure(*line, "--memory", cap)
-    puddles = json.loads((out / "dem_summary.json").read_text())["stats"].get("puddles_found", "")
-    row(name + ", striped" * (layout is STRIPED), f"{side}²", " ".join(options), cap, cost, puddles)
+    stats = json.loads((out / "dem_summary.json").read_text())["stats"]
+    counts = (stats.get(count, "") for count in ("puddles_found", "pits_found"))
+    row(name + ", striped" * (layout is STRIPED), f"{side}²", " ".join(options), cap, cost, *counts)
     shutil.rmtree(out)
 
 
@@ -29,6 +30,18 @@ def large(folder):
     for name in ("valleys", "lakes"):
         capped(folder, name, 16384, "1GB", "--outputs=all", "--connectivity=8")
     capped(folder, "lakes", 32768, "2GB", "--connectivity=8")
+
+
+def rain(folder):
+    """Three rains: with the table, without it, and in one lake of many pits."""
+    rains = ["--rain=30,80,200", "--connectivity=8"]
+    for name in ("valleys", "lakes"):
+        capped(folder, name, 16384, "1GB", *rains)
+        capped(folder, name, 16384, "1GB", *rains, "--outputs=rain_depth,rain_flow")
+    for name in ("noise", "lake"):
+        for side in (2048, 4096, 8192):
+            capped(folder, name, side, "700MB", *rains, "--outputs=rain_depth")
+    capped(folder, "plane", 4096, None, *rains, "--outputs=rain_depth,rain_flow")
 
 
 def worst(folder):
@@ -63,4 +76,4 @@ def python(folder):
     row(measure(sys.executable, "-c", script, dem, folder / "filled.tif"))
 
 
-run_benchmarks(large, worst, least, puddles, python)
+run_benchmarks(large, rain, worst, least, puddles, python)

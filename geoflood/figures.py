@@ -28,7 +28,7 @@ def rain_lines(stats: dict[str, Any], model: Any) -> dict[str, str]:
     for label in model.rain:
         given, stored, left = (stats[f"{part}_{label}_m3"] for part in ("rain", "stored", "left"))
         water = _water(stored, stats[f"wet_area_{label}_m2"], stats[f"max_depth_{label}_m"])
-        lines[f"rain {label}"] = f"of {amount(given, 'm³')}, {amount(left, 'm³')} left; {water}"
+        lines[f"rain {label}"] = f"of {amount(given, 'm³')}, {water}; {amount(left, 'm³')} leave"
     return lines
 
 

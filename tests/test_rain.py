@@ -128,7 +128,7 @@ def test_real_lidar(real_dems):
 
 def test_the_planners_line(cli, hill, out):
     printed = cli("run", hill, "-o", out, "--rain", "300,2.5mm", "--loss", 0.5).stdout
-    assert re.search(r"rain 300mm +of 17,970 m³, [\d,]+ m³ left; [\d,]+ m³ stand on ", printed)
+    assert re.search(r"rain 300mm +of 17,970 m³, [\d,]+ m³ stand on .* m³ leave", printed)
     assert "rain 2.5mm " in printed
     summary = gf.run(hill, out, rain=[300, 2.5], loss=0.5, skip_existing=True)
     assert summary["status"] == "skipped"

@@ -33,6 +33,7 @@ class Standing(NamedTuple):
 
 class Rains(NamedTuple):
     each: dict[str, Standing]
+    pits: int
 
     @property
     def cells(self) -> dict[str, da.Array]:
@@ -40,7 +41,8 @@ class Rains(NamedTuple):
 
     @property
     def stats(self) -> dict[str, float]:
-        return {name: value for one in self.each.values() for name, value in one.stats.items()}
+        figures = {name: value for one in self.each.values() for name, value in one.stats.items()}
+        return {"pits_found": self.pits, **figures}
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,8 @@ def let_it_rain(terrain: Terrain, litres: Mapping[str, da.Array]) -> Rains:
         partly_full |= (inflow > 0) & (inflow < cascade.volumes)
 
     _turn_into_levels(terrain, water, partly_full)
-    return Rains(
-        {
-            label: _standing(terrain, label, totals[label], inflows[label], water.pop(label))
-            for label in litres
-        }
-    )
+    each = {k: _standing(terrain, k, totals[k], inflows[k], water.pop(k)) for k in litres}
+    return Rains(each, pits.floors.size - 1)
 
 
 def rain_flow(terrain: Terrain, litres: da.Array, standing: Standing) -> da.Array:
