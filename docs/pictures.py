@@ -59,6 +59,18 @@ def chunks():
     figure.savefig(IMAGES / "chunks.png", dpi=100)
 
 
+def preview(name, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        summary = geoflood.run(DEM, folder, outputs="preview", connectivity=8, **options)
+        drawn = Image.open(summary["outputs"]["preview"])
+        drawn.thumbnail((1400, 1400))
+        drawn.save(IMAGES / f"{name}.jpg", quality=85)
+
+
+def rain():
+    preview("rain", rain=[30, 80], loss=5)
+
+
 def qgis():
     with tempfile.TemporaryDirectory() as folder:
         geoflood.run(DEM, folder, outputs="all", connectivity=8)
@@ -69,6 +81,6 @@ def qgis():
         drawn.crop((0, 190, drawn.width, 900)).save(IMAGES / "qgis.jpg", quality=90, subsampling=0)
 
 
-for picture in (exponents, chunks, qgis):
+for picture in (exponents, chunks, rain, qgis):
     if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
         picture()

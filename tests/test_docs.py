@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from terrain import JACKSBORO, hills, json_lines, load, save
 
@@ -54,6 +55,16 @@ def test_the_python_page(capsys):
     assert "volume_m3" in capsys.readouterr().out
     assert load("depth.tif").sum() == 34_124
     assert load("rivers.tif").max() > 1e8
+
+
+def test_the_rain_page():
+    (line,) = examples("docs/rain.md", "sh")
+    printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
+    page = (ROOT / "docs/rain.md").read_text("utf-8")
+    assert re.search("rain 30mm .*", page)[0] in printed
+    puddle = pd.read_csv("out/jacksboro_puddles.csv", index_col="id").loc[748]
+    assert f"| {puddle.rain_to_fill_mm:.1f} |" in page
+    assert f"| {puddle.water_30mm_m3:,.0f} and {puddle.max_depth_30mm:.2f} |" in page
 
 
 def test_every_option_and_function_is_in_its_reference():
