@@ -32,6 +32,18 @@ def rain_lines(stats: dict[str, Any], model: Any) -> dict[str, str]:
     return lines
 
 
+def stream_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    if not stats["reaches"]:
+        return {"streams": "none; a smaller --stream-area may find some"}
+    length, order = amount(stats["stream_length_m"] / 1000, "km"), stats["highest_order"]
+    return {"streams": f"{length} in {stats['reaches']:,} reaches, up to order {order}"}
+
+
+def catchment_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    area = amount(stats["catchment_area_m2"] / 1e6, "km²")
+    return {"catchments": f"{stats['catchments']:,}, of {area} in all"}
+
+
 def brim_full(stats: dict[str, Any]) -> str:
     return _water(stats["volume_m3"], stats["wet_area_m2"], stats["max_depth_m"])
 

@@ -82,7 +82,19 @@ class Grid:
         a, b, c, d, e, f = self.transform[:6]
         return a * column + b * row + c, d * column + e * row + f
 
-    def place_of(self, x: float, y: float) -> tuple[float, float]:
+    def centres(self, cells: Array) -> tuple[Array, Array]:
+        """The x and y of cells, which go by their numbers in the flattened raster."""
+        row, column = np.divmod(cells, self.shape[1])
+        return self.position(row + 0.5, column + 0.5)
+
+    def reading_order(self, cells: Array) -> Array:
+        """Their places when counted from north to south, and then from west to east."""
+        (row, column), (rows, columns) = np.divmod(cells, self.shape[1]), self.shape
+        row = row if self.south > 0 else rows - 1 - row
+        places: Array = row * columns + (column if self.east > 0 else columns - 1 - column)
+        return places
+
+    def place_of(self, x: Any, y: Any) -> tuple[Any, Any]:
         """The inverse of `position`."""
         a, b, c, d, e, f = (~self.transform)[:6]
         return d * x + e * y + f, a * x + b * y + c
@@ -109,6 +121,50 @@ class Grid:
         meridian_radius = major * (1 - squared_eccentricity) / flattened**1.5
         return dx * parallel_radius, dy * meridian_radius
 
+    def distances(self, row: Any, column: Any, other_row: Any, other_column: Any) -> Array:
+        """The metres between places, which are counted as for `position`."""
+        places = np.broadcast_arrays(row, column, other_row, other_column)
+        if (
+            self.projection
+            and self.projection.is_geographic
+            and (geod := self.projection.get_geod())
+        ):
+            ends = *self.position(*places[:2]), *self.position(*places[2:])
+            x, y, other_x, other_y = (np.degrees(end * self.unit) for end in ends)
+            return np.asarray(geod.inv(x, y, other_x, other_y)[2])
+        a, b, _, d, e, _ = self.transform[:6]
+        down, across = places[2] - places[0], places[3] - places[1]
+        return np.asarray(np.hypot(a * across + b * down, d * across + e * down) * self.unit)
+
+    def step_lengths(self) -> Array:
+        """By row: 0, and then the metres to the neighbours with the codes 1, 2, 4 and so on."""
+        down, across = self.steps_by_code()[[0, *2 ** np.arange(8)]].T
+        row, column = np.arange(self.shape[0])[:, None] + 0.5, self.shape[1] / 2
+        return self.distances(row, column, row + down, column + across)
+
+    def box_around(
+        self, row: float, column: float, reach: float, in_cells: bool
+    ) -> tuple[slice, slice]:
+        """Holds at least the cells within so many metres, or cells, of a place."""
+
+        def span(middle: float, cells: float, size: int) -> slice:
+            return slice(int(max(middle - cells - 1, 0)), int(min(middle + cells + 1, size)))
+
+        if in_cells:
+            return span(row, reach, self.shape[0]), span(column, reach, self.shape[1])
+        dx, reach = self.cell_sizes[0], 1.01 * reach / self._shear
+        rows = span(row, reach / self._shortest_row, self.shape[0])
+        return rows, span(column, reach / dx[rows].min(), self.shape[1])
+
+    @cached_property
+    def _shortest_row(self) -> float:
+        return float(self.cell_sizes[1].min())
+
+    @property
+    def _shear(self) -> float:
+        a, b, _, d, e, _ = self.transform[:6]
+        return float(abs(self.transform.determinant) / (math.hypot(a, d) * math.hypot(b, e)))
+
     def cell_areas(self) -> Array:
         """Each row's cell area in square metres."""
         projected = self.projection and self.projection.to_2d().coordinate_operation
@@ -117,10 +173,8 @@ class Grid:
                 "The CRS is Web Mercator, whose areas and volumes are too large away from the "
                 "equator; reproject to a local CRS for true ones."
             )
-        a, b, _, d, e, _ = self.transform[:6]
-        shear = abs(self.transform.determinant) / (math.hypot(a, d) * math.hypot(b, e))
         dx, dy = self.cell_sizes
-        areas: Array = dx * dy * shear
+        areas: Array = dx * dy * self._shear
         return areas
 
     def drop_factors(self, routing: Routing) -> Array:

@@ -12,6 +12,9 @@ _WATER = ("#a3d9f2", "#7cc5ec", "#55afe2", "#3396d5", "#1c7ac2", "#0f5aa3")
 _RIVERS = ("#3f5fb88c", "#233a9c", "#0e1460")
 _WARM = ("#fff3c4", "#fed98e", "#fdae4f", "#f07a24", "#c9480b", "#8c2d04")
 _TERRAIN = ("#c5dab6", "#e0e8c6", "#f5efd3", "#ecd9b8", "#dcc2a8", "#f7f2ee")
+_ORDERS = ("#7fa6e0", "#5f8bd6", "#4470c8", "#2f57b5", "#1f3d9a", "#0e1460")
+_DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
+_MOST_PATCHES = 1000
 # From north round the colour wheel, so that opposite directions have opposite colours.
 _WHEEL = ("#4a7fd4", "#46b5c4", "#5bb368", "#b5c44a", "#f2c14e", "#ee8f4a", "#d9596b", "#9c6bc4")
 
@@ -25,12 +28,21 @@ class Symbol(NamedTuple):
     label_colour: str
     labelled_from: int
     """The millimetres that a feature must be wide on the screen, so that no map is crowded."""
+    width: str = "0.2"  # of its lines in millimetres, as an expression
 
 
 _VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
 _LEVEL = """'#' || "id" || ' spills at ' || round("level", 2) || ' {height}'"""
 PUDDLE = Symbol("100,184,228,110", "15,90,163,255", f"{_VOLUME} || ' m³'", "8,48,107,255", 7)
 SPILL_POINT = Symbol("232,89,12,255", "255,255,255,255", _LEVEL, "160,52,3,255", 12)
+_AREA = """'#' || "id" || char(10) || format_number("{}" / 1e6, if("{}" < 1e7, 3, 0)) || ' km²'"""
+_RED, _DARK_RED = "176,48,42,255", "122,20,16,255"
+STREAM = Symbol("26,76,170,255", "", "", "", 0, width='0.25 * "strahler"')
+CATCHMENT = Symbol("0,0,0,0", _RED, _AREA.replace("{}", "area_m2"), _DARK_RED, 12, width="0.4")
+WHOLE_CATCHMENT = Symbol(
+    "176,48,42,30", _RED, _AREA.replace("{}", "upstream_m2"), _DARK_RED, 0, "0.7"
+)
+OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
 
 
 class Values(NamedTuple):
@@ -77,6 +89,42 @@ def rivers(values: Values) -> Legend:
     first, *others = [limit for limit in decades if limit >= values.least] or [values.least]
     slopes = ColourClass(first, CLEAR, f"up to {number(first)} {pretty_unit(values.unit)}")
     return Legend([slopes, *_classes(first, [*others[:-1], math.inf], _RIVERS, values.unit)])
+
+
+def orders(values: Values) -> Legend:
+    """From the least order above 0 on. The highest get the darkest colours."""
+    drawn = range(max(int(values.least), 1), max(int(values.most), 1) + 1)
+    colours = (_ORDERS[max(len(_ORDERS) - 1 - drawn[-1] + order, 0)] for order in drawn)
+    classes = [
+        ColourClass(n, colour, f"order {n}") for n, colour in zip(drawn, colours, strict=True)
+    ]
+    return Legend([ColourClass(drawn[0] - 1, CLEAR, "no stream"), *classes])
+
+
+def patches(values: Values) -> Legend:
+    """A colour for each id, in turn. A legend cannot list many, so those then share classes."""
+    step = math.ceil(values.most / _MOST_PATCHES) or 1
+    classes = [
+        ColourClass(
+            last, _WHEEL[3 * at % 8], f"{last - step + 1} – {last}" if step > 1 else str(last)
+        )
+        for at, last in enumerate(range(step, max(int(values.most), 1) + step, step))
+    ]
+    return Legend([ColourClass(0, CLEAR, "none"), *classes])
+
+
+def lowland(values: Values) -> Legend:
+    """The ground that lies little above the streams, which is what floods."""
+    *limits, last = _round_steps(max(values.mean / 2, 1e-3))[1:]
+    low = _classes(0, [*limits, last, math.inf], (*_WATER[:0:-1], CLEAR), values.unit)
+    return Legend(low)
+
+
+def wetness(values: Values) -> Legend:
+    usual = round(values.mean)
+    limits = [usual - 1, usual, usual + 1, usual + 3, usual + 6, math.inf]
+    driest, *others = _classes(usual - 2, limits, _DRY_TO_WET, "")
+    return Legend([driest._replace(label=f"up to {number(limits[0])}"), *others])
 
 
 def terrain(values: Values) -> Legend:

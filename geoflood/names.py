@@ -43,6 +43,8 @@ def all_files(stem: str, outputs: Collection[str], model: Model) -> list[str]:
     """Every file that a run with these outputs writes."""
     rows = [OUTPUTS[name] for name in outputs]
     layers = [key for row in rows if isinstance(row, Raster) for key in row.keys(model)]
-    layers += [layer.name for row in rows if isinstance(row, Table) for layer in row.layers]
+    layers += [
+        layer.name for row in rows if isinstance(row, Table) for layer in row.layers_under(model)
+    ]
     for_qgis = [style_file(stem, layer) for layer in layers] + [layer_file_name(stem)] * any(layers)
     return [*output_files(stem, outputs, model).values(), *for_qgis, summary_file(stem)]

@@ -9,10 +9,16 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from geoflood import checks, rains
+from geoflood import checks, measures, places, rains
 from geoflood.checks import SWITCH, Kind, one_of
 from geoflood.errors import UsageError, warn
+from geoflood.measures import Measure
 from geoflood.outputs import OUTPUTS, choose_outputs, idle_options, parse_outputs
+from geoflood.places import InMemory, Place
+
+STREAM_AREA, SNAP = Measure(1000, in_cells=True), Measure(10, in_cells=True)
+FEATURES = {"outlets": (("points",), "area_km2")}
+"""The options that name features: the kinds of shape that they take, and a field that they heed."""
 
 
 class Option(NamedTuple):
@@ -66,6 +72,14 @@ class Model(Routing):
         "Count the cells upstream, or their area in square metres.")
     z_unit: str | None = option(None, one_of("m", "ft", "us-ft"), "Height unit",
         "The heights' unit. By default the one that the file declares, else metres.")
+    stream_area: Measure | None = option(None, measures.AREA, "Stream area (the least it drains)",
+        "The least area that a stream drains: m2, ha, km2 or cells; 1000cells by default.", "AREA",
+        dialog="main")
+    outlets: Any = option(None, places.OUTLETS, "Outlets (of catchments)",
+        "Whose catchments: mouths (the default), reaches, puddles, a file of points, or X,Y. "
+        "Points can be repeated.", "WHAT", dialog="main")
+    snap: Measure | None = option(None, measures.LENGTH, "Snapping distance",
+        "How far a point may move to a stream: m, km or cells; 10cells by default.", "LENGTH")
     min_depth: float = option(0, checks.AMOUNT, "Minimum depth (of a puddle)",
         "Keep puddles this deep, in the heights' unit.", "D", dialog="main")
     min_area: float = option(0, checks.AMOUNT, "Minimum area (of a puddle)",
@@ -89,7 +103,9 @@ class Model(Routing):
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def has(self, name: str) -> bool:
-        """Whether an option is not at its default."""
+        """Whether an option is not at its default, or for "points", whether the outlets are."""
+        if name == "points":
+            return "outlets" in self.places
         value, default = getattr(self, name), OPTIONS[name].default
         return value != default if isinstance(value, Real | str) else value is not None
 
@@ -105,6 +121,18 @@ class Model(Routing):
         """The amounts that are paths or arrays."""
         return {name: each for name, each in self.amounts.items() if not isinstance(each, float)}
 
+    @property
+    def places(self) -> dict[str, tuple[Place, ...]]:
+        """The sources of features, by option."""
+        given = {name: getattr(self, name) for name in FEATURES}
+        return {name: sources for name, sources in given.items() if isinstance(sources, tuple)}
+
+    @property
+    def has_inputs_in_memory(self) -> bool:
+        """Nothing tells whether those have changed."""
+        shapes = (isinstance(each, InMemory) for given in self.places.values() for each in given)
+        return any(shapes) or not all(isinstance(each, Path) for each in self.rasters.values())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Model):
@@ -113,8 +141,8 @@ class Settings(Model):
     out_dir: Path = Path()
     outputs: tuple[str, ...] = option(None,
         Kind("choices", "a list", parse_outputs, tuple(OUTPUTS)), "Results",
-        f"Some of {', '.join(OUTPUTS)}; or all. By default the first five, and with --rain "
-        "what it leaves.", "LIST", dialog="main")
+        f"Some of {', '.join(OUTPUTS)}; or all. By default the first five, and those that "
+        "other options ask for.", "LIST", dialog="main")
     mosaic: str | None = option(None, checks.FILE_NAME, "Mosaic's name",
         "The DEMs are tiles of one surface, called NAME.", "NAME", dialog=None)
     compress: str = option("deflate", one_of("deflate", "zstd", "none"), "Compression",
@@ -165,10 +193,14 @@ def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
 
 
 def warn_of_idle_options(model: Model, outputs: tuple[str, ...]) -> None:
+    ways_out = {}
     for name in idle_options(outputs, model):
         row = next(row for row in reversed(OUTPUTS.values()) if name in row.options)
         allowed = row.is_allowed(model)
-        way_out = f"add {row.name} to --outputs" if allowed else f"give --{row.requires}"
+        ways_out[name] = f"add {row.name} to --outputs" if allowed else f"give --{row.requires}"
+    if model.snap and not model.has("points"):
+        ways_out["snap"] = "give points as --outlets"
+    for name, way_out in ways_out.items():
         warn(f"--{name.replace('_', '-')} shapes none of the outputs; {way_out} to use it.")
 
 
@@ -180,6 +212,10 @@ def _plain(value: Any) -> Any:
         return {label: _plain(each) for label, each in value.items()}
     if isinstance(value, tuple):
         return list(map(_plain, value))
+    if isinstance(value, Measure):
+        return str(value) if value.in_cells else _plain(value.amount)
+    if isinstance(value, Place):
+        return str(value)
     if not isinstance(value, Real):
         return str(value.absolute()) if isinstance(value, Path) else "an array"
     number = float(value)

@@ -15,6 +15,7 @@ from geoflood.compass import NO_SINK
 from geoflood.errors import UsageError
 
 MB = 10**6
+LIBRARY_BYTES = {"vectors": 150 * MB, "pictures": 100 * MB}
 
 
 class Bytes(NamedTuple):
@@ -33,16 +34,21 @@ class Output:
     needs: tuple[str, ...]  # the outputs that it is computed from
     memory: Bytes  # what a task takes, at its most
     scratch: Bytes  # what its own step stores, on the easiest terrain
-    libraries: int = 0
+    libraries: tuple[str, ...] = ()  # keys of LIBRARY_BYTES
     options: tuple[str, ...] = ()
     """Those that shape only the outputs that list them, and what needs these."""
     requires: str | None = None  # an option without which it cannot be had
-    gains: tuple[str, ...] = ()  # further needs, where the options allow them
-    default: bool | str = False  # whether it is made unless asked otherwise, or with which option
+    default: bool = False
+    asked_by: tuple[str, ...] = ()  # the options that add it to the default
+    gains: tuple[str, ...] = ()  # further needs, where the options ask for those
+    in_dialog: bool = False  # whether the plugin makes it by default too
     printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
 
     def is_allowed(self, model: Any) -> bool:
         return self.requires is None or model.has(self.requires)
+
+    def is_asked_for(self, model: Any) -> bool:
+        return any(map(model.has, self.asked_by))
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,7 @@ class Raster(Output, Layer):
 class Vector(Layer):
     geometry: str
     style: legends.Symbol
+    only_with: str | None = None  # an option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,13 +107,16 @@ class Table(Output):
     layers: tuple[Vector, ...]
     csv: bool
 
+    def layers_under(self, model: Any) -> list[Vector]:
+        return [each for each in self.layers if not each.only_with or model.has(each.only_with)]
+
 
 class Picture(Output):
     """A PNG of a `Preview`."""
 
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
-_RAINING = Bytes(60, heights=5, neighbour=10)
+_RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
 
 # fmt: off
 _ROWS = (
@@ -128,31 +138,64 @@ _ROWS = (
         needs=("sinks",), memory=Bytes(24, heights=5, neighbour=8), scratch=Bytes(),
         style=legends.shares, place=30),
     # A mean would thin the rivers out, and the nearest cell would break them into dots.
-    Raster("accumulation", "Flow accumulation",
+    Raster("accumulation", "Flow accumulation", in_dialog=True,
         unit="{model.accumulation_units}", dtype="float32", overviews="rms",
         needs=("weights",), options=("runoff",), memory=_ROUTING, scratch=Bytes(7),
-        style=legends.rivers, place=60, shown=True, hidden_by=("rain_depth",),
+        style=legends.rivers, place=60, shown=True, hidden_by=("rain_depth", "streams"),
         printed=figures.runoff_lines),
     Raster("rain_depth", "Rain depth", long_name="water depth after rain", unit="{height}",
-        dtype=None, each="rain", requires="rain", default="rain", printed=figures.rain_lines,
+        dtype=None, each="rain", requires="rain", asked_by=("rain",),
+        printed=figures.rain_lines,
         needs=("sinks",), options=("rain", "loss", "runoff"), memory=_RAINING, scratch=Bytes(13),
         style=legends.water, place=68, shown=True),
     Raster("rain_flow", "Rain flow", unit="m3", dtype="float32", overviews="rms",
-        each="rain", requires="rain", default="rain",
+        each="rain", requires="rain", asked_by=("rain",),
         needs=(), gains=("rain_depth",), memory=_RAINING, scratch=Bytes(),
         style=legends.rivers, place=66, shown=True),
-    Table("puddles", "Puddles", csv=True, default="rain", printed=figures.puddle_lines,
+    Table("puddles", "Puddles", csv=True, asked_by=("rain",), in_dialog=True,
+        printed=figures.puddle_lines,
         needs=("sinks",), gains=("rain_depth",),
-        memory=_ROUTING, scratch=Bytes(), libraries=150 * MB,
+        memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
         layers=(
             Vector("puddles", "Puddles", geometry="MultiPolygon", style=legends.PUDDLE,
                 place=70, shown=True, hidden_by=("depth", "rain_depth")),
             Vector("spill_points", "Spill points", geometry="Point", style=legends.SPILL_POINT,
                 place=80),
         )),
+    Raster("stream_order", "Stream order", unit="Strahler order", dtype="uint8", nodata=NO_SINK,
+        overviews="highest", needs=("sinks",), options=("stream_area",),
+        memory=_TRACING, scratch=Bytes(5),
+        style=legends.orders, place=62),
+    Table("streams", "Streams", csv=False, asked_by=("outlets", "stream_area"),
+        printed=figures.stream_lines, needs=("stream_order",), options=("stream_area",),
+        memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
+        layers=(
+            Vector("streams", "Streams", geometry="LineString", style=legends.STREAM,
+                place=64, shown=True),
+        )),
+    Raster("catchment_ids", "Catchment ids", long_name="catchment id", unit="id", dtype="int32",
+        nodata=-1, overviews="nearest", needs=("stream_order",), options=("outlets", "snap"),
+        memory=_TRACING, scratch=Bytes(4), style=legends.patches, place=42),
+    Table("catchments", "Catchments", csv=True, asked_by=("outlets",),
+        printed=figures.catchment_lines, needs=("catchment_ids",), options=("outlets", "snap"),
+        memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
+        layers=(
+            Vector("catchments", "Catchments", geometry="MultiPolygon", style=legends.CATCHMENT,
+                place=74, shown=True),
+            Vector("outlets", "Outlets", geometry="Point", style=legends.OUTLET_POINT,
+                place=84, shown=True),
+            Vector("whole_catchments", "Whole catchments", geometry="MultiPolygon",
+                style=legends.WHOLE_CATCHMENT, place=72, only_with="points"),
+        )),
+    Raster("hand", "Height above drainage", long_name="height above the nearest drainage",
+        unit="{height}", dtype=None, needs=("stream_order",), memory=_TRACING, scratch=Bytes(4),
+        style=legends.lowland, place=46),
+    Raster("wetness", "Wetness index", long_name="topographic wetness index", unit="ln(m)",
+        dtype="float32", needs=("weights",), memory=_ROUTING, scratch=Bytes(7),
+        style=legends.wetness, place=44),
     Picture("preview", "Preview picture",
-        needs=("depth", "accumulation"), gains=("rain_depth", "rain_flow"),
-        memory=_ROUTING, scratch=Bytes(), libraries=100 * MB),
+        needs=("depth", "accumulation"), gains=("rain_depth", "rain_flow", "streams", "catchments"),
+        memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
 )
 # fmt: on
 OUTPUTS: dict[str, Output] = {row.name: row for row in _ROWS}
@@ -172,9 +215,7 @@ def choose_outputs(
     """The outputs that are meant under a Model's options, in the order of `known`."""
     rows = [OUTPUTS[name] for name in known]
     if outputs is None:
-        return tuple(
-            r.name for r in rows if r.default is True or (r.default and model.has(r.default))
-        )
+        return tuple(row.name for row in rows if row.default or row.is_asked_for(model))
     names = parse_outputs(outputs, known)
     for row in rows:
         if row.name in names and not row.is_allowed(model):
@@ -187,7 +228,7 @@ def choose_outputs(
 def with_gains(names: Collection[str], model: Any) -> list[str]:
     """These outputs, and those whose figures come with them."""
     gained = {gain for name in names for gain in OUTPUTS[name].gains}
-    gained = {name for name in gained if OUTPUTS[name].is_allowed(model)}
+    gained = {name for name in gained if OUTPUTS[name].is_asked_for(model)}
     return [name for name in OUTPUTS if name in names or name in gained]
 
 

@@ -19,6 +19,7 @@ import geoflood as gf
 from geoflood.job import cluster as connecting
 
 OPTIONS = {"outputs": "all", "connectivity": 8, "chunks": 128, "rain": [10, 80]}
+OPTIONS |= {"outlets": ["-84.3,36.5", "-84.2,36.4"], "snap": "30cells"}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geoflood.api.opened import AmountOrRaster, Opened, Rains
+from geoflood.api.opened import AmountOrRaster, Opened, Places, Rains
 from geoflood.api.raster import Raster, RasterLike
 from geoflood.chunks.sweep import stored
 from geoflood.compass import NO_SINK, OUTLET, directions
@@ -182,6 +182,11 @@ def flood(
     runoff: AmountOrRaster | None = None,
     accumulation_units: str = "cells",
     z_unit: str | None = None,
+    stream_area: str | float | None = None,
+    outlets: Places | None = None,
+    snap: str | float | None = None,
+    min_depth: float = 0,
+    min_area: float = 0,
 ) -> xr.Dataset:
     """The rasters of `run`, under their output names. "all" means every raster.
 

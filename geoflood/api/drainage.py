@@ -13,12 +13,13 @@ import xarray as xr
 
 from geoflood import checks
 from geoflood.api.files import PathLike
-from geoflood.api.opened import AmountOrRaster, Opened, Rains
+from geoflood.api.opened import AmountOrRaster, Opened, Places, Rains
 from geoflood.api.raster import RasterLike
 from geoflood.errors import UsageError, collecting_warnings, warn
 from geoflood.job.inputs import Job
 from geoflood.job.one import deliver
 from geoflood.job.summary import new_summary, stamp_inputs
+from geoflood.measures import Measure
 from geoflood.options import Model, Settings
 from geoflood.outputs import OUTPUTS, Picture, Raster, choose_outputs, idle_options
 from geoflood.rains import label_of
@@ -54,6 +55,9 @@ class Drainage:
         runoff: AmountOrRaster | None = None,
         accumulation_units: str = "cells",
         z_unit: str | None = None,
+        stream_area: str | float | None = None,
+        outlets: Places | None = None,
+        snap: str | float | None = None,
         min_depth: float = 0,
         min_area: float = 0,
         band: int | None = None,
@@ -65,15 +69,14 @@ class Drainage:
         self._flood, files = self._opened.flood, self._opened.files
         self._sources = files["dem"].sources if "dem" in files else []
         # Now, as a file may change between its reading and `write`.
-        self._inputs = stamp_inputs(source for file in files.values() for source in file.sources)
+        self._inputs = stamp_inputs(files.values(), self._model)
         self._results: dict[str, Any] = {}
         self._warnings: list[str] = []
 
     @property
     def stats(self) -> dict[str, float | None]:
         """The summary's figures, for what has been worked out so far."""
-        done = [name for name in OUTPUTS if self._flood.has(name)]
-        return self._working(partial(self._flood.stats, done)) if done else {}
+        return self._working(partial(self._flood.stats, self._done)) if self._done else {}
 
     def plot(self, ax: "Axes | None" = None, *, rain: str | float | None = None) -> "Axes":
         """Draw the preview's map, in the DEM's coordinates, on these axes or on new ones.
@@ -87,7 +90,7 @@ class Drainage:
         if label not in labels:
             known = ", ".join(labels) or "none; pass rain= to Drainage"
             raise UsageError(f"There is no rain {label}; the rains are {known}.")
-        return plot(self._working(lambda: self._flood.preview), label, ax)
+        return plot(self._working(partial(self._flood.picture, self._done)), label, ax)
 
     def write(
         self,
@@ -120,7 +123,7 @@ class Drainage:
             compress=compress,
             overviews=overviews,
         )
-        if skip_existing and not {"dem", *settings.rasters} <= self._opened.files.keys():
+        if skip_existing and not paths:
             settings = replace(settings, skip_existing=False, overwrite=True)
         summary = new_summary(
             Job(str(paths[0]) if len(paths) == 1 else stem, stem, paths), settings
@@ -143,6 +146,10 @@ class Drainage:
     if TYPE_CHECKING:
 
         def __getattr__(self, output: str) -> Any: ...
+
+    @property
+    def _done(self) -> list[str]:
+        return [name for name in OUTPUTS if self._flood.has(name)]
 
     def _result(self, name: str) -> Any:
         if name not in self._results:
@@ -179,7 +186,7 @@ class Drainage:
 def _in_brief(value: Any) -> object:
     if isinstance(value, dict):
         return ",".join(value)
-    return value if isinstance(value, str | float | int | Path) else "..."
+    return value if isinstance(value, str | float | int | Path | Measure) else "..."
 
 
 def _snapshot(value: Any) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from geoflood.api.files import PathLike, path_list
+from geoflood.api.opened import Places
 from geoflood.errors import UsageError, warn
 from geoflood.job.inputs import find_jobs
 from geoflood.job.one import run_job
@@ -28,6 +29,9 @@ def run(
     runoff: float | PathLike | None = None,
     accumulation_units: str = "cells",
     z_unit: str | None = None,
+    stream_area: str | float | None = None,
+    outlets: Places | None = None,
+    snap: str | float | None = None,
     min_depth: float = 0,
     min_area: float = 0,
     band: int | None = None,

@@ -14,12 +14,14 @@ from geoflood.api.raster import Raster, RasterLike
 from geoflood.errors import UsageError
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
-from geoflood.job.one import inspect_raster
+from geoflood.job.one import inspect_raster, read_shapes
 from geoflood.options import Model
 from geoflood.outputs import RASTERS
 
 AmountOrRaster = float | PathLike | RasterLike
 Rains = AmountOrRaster | Iterable[AmountOrRaster] | Mapping[str, AmountOrRaster]
+Places = Any
+"""A vector file, "X,Y", a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these."""
 
 
 class Opened:
@@ -45,7 +47,7 @@ class Opened:
         }
         for name, file in self.files.items():
             inputs[name] = inputs[name]._replace(encoding=file.sources[0].encoding)
-        self.flood = Flood(inputs.pop("dem"), model, inputs)
+        self.flood = Flood(inputs.pop("dem"), model, inputs, read_shapes(model, self.dem.grid))
 
     def raster(self, output: str) -> xr.DataArray:
         flood = self.flood

@@ -6,7 +6,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
 
 from geoflood.hydrology.thumbnail import Preview
-from geoflood.io.drawing import caption, draw
+from geoflood.io.drawing import MARK, caption, draw
 
 
 def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
@@ -24,6 +24,14 @@ def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
             extent=(0, columns * step, rows * step, 0),
             transform=cells_to_map,
         )
+    for across, down, name in drawing.marks:
+        row, column = np.array([down, across]) * (rows, columns) * step
+        place = grid.position(
+            row if grid.south > 0 else rows * step - row,
+            column if grid.east > 0 else columns * step - column,
+        )
+        axes.plot(*place, "o", color=MARK, markeredgecolor="white")
+        axes.annotate(name, place, (4, 4), textcoords="offset points", color=MARK, weight="bold")
     x, y = grid.position(*np.meshgrid((0, grid.shape[0]), (0, grid.shape[1])))
     axes.set_xlim(x.min(), x.max())
     axes.set_ylim(*(y.min(), y.max())[:: 1 if grid.georeferenced else -1])

@@ -11,7 +11,7 @@ import numpy as np
 from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE
 from geoflood.errors import GeofloodError
 from geoflood.options import Settings
-from geoflood.outputs import MB, RASTERS, Bytes, with_needs
+from geoflood.outputs import LIBRARY_BYTES, MB, RASTERS, Bytes, with_needs
 
 GDAL_CACHE = 32 * MB
 LIBRARIES = 400 * MB
@@ -67,7 +67,9 @@ class Demand:
         # Chunks smaller than the file's blocks are joined for writing.
         task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)
         tasks = min(threads, chunks) * (task_cells * per_cell + self.block_bytes)
-        libraries = sum(row.libraries for row in needed)
+        libraries = sum(
+            LIBRARY_BYTES[name] for name in {n for row in needed for n in row.libraries}
+        )
         return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
 
 

@@ -1,7 +1,7 @@
 """Chunks with a halo of one cell from their neighbours."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -25,7 +25,15 @@ class _WithHalo(da.Array):
     """Each chunk is two cells higher and wider than its part of the raster."""
 
 
-def layout_within_halo(array: da.Array) -> Layout:
+def common_layout(arrays: Sequence[da.Array]) -> Layout:
+    """Kernels check no bounds, so they must never meet a chunk of another size."""
+    layout = _layout_within_halo(arrays[0])
+    if any(_layout_within_halo(array).chunks != layout.chunks for array in arrays):
+        raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
+    return layout
+
+
+def _layout_within_halo(array: da.Array) -> Layout:
     halos = 2 * isinstance(array, _WithHalo)
     rows, columns = (tuple(size - halos for size in sizes) for sizes in array.chunks[-2:])
     return Layout((rows, columns))

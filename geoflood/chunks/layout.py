@@ -98,6 +98,13 @@ class Layout:
         held = np.split(order, ends[:-1])
         return {i: (own, within[own].astype(np.int32)) for i, own in zip(self, held, strict=True)}
 
+    def in_raster(self, index: Index, cells: Array) -> Array:
+        """The numbers in the flattened raster of some cells of one chunk."""
+        y, x = np.divmod(cells, self.chunks[1][index[1]])
+        rows, columns = self.row_edges[index[0]] + y, self.column_edges[index[1]] + x
+        numbers: Array = rows * self.shape[1] + columns
+        return numbers
+
     def touching(self, box: tuple[slice, slice]) -> Iterator[Index]:
         """The chunks that hold a cell of the box."""
         rows, columns = (

@@ -9,22 +9,20 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from numpy.typing import DTypeLike
 
-from geoflood.chunks.layout import Index, Layout, task_name
+from geoflood.chunks.halo import common_layout
+from geoflood.chunks.layout import Index, task_name
 from geoflood.grid import Array
 
 
 def map_chunks(
     stage: str,
     function: Callable[..., Array],
-    layout: Layout,
     per_chunk: Mapping[Index, Any],
     *arrays: da.Array,
     dtype: DTypeLike,
 ) -> da.Array:
     """`function(per_chunk[index], *chunks)`. Each task carries only its own entry."""
-    if any(array.chunks != layout.chunks for array in arrays):
-        raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
-    name = task_name(stage)
+    layout, name = common_layout(arrays), task_name(stage)
     graph: dict[Any, Any] = {}
     for array in arrays:
         graph.update(array.__dask_graph__())

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import layout_within_halo
+from geoflood.chunks.halo import common_layout
 from geoflood.chunks.layout import Index, Layout, chunk_key
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.subgraphs import Graph, Subgraphs, evaluate, is_free
@@ -66,13 +66,23 @@ def gathered(array: da.Array) -> Array:
     return whole
 
 
+def sampled(array: da.Array, cells: Array) -> Array:
+    """The values of some cells, which go by their numbers in the flattened raster."""
+    shared, values = Layout.of(array).share_cells(cells), np.empty(cells.size, array.dtype)
+    wanted = {index: within for index, (_, within) in shared.items() if within.size}
+    for index, found in sweep("Looking up cells", _take, array, per_chunk=wanted).items():
+        values[shared[index][0]] = found
+    return values
+
+
+def _take(_: Index, chunk: Array, cells: Array) -> Array:
+    return chunk.take(cells)
+
+
 def _tasks(
     task: Callable[..., R], arrays: tuple[da.Array, ...], per_chunk: Mapping[Index, Any] | None
 ) -> Iterator[tuple[Index, Callable[[], R]]]:
-    # Kernels check no bounds, so they must never meet a chunk of another size.
-    layout = layout_within_halo(arrays[0])
-    if any(layout_within_halo(array).chunks != layout.chunks for array in arrays):
-        raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
+    layout = common_layout(arrays)
     indices = layout if per_chunk is None else per_chunk
     wanted = {i: [chunk_key(array.name, array.ndim, i) for array in arrays] for i in indices}
     subgraphs = Subgraphs(arrays, list(wanted.values()))

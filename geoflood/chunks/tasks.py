@@ -38,7 +38,7 @@ class Progress:
 def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K, R]:
     """Call each task once or, on a cluster that loses a worker, again."""
     workspace = current_workspace()
-    if is_local(workspace.get) and min(workspace.threads, len(tasks)) == 1:
+    if not tasks or (is_local(workspace.get) and min(workspace.threads, len(tasks)) == 1):
         return {key: progress.after(task()) for key, task in tasks.items()}
     name = task_name(progress.stage)
     calls = {(name, number): _Opaque(task) for number, task in enumerate(tasks.values())}

@@ -25,6 +25,8 @@ def _declared_options(command: Callable[..., None]) -> Callable[..., None]:
             flag, details = f"{flag}/--no-{flag[2:]}" if default else flag, {"is_flag": True}
         elif kind.form == "choice":
             details["type"] = click.Choice(kind.choices)
+        elif kind.form == "features":
+            details |= {"multiple": True, "callback": lambda _, __, values: values or None}
         details |= {"default": default, "show_default": bool(default), "help": option.help}
         command = click.option(flag, **details)(command)
     return command
@@ -47,6 +49,7 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
       geoflood run dem.tif -o out
       geoflood run dem.tif -o out --outputs all --connectivity 8
       geoflood run dtm.tif -o out --connectivity 8 --rain 30,80 --loss 5
+      geoflood run dem.tif -o out --outlets gauges.csv --stream-area 10km2
       geoflood run "tiles/*.tif" -o out --skip-existing --json
       geoflood run tiles -o out --mosaic valley --memory 2GB
     """

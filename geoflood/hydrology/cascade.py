@@ -44,18 +44,18 @@ class Cascade:
 
     def overflow_passing(self, inflows: Array) -> da.Array:
         """The overflow that passes each cell."""
-        layout, overflows = self.ways.layout, self.overflows(inflows)
+        overflows = self.overflows(inflows)
         sources = {i: (cells, overflows[puddles]) for i, (puddles, cells) in self.spills.items()}
-        spilt = map_chunks("spill", _at_cells, layout, sources, self.ways.labels, dtype=float)
+        spilt = map_chunks("spill", _at_cells, sources, self.ways.labels, dtype=float)
         return self.ways.carry_down("Following the overflow", spilt)
 
-    def next_among(self, puddles: Array, ids: Array) -> Array:
-        """For each of some puddles, the id of the next of them below it, or 0."""
+    def first_among(self, puddles: Array, ids: Array) -> Array:
+        """For each puddle, the id of the first of these from it downwards, or 0."""
         down, rows = self.down.copy(), np.zeros(self.down.size, np.int32)
         down[puddles], rows[puddles] = puddles, np.arange(1, puddles.size + 1)
         forest.carry_up(down, rows)
-        next_ids: Array = np.append(0, ids)[rows[self.down[puddles]]]
-        return next_ids
+        first_ids: Array = np.append(0, ids)[rows]
+        return first_ids
 
 
 def find_cascade(
@@ -65,7 +65,7 @@ def find_cascade(
     to_the_shore = da.map_blocks(_stop_in_water, sinks, depth, meta=np.empty((0, 0), np.uint8))
     wet_labels = da.map_blocks(_if_wet, pits.ways.labels, depth, meta=np.empty((0, 0), np.int32))
     counts = {index: labels.size for index, labels in pits.of_label.items()}
-    ways = Ways("Linking puddles", to_the_shore, wet_labels, counts, grid)
+    ways = Ways("Linking puddles", to_the_shore, grid, wet_labels, counts)
     pit_of_label = ways.carry_up(pits.of_label)
 
     inland = np.flatnonzero(~puddles.is_sea)

@@ -1,18 +1,15 @@
-"""What each cell gives: the rain less the loss, times the runoff, on land alone."""
+"""What each cell gives: the rain less the loss, times the runoff."""
 
 import re
-from functools import partial
 
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.layout import Index
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.errors import GeofloodError, warn
-from geoflood.grid import Array, Grid
+from geoflood.grid import Array
 from geoflood.heights import known_unit
-from geoflood.hydrology.puddles import Puddles, label_puddles
 from geoflood.hydrology.survey import Input
 
 Amount = da.Array | float
@@ -44,14 +41,6 @@ def net_rain(rain: Amount, loss: Amount) -> Amount:
     return net
 
 
-def land_areas(depth: da.Array, puddles: Puddles, grid: Grid, connectivity: int) -> da.Array:
-    """Each cell's area, but 0 for nodata and in the sea."""
-    layout = Layout.of(depth)
-    areas = layout.share_rows(grid.cell_areas())
-    own = {i: (areas[i], puddles.is_sea[numbers]) for i, numbers in puddles.of_label.items()}
-    return map_chunks("land", partial(_land_areas, connectivity), layout, own, depth, dtype=float)
-
-
 def _least(_: Index, cells: Array) -> float:
     return float(np.fmin.reduce(cells, axis=None, initial=0))
 
@@ -59,12 +48,3 @@ def _least(_: Index, cells: Array) -> float:
 def _zero_for_nodata(cells: Array) -> Array:
     amounts: Array = np.fmax(cells, 0, dtype=np.float64)
     return amounts
-
-
-def _land_areas(connectivity: int, own: tuple[Array, Array], depth: Array) -> Array:
-    areas, is_sea = own
-    land = ~np.isnan(depth)
-    if is_sea.any():
-        land &= ~np.append(False, is_sea)[label_puddles(depth, connectivity)[0]]
-    by_row = np.broadcast_to(areas[:, None], land.shape)
-    return by_row if land.all() else np.where(land, by_row, 0)

@@ -65,7 +65,7 @@ def find_pits(
         of_end[index] = np.concatenate(([regions.total], pits), dtype=np.int32)
     counts = {index: pits.size for index, pits in of_end.items()}
     ways = Ways(
-        "Following the ground", sinks, store.to_dask("pits", layout, np.int32), counts, grid
+        "Following the ground", sinks, grid, store.to_dask("pits", layout, np.int32), counts
     )
     return Pits(ways, ways.carry_up(of_end), in_puddle, floors)
 

@@ -7,6 +7,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.sweep import sweep
 from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid
@@ -35,11 +36,12 @@ class Puddles:
     def stats(self) -> dict[str, float]:
         return {"puddles_found": self.volumes.size, "puddles_kept": self.kept.size}
 
-    def rows(self) -> dict[Index, Array]:
-        """For each chunk, the table row of each label, or -1."""
-        row_of_puddle = np.full(self.volumes.size, -1)
-        row_of_puddle[self.kept] = np.arange(self.kept.size)
-        return {index: row_of_puddle[numbers] for index, numbers in self.of_label.items()}
+    def ids(self, depth: da.Array, connectivity: int) -> da.Array:
+        """Each cell's id in the table, or 0. Lazy."""
+        ids = np.zeros(self.volumes.size, np.int32)
+        ids[self.kept] = self.table["id"]
+        by_label = {index: np.pad(ids[numbers], (1, 0)) for index, numbers in self.of_label.items()}
+        return map_chunks("puddles", partial(_ids, connectivity), by_label, depth, dtype=np.int32)
 
 
 def places_of(grid: Grid, layout: Layout) -> dict[Index, Places]:
@@ -90,6 +92,11 @@ def find_puddles(
     }
     levels, spill_cells = puddles["level"].astype(filled.dtype), row * grid.shape[1] + column
     return Puddles(table, kept, regions.of_part, levels, volumes, spill_cells, is_sea)
+
+
+def _ids(connectivity: int, by_label: Array, depth: Array) -> Array:
+    ids: Array = by_label.take(label_puddles(depth, connectivity)[0])
+    return ids
 
 
 def _measure(

@@ -103,7 +103,7 @@ def rain_columns(terrain: Terrain, rains: Rains, areas: da.Array, giving: da.Arr
     for column in columns.values():
         column[is_sea] = np.nan
     ids = np.where(is_sea, 0, terrain.puddles.table["id"])
-    return {"spills_to": cascade.next_among(kept, ids), **columns}
+    return {"spills_to": cascade.first_among(kept, ids)[cascade.down[kept]], **columns}
 
 
 def _turn_into_levels(terrain: Terrain, water: dict[str, Array], wanted: Array) -> None:
@@ -126,7 +126,7 @@ def _standing(
     levels[(stored == 0)[pits.puddles]] = -np.inf
     by_label = {index: levels[pit] for index, pit in pits.of_label.items()}
     arrays, dtype = (pits.ways.labels, terrain.heights, terrain.filled), terrain.heights.dtype
-    depth = map_chunks("rain depth", _depth, layout, by_label, *arrays, dtype=dtype)
+    depth = map_chunks("rain depth", _depth, by_label, *arrays, dtype=dtype)
 
     brims = np.append(terrain.puddles.levels, 0).astype(dtype)[pits.puddles]
     deepest, every_pit = np.zeros(inflows.size, dtype), np.arange(levels.size, dtype=np.int32)

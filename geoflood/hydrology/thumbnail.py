@@ -8,8 +8,9 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.sweep import sweep
+from geoflood.chunks.sweep import gathered, sweep
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.features import Columns
 from geoflood.options import Model
 
 LONGEST_SIDE = 1200
@@ -28,11 +29,23 @@ class Scene(NamedTuple):
     volume_m3: float
 
 
+class Outlined(NamedTuple):
+    ids: Array  # sampled like the heights
+    table: Columns
+
+
 class Preview(NamedTuple):
     scenes: dict[str, Scene]  # by the rain's label, which is empty for endless rain
+    by_order: bool  # whether the flow is the streams' order
+    catchments: Outlined | None
     grid: Grid
     unit: str  # that of the heights
     model: Model
+
+
+def sampled_for_picture(cells: da.Array) -> Array:
+    step = math.ceil(max(cells.shape) / LONGEST_SIDE)
+    return gathered(cells[::step, ::step])
 
 
 def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:

@@ -16,13 +16,12 @@ from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
+from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid
 from geoflood.kernels import forest
 
 ByLabel = dict[Index, Array]
 """For each chunk, a value for each of its labels."""
-
-_NO_ROOM = np.empty(0)
 
 
 class _Links(NamedTuple):
@@ -43,16 +42,24 @@ class _Entries(NamedTuple):
 class Ways:
     """Does its work when made.
 
-    `ends` labels the cells that have no sink, from 0 and below each chunk's `counts`. A way over
-    the border ends in the last cell's label. `labels` gives each cell that of its way's end, or a
-    further one for the crossing by which its way leaves the chunk.
+    `labels` gives each cell the label of its way's end, or a further one for the crossing by which
+    its way leaves the chunk. A way over the border ends in its last cell. An end's label is its
+    number in the chunk, unless `ends` has others, from 0 and below each chunk's `counts`.
     """
 
     def __init__(
-        self, stage: str, sinks: da.Array, ends: da.Array, counts: Mapping[Index, int], grid: Grid
+        self,
+        stage: str,
+        sinks: da.Array,
+        grid: Grid,
+        ends: da.Array | None = None,
+        counts: Mapping[Index, int] | None = None,
     ) -> None:
         layout = self.layout = Layout.of(sinks)
         self._sinks, self._link = sinks, partial(_link, layout, grid.steps_by_code())
+        if ends is None or counts is None:
+            counts = {(y, x): layout.chunks[0][y] * layout.chunks[1][x] for y, x in layout}
+            ends = sinks.map_blocks(_cell_numbers, meta=np.empty((0, 0), np.int32))
         store = ChunkStore()
         chunks = sweep(stage, partial(_label, store, self._link), sinks, ends, per_chunk=counts)
         self.labels = store.to_dask("ways", layout, np.int32)
@@ -74,30 +81,50 @@ class Ways:
 
     def carry_up(self, values: ByLabel) -> ByLabel:
         """From the values of the ends, those of all labels."""
-        reached = np.empty(self._down.size, next(iter(values.values())).dtype)
-        for index, (crossings, _, labels) in self._entries.items():
-            ending = labels < self._counts[index]
-            reached[crossings[ending]] = values[index][labels[ending]]
+        at_entries = {
+            index: values[index].take(to.labels, mode="clip") for index, to in self._entries.items()
+        }
+        beyond = self._beyond_seams(at_entries)
+        return {index: np.concatenate((values[index], beyond[index])) for index in self.layout}
+
+    def spread(self, values: da.Array) -> da.Array:
+        """Each cell with the value at its way's end, where ends go by their own numbers. Lazy."""
+        labels = {index: to.labels for index, to in self._entries.items()}
+        beyond = self._beyond_seams(sweep("Crossing seams", _take, values, per_chunk=labels))
+        return map_chunks("spread", _spread, beyond, self.labels, values, dtype=values.dtype)
+
+    def _beyond_seams(self, at_entries: ByLabel) -> ByLabel:
+        """What the ways out of each chunk end at. The values of ways that go on play no part."""
+        reached = np.empty(self._down.size, at_entries[0, 0].dtype)
+        for index, entries in self._entries.items():
+            reached[entries.crossings] = at_entries[index]
         last = np.arange(self._down.size, dtype=np.int32)
         forest.carry_up(self._down.copy(), last)
-        return {
-            index: np.concatenate((values[index], reached[last[leaving]]))
-            for index, leaving in self._leaving.items()
-        }
+        return {index: reached[last[leaving]] for index, leaving in self._leaving.items()}
 
-    def sums(self, stage: str, amounts: da.Array) -> ByLabel:
-        """The sum of the float64 amounts over the cells of each label."""
-        totals = {i: self._counts[i] + out.stop - out.start for i, out in self._leaving.items()}
-        return sweep(stage, _sum, self.labels, amounts, per_chunk=totals)
+    def sums(self, stage: str, amounts: da.Array, *, of_ends: bool = True) -> ByLabel:
+        """The sum of the float64 amounts over the cells of each label, or of each crossing's."""
+        wanted = {}
+        for index, leaving in self._leaving.items():
+            ends = self._counts[index]
+            wanted[index] = slice(0 if of_ends else ends, ends + leaving.stop - leaving.start)
+        return sweep(stage, _sum, self.labels, amounts, per_chunk=wanted)
 
     def carry_down(self, stage: str, amounts: da.Array) -> da.Array:
         """Each cell's float64 amount plus all above it. Solves the seams now, the chunks lazily."""
-        sums = self.sums(stage, amounts)
-        passing = np.concatenate([sums.pop(index)[self._counts[index] :] for index in self.layout])
-        forest.carry_down(self._down, passing, _NO_ROOM)
+        passing = np.concatenate(list(self.sums(stage, amounts, of_ends=False).values()))
+        forest.carry_down(self._down, passing, forest.NO_ROOM)
         inflows = {i: (i, to.cells, passing[to.crossings]) for i, to in self._entries.items()}
         add_up = partial(_add_up, self._link)
-        return map_chunks(stage, add_up, self.layout, inflows, self._sinks, amounts, dtype=float)
+        return map_chunks(stage, add_up, inflows, self._sinks, amounts, dtype=float)
+
+
+def first_on_the_way(
+    sinks: da.Array, is_target: da.Array, values: da.Array, grid: Grid
+) -> da.Array:
+    """The value of the first target on each cell's way, or else of its end."""
+    stopped = da.where(is_target, np.uint8(OUTLET), sinks)
+    return Ways("Finding targets", stopped, grid).spread(values)
 
 
 def _link(layout: Layout, steps: Array, index: Index, sinks: Array) -> _Links:
@@ -124,10 +151,22 @@ def _label(
     return rim.astype(np.int32), labels[rim], entered
 
 
-def _sum(_: Index, labels: Array, amounts: Array, total: int) -> Array:
-    sums = np.zeros(total)
+def _sum(_: Index, labels: Array, amounts: Array, wanted: slice) -> Array:
+    sums = np.zeros(wanted.stop)
     forest.add_by_label(labels.ravel(), amounts.ravel(), sums)
-    return sums
+    return sums[wanted].copy()
+
+
+def _cell_numbers(like: Array) -> Array:
+    return np.arange(like.size, dtype=np.int32).reshape(like.shape)
+
+
+def _take(_: Index, values: Array, labels: Array) -> Array:
+    return values.take(labels, mode="clip")
+
+
+def _spread(beyond: Array, labels: Array, values: Array) -> Array:
+    return np.concatenate((values.ravel(), beyond)).take(labels)
 
 
 def _add_up(
@@ -136,5 +175,5 @@ def _add_up(
     index, cells, entering = inflow
     sums = amounts.flatten()
     forest.add_by_label(cells, entering, sums)
-    forest.carry_down(link(index, sinks).down, sums, _NO_ROOM)
+    forest.carry_down(link(index, sinks).down, sums, forest.NO_ROOM)
     return sums.reshape(sinks.shape)

@@ -12,17 +12,17 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from geoflood.errors import writing
 from geoflood.grid import Grid
 from geoflood.hydrology.thumbnail import Preview
-from geoflood.io.drawing import Drawing, caption, draw
+from geoflood.io.drawing import MARK, Drawing, caption, draw
 from geoflood.io.gdal import ignoring
 from geoflood.legends import ColourClass, number
 
 _DPI = 125
-_MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.6, 4.2  # inches
+_MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.8, 5.4  # inches
 _MARGIN, _HEADING, _CAPTION = 0.3, 0.9, 0.6
 _INK = "#222222"
 
@@ -62,6 +62,21 @@ def _paste(
     for layer in drawing.water:
         blue = Image.fromarray(layer).resize(size, Image.Resampling.NEAREST)
         picture.paste(blue, corner, mask=blue)
+    pen = ImageDraw.Draw(picture)
+    for across, down, text in drawing.marks:
+        x, y = corner[0] + across * width, corner[1] + down * height
+        pen.circle((x, y), 5, MARK, "white")
+        towards_middle = x + (9 if across < 0.5 else -9), y + (9 if down < 0.5 else -9)
+        anchor = "lm" if across < 0.5 else "rm"
+        pen.text(
+            towards_middle,
+            text,
+            MARK,
+            font_size=17,
+            anchor=anchor,
+            stroke_width=2,
+            stroke_fill="white",
+        )
 
 
 def _lay_out(

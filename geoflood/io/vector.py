@@ -4,7 +4,7 @@ import csv
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -28,13 +28,24 @@ _CSV_BATCH = 10_000
 def write_csv(table: Columns, path: Path, name: str) -> None:
     with writing(name), path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(table)
+        writer.writerow(map(_as_text, table))
         for start in range(0, table["id"].size, _CSV_BATCH):
             batch = _rows(table, start, _CSV_BATCH)
-            columns = [column.astype(object) for column in batch.values()]
-            for column, numbers in zip(columns, batch.values(), strict=True):
-                column[np.isnan(numbers)] = None
-            writer.writerows(zip(*columns, strict=True))
+            writer.writerows(zip(*map(_cells, batch.values()), strict=True))
+
+
+def _cells(column: Array) -> Iterable[object]:
+    if column.dtype == object:
+        return map(_as_text, column)
+    cells = column.astype(object)
+    cells[np.isnan(column)] = None
+    return cells
+
+
+def _as_text(text: str | None) -> str:
+    """A spreadsheet would run what starts like a formula, but not after an apostrophe."""
+    text = (text or "").replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def write_geopackage(

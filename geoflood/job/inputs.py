@@ -12,6 +12,7 @@ from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.geotags import VERSION_TAG
 from geoflood.names import all_files, is_named_like_an_output
 from geoflood.options import Settings
+from geoflood.places import files_of
 from geoflood.stems import is_raster_name, stem_of
 
 
@@ -46,7 +47,8 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     folder = Path(_real(settings.out_dir))
     files = (file for job in jobs for file in all_files(job.stem, settings.outputs, settings))
     planned = {os.path.normcase(folder / file) for file in files}
-    for name in [*names, *settings.rasters.values()]:
+    feature_files = (f for each in settings.places.values() for p in each for f in files_of(p))
+    for name in [*names, *settings.rasters.values(), *feature_files]:
         if _real(name) in planned:
             raise UsageError(f"The input {name} would be overwritten; choose another folder.")
     return jobs

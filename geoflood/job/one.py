@@ -10,6 +10,8 @@ from pathlib import Path
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.workspace import Report, is_local, working_in
 from geoflood.errors import BandError, FileError, GeofloodError, collecting_warnings, warn
+from geoflood.grid import Grid
+from geoflood.hydrology.features import Shapes
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.source import Source
@@ -26,7 +28,7 @@ from geoflood.job.summary import (
     write_summary,
 )
 from geoflood.names import all_files, output_files, summary_file
-from geoflood.options import Settings, warn_of_idle_options
+from geoflood.options import FEATURES, Model, Settings, warn_of_idle_options
 from geoflood.outputs import OUTPUTS
 
 
@@ -47,8 +49,7 @@ def run_job(
             for name, raster in others.items():
                 called = f"The {name.split()[0]} raster {raster.sources[0].path}"
                 raster.grid.require_same(surface.grid, called, "the DEM")
-            rasters = (surface, *others.values())
-            summary["inputs"] = stamp_inputs(source for each in rasters for source in each.sources)
+            summary["inputs"] = stamp_inputs((surface, *others.values()), settings)
             flooding = partial(_flooding, surface, others, settings, resources, report)
             return deliver(job.stem, settings, summary, surface.sources, flooding)
     except FileError:
@@ -66,7 +67,8 @@ def deliver(
 ) -> Summary:
     """Write and publish the files, unless they may be skipped. `flooding` gets a hidden folder."""
     with claimed_folder(settings.out_dir, stem) as folder:
-        if settings.skip_existing and (earlier := finished_before(summary, stem, settings)):
+        may_skip = settings.skip_existing and not settings.has_inputs_in_memory
+        if may_skip and (earlier := finished_before(summary, stem, settings)):
             skipped = earlier | {"input": summary["input"], "status": "skipped"}
             return located(skipped, settings.out_dir)
         _check_existing(stem, settings, [Path(file["path"]) for file in summary["inputs"]])
@@ -78,6 +80,18 @@ def deliver(
         write_summary(finished, folder, stem, settings.out_dir)
         publish(folder, last=summary_file(stem))
         return located(finished, settings.out_dir)
+
+
+def read_shapes(model: Model, grid: Grid) -> dict[str, Shapes]:
+    """The features that the options name."""
+    if not model.places:
+        return {}
+    from geoflood.io.placing import place_features
+
+    return {
+        name: place_features(name, places, *FEATURES[name], grid)
+        for name, places in model.places.items()
+    }
 
 
 def inspect_rasters(settings: Settings) -> dict[str, Mosaic]:
@@ -106,6 +120,7 @@ def _flooding(
     report: Report,
     scratch: Path,
 ) -> Iterator[Flood]:
+    shapes = read_shapes(settings, surface.grid)
     with ExitStack() as stack:
         if settings.scratch:
             scratch = stack.enter_context(claimed_folder(settings.scratch, uuid.uuid4().hex))
@@ -117,7 +132,7 @@ def _flooding(
         stack.enter_context(working_in(resources.workspace(budget, scratch, report)))
         layout = Layout.square(surface.grid.shape, budget.side)
         inputs = {name: raster.as_input(layout) for name, raster in others.items()}
-        yield Flood(surface.as_input(layout), settings, inputs)
+        yield Flood(surface.as_input(layout), settings, inputs, shapes)
 
 
 def _check_existing(stem: str, settings: Settings, inputs: list[Path]) -> None:

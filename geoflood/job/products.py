@@ -42,7 +42,8 @@ class Products:
                 case _:
                     from geoflood.io.preview import write_preview
 
-                    write_preview(self.flood.preview, self.stem, *self._place(self._files[name]))
+                    preview = self.flood.picture(self.settings.outputs)
+                    write_preview(preview, self.stem, *self._place(self._files[name]))
         if layers:
             self._write_map(layers, sources)
 
@@ -86,11 +87,12 @@ class Products:
         flood, file = self.flood, self._files[row.name]
         if row.csv:
             write_csv(flood.features(row.name).table, *self._place(self._files[f"{row.name}_csv"]))
-        styles = {layer.name: vector_style(layer, flood.unit) for layer in row.layers}
+        written = row.layers_under(self.settings)
+        styles = {layer.name: vector_style(layer, flood.unit) for layer in written}
         documents = {name: qml(style) for name, style in styles.items()}
-        layers = {layer: flood.features(layer.name) for layer in row.layers}
+        layers = {layer: flood.features(layer.name) for layer in written}
         write_geopackage(layers, flood.grid, documents, *self._place(file))
-        return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in row.layers]
+        return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in written]
 
     def _write_map(self, layers: list[Styled], sources: Sequence[Source]) -> None:
         flood, stem, filled = self.flood, self.stem, self._files.get("filled")

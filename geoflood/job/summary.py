@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from geoflood.errors import writing
-from geoflood.io.source import Source
+from geoflood.io.mosaic import Mosaic
 from geoflood.job.inputs import Job
 from geoflood.names import all_files, summary_file
-from geoflood.options import Settings
+from geoflood.options import Model, Settings
+from geoflood.places import files_of
 from geoflood.version import __version__
 
 FORMAT = 1
@@ -34,8 +35,12 @@ def new_summary(job: Job, settings: Settings) -> Summary:
     }
 
 
-def stamp_inputs(sources: Iterable[Source]) -> list[dict[str, Any]]:
-    states = {file: file.stat() for source in sources for file in source.files}
+def stamp_inputs(rasters: Iterable[Mosaic], model: Model) -> list[dict[str, Any]]:
+    files = [file for raster in rasters for source in raster.sources for file in source.files]
+    files += [
+        file for places in model.places.values() for place in places for file in files_of(place)
+    ]
+    states = {file: file.stat() for file in files}
     return [
         {"path": str(file), "size": state.st_size, "mtime": state.st_mtime}
         for file, state in states.items()

@@ -9,6 +9,8 @@ import numpy as np
 from geoflood.grid import Array
 from geoflood.kernels.jit import inlined, kernel
 
+NO_ROOM = np.empty(0)
+
 
 @inlined
 def label_by_ends(down: Array, labels: Array) -> None:
@@ -34,7 +36,7 @@ def carry_up(down: Array, labels: Array) -> None:
 def carry_down(down: Array, amounts: Array, room: Array) -> None:
     """Add to `amounts`, (nodes,) float64, all that reaches each node from above.
 
-    `room` is empty or, like `amounts`, has what each node keeps back.
+    `room` is NO_ROOM or, like `amounts`, has what each node keeps back.
     """
     passed_on = np.uint32(0xFFFFFFFF)
     # An end is its own donor, and so waits for ever.
@@ -64,3 +66,10 @@ def add_by_label(labels: Array, amounts: Array, sums: Array) -> None:
     """Add `amounts`, (n,) float64, to `sums[labels]`. Unlike NumPy's, this frees the GIL."""
     for at in range(labels.size):
         sums[np.uint32(labels[at])] += amounts[at]
+
+
+def upstream_first(down: Array) -> Array:
+    """The nodes, each after all that are above it."""
+    above = np.ones(down.size)
+    carry_down(down, above, NO_ROOM)
+    return np.argsort(above)

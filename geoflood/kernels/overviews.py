@@ -7,7 +7,15 @@ from geoflood.kernels.jit import kernel
 
 
 def halve(band: Array, resampling: str) -> Array:
-    """One cell for every two by two: their "average" or "rms" without NaN, or the "nearest"."""
+    """One cell for every two by two: their "average" or "rms" without NaN, or the "nearest".
+
+    The "highest" is for uint8, in which 255 is nodata.
+    """
+    if resampling == "highest" and band.dtype == np.uint8:
+        ranks = np.pad(band + np.uint8(1), [(0, length % 2) for length in band.shape])
+        ranks = np.maximum(ranks[::2], ranks[1::2])
+        highest: Array = np.maximum(ranks[:, ::2], ranks[:, 1::2]) - np.uint8(1)
+        return highest
     if resampling == "nearest" or band.dtype.kind != "f":
         return band[::2, ::2]
     rows, columns = band.shape

@@ -1,4 +1,4 @@
-"""Label the connected regions of a mask, a run of cells at a time."""
+"""Label the connected regions of equal cells, a run of cells at a time."""
 
 import numpy as np
 
@@ -8,18 +8,18 @@ from geoflood.kernels.union_find import number_sets, unite
 
 
 @kernel
-def label_regions(mask: Array, connectivity: int) -> tuple[Array, int]:
-    """int32 labels from 1, with 0 off the (rows, columns) bool mask, and how many there are."""
-    rows, columns = mask.shape
+def label_regions(values: Array, connectivity: int) -> tuple[Array, int]:
+    """int32 labels from 1, and how many there are. `values` is (rows, columns), 0 in no region."""
+    rows, columns = values.shape
     reach = 1 if connectivity == 8 else 0
     labels = np.empty((rows, columns), np.int32)
-    parents = np.empty(rows * ((columns + 1) // 2) + 1, np.int64)
+    parents = np.empty(values.size + 1, np.int64)
     parents[0], runs = 0, 1
     for row in range(rows):
         column = 0
         while column < columns:
-            start = column
-            while column < columns and mask[row, column]:
+            start, value = column, values[row, column]
+            while value and column < columns and values[row, column] == value:
                 labels[row, column] = runs
                 column += 1
             if column == start:
@@ -28,7 +28,7 @@ def label_regions(mask: Array, connectivity: int) -> tuple[Array, int]:
                 continue
             parents[runs], joined = runs, 0
             for above in range(max(start - reach, 0), min(column + reach, columns) if row else 0):
-                if labels[row - 1, above] not in (0, joined):
+                if values[row - 1, above] == value and labels[row - 1, above] != joined:
                     joined = labels[row - 1, above]
                     unite(parents, np.int64(joined), runs)
             runs += 1

@@ -38,7 +38,10 @@ def compose(stem: str, written: list[Styled], shading: list[MapLayer], wet_share
         name, source = f"{layer.title} {label}".strip() + f": {stem}", f"./{file}"
         on = key in (shown.values() or [written[0].key])
         if isinstance(layer, Vector):
-            source, geometry = f"{source}|layername={key}", layer.geometry.removeprefix("Multi")
+            source, geometry = (
+                f"{source}|layername={key}",
+                layer.geometry.removeprefix("Multi").removesuffix("String"),
+            )
             members.append(MapLayer(name, source, styles[0], on, geometry))
         elif len(styles) > 1:
             bands = [

@@ -41,7 +41,10 @@ def declarations() -> dict[str, Any]:
         if isinstance(row, Raster):
             layers.append(_layer(row, row) | {"several": bool(row.each)})
         elif isinstance(row, Table):
-            layers += [_layer(row, layer) | {"vector": True} for layer in row.layers]
+            layers += [
+                _layer(row, layer) | {"vector": True, "style": f"_{layer.name}.qml"}
+                for layer in row.layers
+            ]
             files |= {f"{row.name}_csv": f"{row.title} (.csv)"} if row.csv else {}
         else:
             files[row.name] = row.title
@@ -49,10 +52,9 @@ def declarations() -> dict[str, Any]:
 
 
 def _layer(row: Output, layer: Layer) -> dict[str, Any]:
+    made = {"output": row.name, "usual": row.default or row.in_dialog, "asked_by": row.asked_by}
     keys = ("name", "title", "place", "shown", "hidden_by")
-    return {"output": row.name, "requires": row.requires} | {
-        key: getattr(layer, key) for key in keys
-    }
+    return made | {key: getattr(layer, key) for key in keys}
 
 
 def write_plugin(path: Path) -> None:

@@ -14,10 +14,19 @@ def vector_style(layer: Vector, unit: str) -> list[Element]:
     look = layer.style
     paint = {"color": look.colour, "outline_color": look.outline, "outline_width": 0.2}
     symbol, placement = _symbol("fill", "SimpleFill", **paint), _HORIZONTAL
-    if layer.geometry == "Point":
+    if layer.geometry == "LineString":
+        symbol = _symbol(
+            "line", "SimpleLine", line_color=look.colour, capstyle="round", joinstyle="round"
+        )
+    if layer.geometry != "Point":
+        symbol[0].append(_driven_by("outlineWidth", look.width))
+    else:
         symbol = _symbol("marker", "SimpleMarker", name="circle", **paint, size=2)
         symbol[0].append(_driven_by("size", f"clamp(1, {_MILLIMETRES_WIDE} / 2, 2.4)"))
         placement = _AROUND_POINT
+    renderer = node("renderer-v2", node("symbols", symbol), type="singleSymbol")
+    if not look.label:
+        return [renderer]
     halo = {"bufferSize": 0.7, "bufferColor": "255,255,255,255", "bufferOpacity": 0.85}
     label = look.label.format(height=unit)
     label = f"if({_MILLIMETRES_WIDE} > {look.labelled_from}, {label}, NULL)"
@@ -30,7 +39,6 @@ def vector_style(layer: Vector, unit: str) -> list[Element]:
         node("placement", placement=placement, dist=1.5, distUnits="MM"),
         node("rendering", drawLabels=1, obstacle=0),
     )
-    renderer = node("renderer-v2", node("symbols", symbol), type="singleSymbol")
     return [renderer, node("labeling", settings, type="simple")]
 
 

@@ -103,6 +103,9 @@ def _load_when_done(summary: dict[str, Any], stem: str, context: Any) -> dict[st
     """Returns each layer's source, or its several."""
     made, files, results = summary["options"]["outputs"], summary["outputs"], {}
     layers = [layer for layer in DECLARED["layers"] if layer["output"] in made]
+    layers = [
+        each for each in layers if "vector" not in each or stem + each["style"] in summary["files"]
+    ]
     # With no hillshade below it, the filled surface would only hide the user's own map.
     shown = [each for each in layers if each["shown"] and each["name"] != "filled"]
     shown = [each for each in shown if not {*made} & {*each["hidden_by"]}] or layers[-1:]

@@ -24,12 +24,13 @@ _AUTOMATIC = "auto"
 
 
 def _mapped(values: dict[str, Any]) -> list[str]:
-    """Unlike the command, the dialog makes every layer by default that these values allow."""
-    layers = DECLARED["layers"]
-    allowed = (
-        each for each in layers if not each["requires"] or values.get(each["requires"].upper())
+    """The outputs that the dialog makes by default, with those that these values ask for."""
+    layers = (
+        layer
+        for layer in DECLARED["layers"]
+        if layer["usual"] or any(values.get(name.upper()) for name in layer["asked_by"])
     )
-    return list(dict.fromkeys(layer["output"] for layer in allowed))
+    return list(dict.fromkeys(layer["output"] for layer in layers))
 
 
 def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:

@@ -1,0 +1,191 @@
+"""The steps that the outputs share. Each is worked out when it is first asked for, and once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.sweep import stored
+from geoflood.errors import warn
+from geoflood.heights import METRES_PER_UNIT, height_unit
+from geoflood.hydrology import catchments
+from geoflood.hydrology.cascade import Cascade, find_cascade
+from geoflood.hydrology.features import Shapes
+from geoflood.hydrology.fill import fill, water_depth
+from geoflood.hydrology.net_rain import Amount, checked_amounts, net_rain, read_millimetres
+from geoflood.hydrology.pits import find_pits
+from geoflood.hydrology.puddles import Puddles, find_puddles
+from geoflood.hydrology.rain import Terrain
+from geoflood.hydrology.sea import ending_at_the_coast, on_land, without_the_sea
+from geoflood.hydrology.sinks import Sinks, find_sinks
+from geoflood.hydrology.streams import Network, find_network
+from geoflood.hydrology.survey import Input, Survey, survey, undeclared_nodata
+from geoflood.options import SNAP, STREAM_AREA, Model
+
+if TYPE_CHECKING:
+    from geoflood.hydrology.gauges import Gauges
+
+T = TypeVar("T")
+_DECLARE_IT = "declare it with `rio edit-info --nodata` if it is."
+
+
+class once(Generic[T]):
+    """`cached_property` without Python 3.11's lock, which would make a batch's DEMs take turns."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, owner: object, _: object = None) -> T:
+        value = vars(owner)[self._compute.__name__] = self._compute(owner)
+        return value
+
+
+class Groundwork:
+    def __init__(
+        self,
+        dem: Input,
+        model: Model,
+        rasters: Mapping[str, Input] | None = None,
+        shapes: Mapping[str, Shapes] | None = None,
+    ) -> None:
+        self.grid, self.model = dem.grid, model
+        self._dem, self._rasters, self._shapes = dem, rasters or {}, shapes or {}
+
+    @once
+    def unit(self) -> str:
+        return height_unit(self.model.z_unit, self._dem.unit, self.grid)
+
+    @once
+    def heights(self) -> da.Array:
+        return stored("Reading", self._dem.cells)
+
+    @once
+    def survey(self) -> Survey:
+        found = survey(self.heights, self.filled, self.grid)
+        odd = undeclared_nodata(self.heights, self._dem.encoding, found.lowest, found.highest)
+        for value, clause in odd.items():
+            warn(f"{clause} taken for ground; give --nodata {value} if it is.")
+        return found
+
+    @once
+    def filled(self) -> da.Array:
+        return fill(self.heights, self.model)
+
+    @once
+    def depth(self) -> da.Array:
+        meta = np.empty((0, 0), self.heights.dtype)
+        depth: da.Array = da.map_blocks(water_depth, self.filled, self.heights, meta=meta)
+        return depth
+
+    @once
+    def sinks(self) -> Sinks:
+        return find_sinks(self.filled, self.heights, self.grid, self.model)
+
+    @once
+    def all_puddles(self) -> Puddles:
+        # The way across a flat depends on neither boundary nor distance, so any sinks serve.
+        sinks = vars(self).get("edge_sinks") or self.sinks
+        return find_puddles(self.filled, self.heights, sinks, self.grid, self.model, self.unit)
+
+    @once
+    def edge(self) -> Model:
+        """Rain and streams never wrap."""
+        return replace(self.model, boundary="edge")
+
+    @once
+    def edge_sinks(self) -> Sinks:
+        if self.model.boundary == "edge":
+            return self.sinks
+        return find_sinks(self.filled, self.heights, self.grid, self.edge)
+
+    @once
+    def land(self) -> da.Array:
+        if self.model.sea_level is not None:
+            return without_the_sea(self.depth, self.all_puddles, self.model.connectivity)
+        land: da.Array = ~da.isnan(self.heights)
+        return land
+
+    @once
+    def land_areas(self) -> da.Array:
+        return on_land(self.land, self.grid.cell_areas())
+
+    @once
+    def land_sinks(self) -> da.Array:
+        sinks = self.edge_sinks.cells
+        return (
+            sinks
+            if self.model.sea_level is None
+            else ending_at_the_coast(sinks, self.land, self.grid)
+        )
+
+    @once
+    def runoff(self) -> Amount:
+        if "runoff" not in self._rasters:
+            return 1.0 if self.model.runoff is None else float(self.model.runoff)
+        cells = stored("Reading the runoff", self._rasters["runoff"].cells)
+        for clause in undeclared_nodata(cells, self._rasters["runoff"].encoding).values():
+            warn(f"In the runoff, {clause} summed; {_DECLARE_IT}")
+        return cells
+
+    @once
+    def runoff_factor(self) -> Amount:
+        runoff = self.runoff
+        return checked_amounts("runoff", runoff) if isinstance(runoff, da.Array) else runoff
+
+    @once
+    def net_rains(self) -> dict[str, Amount]:
+        """The millimetres that run off, by label."""
+        amounts = self.model.amounts | {
+            name: read_millimetres(name, raster)
+            for name, raster in self._rasters.items()
+            if name != "runoff"
+        }
+        rains = {label: amounts[f"rain {label}"] for label in self.model.rain}
+        return {k: net_rain(v, amounts["loss"]) * self.runoff_factor for k, v in rains.items()}
+
+    @once
+    def litres(self) -> dict[str, da.Array]:
+        return {label: self.land_areas * net for label, net in self.net_rains.items()}
+
+    @once
+    def cascade(self) -> Cascade:
+        heights, depth, grid, sinks = self.heights, self.depth, self.grid, self.edge_sinks.cells
+        puddles, down_the_ground = (
+            self.all_puddles,
+            find_sinks(heights, None, grid, self.edge).cells,
+        )
+        pits = find_pits(heights, depth, down_the_ground, puddles, grid, self.model.connectivity)
+        return find_cascade(depth, sinks, puddles, pits, grid)
+
+    @once
+    def terrain(self) -> Terrain:
+        cascade, connectivity = self.cascade, self.model.connectivity
+        surfaces, metres = (self.heights, self.filled), METRES_PER_UNIT[self.unit]
+        return Terrain(*surfaces, self.all_puddles, cascade, self.grid, connectivity, metres)
+
+    @once
+    def network(self) -> Network:
+        least = self.model.stream_area or STREAM_AREA
+        return find_network(self.land_sinks, self.land, self.filled, least, self.grid)
+
+    @once
+    def gauges(self) -> "Gauges":
+        from geoflood.hydrology.gauges import snap_points
+
+        return snap_points(
+            self._shapes["outlets"], self.network, self.land, self.model.snap or SNAP
+        )
+
+    @once
+    def targets(self) -> catchments.Targets:
+        match self.model.outlets:
+            case None | "mouths":
+                return catchments.of_mouths(self.network, self.land_sinks)
+            case "reaches":
+                return catchments.of_reaches(self.network, self.land_sinks)
+            case "puddles":
+                cascade = self.cascade
+                return catchments.of_puddles(self.all_puddles, cascade)
+        return catchments.of_gauges(self.gauges, self.land_sinks, self.grid)

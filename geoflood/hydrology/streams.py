@@ -1,0 +1,170 @@
+"""The stream network: traced chunk by chunk, and joined and ordered as a table.
+
+A segment runs from a source or a junction to just before the next junction, or to its outlet. It is
+a reach unless it starts in an outlet. A stretch is the part of a segment between two seams.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.halo import with_halo
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.sweep import stored, sweep
+from geoflood.compass import NO_SINK
+from geoflood.grid import Array, Grid
+from geoflood.hydrology.features import Columns
+from geoflood.hydrology.sea import on_land
+from geoflood.hydrology.ways import Ways
+from geoflood.kernels import forest
+from geoflood.kernels.reaches import strahler, trace_stretches
+from geoflood.measures import Measure
+
+_ROUNDING = 1e-9
+
+
+class Stretches(NamedTuple):
+    """Cells are numbers in the flattened raster."""
+
+    first: Array
+    last: Array
+    after: Array  # the last cell's sink, or that cell itself if it is an outlet
+    continues: Array
+    cells: Array  # how many it has
+    length: Array  # as far as `after`
+    top: Array  # the first cell's level
+    bottom: Array  # and the last one's
+    upstream: Array
+
+
+@dataclass(frozen=True)
+class Network:
+    grid: Grid
+    sinks: da.Array  # NO_SINK off the streams
+    upstream: da.Array  # each cell's upstream area in m²
+    table: Columns
+    last_cells: Array  # by reach: the last of its own
+    end_cells: Array  # and the one in which its line ends
+    cell_counts: Array  # of its own
+    mouths: Array  # the stream cells that are outlets, in reading order
+    # For each chunk's stretches: the id of the reach or 0, its cells before them, and the order.
+    ids: dict[Index, Array]
+    offsets: dict[Index, Array]
+    orders: dict[Index, Array]
+
+    @property
+    def stats(self) -> dict[str, float]:
+        return {
+            "reaches": self.table["id"].size,
+            "stream_length_m": float(self.table["length_m"].sum()),
+            "highest_order": max(int(orders.max(initial=0)) for orders in self.orders.values()),
+        }
+
+    def painted(self, by_stretch: dict[Index, Array]) -> da.Array:
+        """Each stream cell with its stretch's value, and 0 elsewhere. Lazy."""
+        paint, dtype = partial(_paint, self.grid.steps_by_code()), by_stretch[0, 0].dtype
+        return map_chunks("streams", paint, by_stretch, with_halo(self.sinks, NO_SINK), dtype=dtype)
+
+
+def find_network(
+    sinks: da.Array, land: da.Array, filled: da.Array, least: Measure, grid: Grid
+) -> Network:
+    """Does its work when called. `least` is the area that a stream drains."""
+    upstream, is_stream = _drained(sinks, land, least, grid)
+    stream_sinks = stored("Finding streams", da.where(is_stream, sinks, np.uint8(NO_SINK)))
+    layout = Layout.of(sinks)
+    measure = partial(_measure, layout, grid.steps_by_code())
+    arrays = with_halo(stream_sinks, NO_SINK), filled, upstream
+    lengths = layout.share_rows(grid.step_lengths())
+    chunks = sweep("Tracing streams", measure, *arrays, per_chunk=lengths)
+    cuts = np.cumsum([stretches.first.size for stretches in chunks.values()])[:-1]
+    stretches = Stretches(*map(np.concatenate, zip(*map(chunks.pop, layout), strict=True)))
+    table, by_reach, by_stretch = _join(stretches, grid)
+    ids, offsets, orders = (dict(zip(layout, np.split(x, cuts), strict=True)) for x in by_stretch)
+    mouths = stretches.last[stretches.after == stretches.last]
+    mouths = mouths[np.argsort(grid.reading_order(mouths))]
+    return Network(grid, stream_sinks, upstream, table, *by_reach, mouths, ids, offsets, orders)
+
+
+def _drained(
+    sinks: da.Array, land: da.Array, least: Measure, grid: Grid
+) -> tuple[da.Array, da.Array]:
+    """Each cell's upstream area, and whether it is enough. Counts, where they serve, are exact."""
+    ways, areas = Ways("Following sinks", sinks, grid), grid.cell_areas()
+
+    def upstream(by_row: Array) -> da.Array:
+        return ways.carry_down("Summing upstream", on_land(land, by_row))
+
+    if np.ptp(areas) == 0:
+        cells = upstream(np.ones(areas.size))
+        area = cells * areas[0]
+    else:
+        area = upstream(areas)
+        cells = upstream(np.ones(areas.size)) if least.in_cells else area
+    return area, cells >= least.amount if least.in_cells else area >= least.amount * (1 - _ROUNDING)
+
+
+def _measure(layout: Layout, steps: Array, index: Index, *chunks: Array) -> Stretches:
+    sinks, filled, upstream, step_lengths = chunks
+    cells, starts, continues = trace_stretches(sinks, steps)
+    rows, columns = np.divmod(cells, filled.shape[1])
+    codes = sinks[rows + 1, columns + 1]
+    direction = np.frexp(codes.astype(np.float32))[1]  # 0 for an outlet, and 1 to 8 for the codes
+    lengths = np.add.reduceat(step_lengths[rows, direction], starts[:-1])
+    first, last = cells[starts[:-1]], cells[starts[1:] - 1]
+    ends = layout.in_raster(index, last)
+    after = ends + steps[codes[starts[1:] - 1]] @ (layout.shape[1], 1)
+    levels = filled.take(first), filled.take(last)
+    where = layout.in_raster(index, first), ends, after
+    return Stretches(*where, continues, np.diff(starts), lengths, *levels, upstream.take(last))
+
+
+def _join(
+    stretches: Stretches, grid: Grid
+) -> tuple[Columns, tuple[Array, Array, Array], tuple[Array, ...]]:
+    """The reaches' table, and what `Network` keeps by reach and by stretch."""
+    first, last, after, continues = stretches[:4]
+    itself, by_first = np.arange(first.size, dtype=np.uint32), np.argsort(first)
+    down, flows_on = itself.copy(), after != last
+    down[flows_on] = by_first[first.searchsorted(after[flows_on], sorter=by_first)]
+    orders = strahler(down, forest.upstream_first(down))
+
+    along = np.where(continues[down], down, itself)  # as far as the segment's last stretch
+    cells, lengths = (_summed_down(along, each) for each in (stretches.cells, stretches.length))
+    tails = np.arange(first.size, dtype=np.int32)
+    forest.carry_up(along, tails)
+    heads = np.flatnonzero(~continues & (first != after))
+    heads = heads[np.argsort(grid.reading_order(first[heads]))]
+    ids, ends = np.zeros(first.size, np.int32), tails[heads]
+    ids[ends] = np.arange(1, heads.size + 1)
+    ids = ids[tails]
+
+    bottoms = np.where(flows_on, stretches.top[down], stretches.bottom)
+    table = {
+        "id": ids[heads].astype(np.int64),
+        "next_id": (ids[down] * flows_on)[ends].astype(np.int64),
+        "strahler": orders[heads].astype(np.int64),
+        "length_m": lengths[ends],
+        "upstream_m2": stretches.upstream[ends],
+        "top_level": stretches.top[heads].astype(np.float64),
+        "bottom_level": bottoms[ends].astype(np.float64),
+    }
+    cells = cells.astype(np.int64)
+    return table, (last[ends], after[ends], cells[ends]), (ids, cells - stretches.cells, orders)
+
+
+def _summed_down(down: Array, amounts: Array) -> Array:
+    sums = amounts.astype(np.float64)
+    forest.carry_down(down, sums, forest.NO_ROOM)
+    return sums
+
+
+def _paint(steps: Array, by_stretch: Array, sinks: Array) -> Array:
+    cells, starts, _ = trace_stretches(sinks, steps)
+    painted = np.zeros(sinks[1:-1, 1:-1].shape, by_stretch.dtype)
+    painted.ravel()[cells] = np.repeat(by_stretch, np.diff(starts))
+    return painted
