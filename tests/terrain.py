@@ -23,6 +23,7 @@ def grid(text, dtype=np.float32):
 
 
 BOWL = grid("5 5 5 / 5 1 5 / 5 5 5")
+FORK = grid("9 9 9 9 9 / 9 6 9 6 9 / 9 5 4 5 9 / 9 9 3 9 9 / 9 9 2 9 9")
 
 
 def hills(shape, seed=0):

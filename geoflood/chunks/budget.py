@@ -87,7 +87,8 @@ def plan(demand: Demand, room: int, side: int | None, threads: int) -> Budget | 
             spare = room - demand.working_memory(tried, count)
             if spare >= 0:
                 # Memory that a store gives back is not always returned to the system.
-                return Budget(tried, count, min(spare * 2 // 3, _MOST_STORED))
+                thirds = 1 if demand.settings.rain else 2  # rain's tables need room too
+                return Budget(tried, count, min(spare * thirds // 3, _MOST_STORED))
     return None
 
 
