@@ -17,6 +17,7 @@ from rasterio.windows import Window
 
 JACKSBORO = Path(__file__).parents[1] / "data" / "jacksboro.tif"
 GEOFLOOD = [sys.executable, "-m", "geoflood", "run", "--quiet", "--overwrite"]
+REPEATS = int(os.environ.get("REPEATS", 3))
 TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
 
 
@@ -79,7 +80,7 @@ def measure(*line):
     return Cost(*map(float, printed.split()[-2:]))
 
 
-def side_by_side(lines, out, repeats=3):
+def side_by_side(lines, out, repeats=REPEATS):
     """Each command's median time and highest peak, taking turns. `out` is emptied before each."""
     costs = {name: [] for name in lines}
     for _ in range(repeats):

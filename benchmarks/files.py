@@ -75,6 +75,12 @@ def five_rains(folder):
         row(name, one, five, f"{five.seconds / one.seconds:.2f} times as long")
 
 
+def streams(folder):
+    """Stream lines, catchment ids and the height above drainage, 8 neighbours, uncompressed."""
+    options = ["--outputs=streams,catchment_ids,hand", *PLAIN]
+    race(folder, options, ["topotoolbox_streams", "whitebox_streams"])
+
+
 def default(folder):
     """The default outputs, beside a script that only reads the DEM and writes the same bands."""
 
@@ -104,5 +110,14 @@ def scaling(folder):
 
 
 run_benchmarks(
-    fill, fill_with_dask, agreement, accumulation, rain, five_rains, default, small, scaling
+    fill,
+    fill_with_dask,
+    agreement,
+    accumulation,
+    rain,
+    five_rains,
+    streams,
+    default,
+    small,
+    scaling,
 )

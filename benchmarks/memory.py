@@ -20,7 +20,7 @@ def capped(folder, name, side, cap, *options, layout=TILED):
         cap = re.search(r"--memory (\w+)", refusal)[1]
     cost = measure(*line, "--memory", cap)
     stats = json.loads((out / "dem_summary.json").read_text())["stats"]
-    counts = (stats.get(count, "") for count in ("puddles_found", "pits_found"))
+    counts = (stats.get(count, "") for count in ("puddles_found", "pits_found", "reaches"))
     row(name + ", striped" * (layout is STRIPED), f"{side}²", " ".join(options), cap, cost, *counts)
     shutil.rmtree(out)
 
@@ -42,6 +42,15 @@ def rain(folder):
         for side in (2048, 4096, 8192):
             capped(folder, name, side, "700MB", *rains, "--outputs=rain_depth")
     capped(folder, "plane", 4096, None, *rains, "--outputs=rain_depth,rain_flow")
+
+
+def streams(folder):
+    """The six outputs of streams and catchments."""
+    six = "--outputs=streams,stream_order,catchments,catchment_ids,hand,wetness"
+    for name in ("valleys", "lakes"):
+        capped(folder, name, 16384, "1GB", six, "--connectivity=8")
+    for area in ("100cells", "10cells"):
+        capped(folder, "lakes", 4096, "800MB", six, "--connectivity=8", f"--stream-area={area}")
 
 
 def worst(folder):
@@ -76,4 +85,4 @@ def python(folder):
     row(measure(sys.executable, "-c", script, dem, folder / "filled.tif"))
 
 
-run_benchmarks(large, rain, worst, least, puddles, python)
+run_benchmarks(large, rain, streams, worst, least, puddles, python)

@@ -82,6 +82,40 @@ def whitebox_accumulate(dem, out):
     whitebox_fill(dem, out, accumulate=True)
 
 
+def topotoolbox_streams(dem, out):
+    """Its basins are those of all outlets, and its lines have no attributes."""
+    import topotoolbox
+
+    heights = topotoolbox.read_tif(str(dem))
+    flow = topotoolbox.FlowObject(heights)
+    streams = topotoolbox.StreamObject(flow, threshold=1000)
+    streams.to_geodataframe().to_file(out / "streams.gpkg")
+    basins = flow.drainagebasins().astype("int32")
+    topotoolbox.write_tif(basins, str(out / "catchment_ids.tif"))
+    topotoolbox.write_tif(flow.vertdistance2stream(streams, heights), str(out / "hand.tif"))
+
+
+def whitebox_streams(dem, out):
+    import whitebox_workflows
+
+    tools, plain = whitebox_workflows.WbEnvironment(), {"compress": False}
+    tools.verbose = False
+    hydrology, extraction = tools.hydrology, tools.streams.network_extraction
+    heights = tools.read_raster(str(dem))
+    filled = hydrology.depressions_storage.fill_depressions(dem=heights, fix_flats=True)
+    sinks = hydrology.flow_routing.d8_pointer(dem=filled)
+    cells = hydrology.flow_routing.d8_flow_accum(
+        input=sinks, out_type="cells", input_is_pointer=True
+    )
+    streams = extraction.extract_streams(flow_accumulation=cells, threshold=1000)
+    lines = extraction.raster_streams_to_vector(streams_raster=streams, d8_pntr=sinks)
+    tools.write_vector(lines, str(out / "streams.gpkg"))
+    basins = hydrology.watersheds_basins.basins(d8_pointer=sinks)
+    tools.write_raster(basins, str(out / "catchment_ids.tif"), options=plain)
+    hand = hydrology.hydrologic_indices.elevation_above_stream(dem=filled, streams=streams)
+    tools.write_raster(hand, str(out / "hand.tif"), options=plain)
+
+
 def xarray_spatial_fill(dem, out):
     import rioxarray
     import xrspatial

@@ -71,9 +71,13 @@ def rain():
     preview("rain", rain=[30, 80], loss=5)
 
 
+def catchments():
+    preview("catchments", outlets=DEM.with_name("gauges.csv"), stream_area="2km2")
+
+
 def qgis():
     with tempfile.TemporaryDirectory() as folder:
-        geoflood.run(DEM, folder, outputs="all", connectivity=8)
+        geoflood.run(DEM, folder, outputs="filled,depth,accumulation", connectivity=8)
         line = ["/usr/bin/python3", ROOT / "tests/in_qgis/draw.py", folder, DEM.stem, folder, "3"]
         environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
         subprocess.run(line, env=environment, check=True, capture_output=True)
@@ -81,6 +85,6 @@ def qgis():
         drawn.crop((0, 190, drawn.width, 900)).save(IMAGES / "qgis.jpg", quality=90, subsampling=0)
 
 
-for picture in (exponents, chunks, rain, qgis):
+for picture in (exponents, chunks, rain, catchments, qgis):
     if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
         picture()

@@ -35,7 +35,8 @@ _VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3
 _LEVEL = """'#' || "id" || ' spills at ' || round("level", 2) || ' {height}'"""
 PUDDLE = Symbol("100,184,228,110", "15,90,163,255", f"{_VOLUME} || ' m³'", "8,48,107,255", 7)
 SPILL_POINT = Symbol("232,89,12,255", "255,255,255,255", _LEVEL, "160,52,3,255", 12)
-_AREA = """'#' || "id" || char(10) || format_number("{}" / 1e6, if("{}" < 1e7, 3, 0)) || ' km²'"""
+_DIGITS = """if("{}" < 1e5, 4, if("{}" < 1e7, 2, 0))"""
+_AREA = f"""'#' || "id" || char(10) || format_number("{{}}" / 1e6, {_DIGITS}) || ' km²'"""
 _RED, _DARK_RED = "176,48,42,255", "122,20,16,255"
 STREAM = Symbol("26,76,170,255", "", "", "", 0, width='0.25 * "strahler"')
 CATCHMENT = Symbol("0,0,0,0", _RED, _AREA.replace("{}", "area_m2"), _DARK_RED, 12, width="0.4")

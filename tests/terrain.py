@@ -152,7 +152,7 @@ def assert_same_rasters(summary, other):
     assert summary["stats"].keys() == other["stats"].keys()
     np.testing.assert_allclose(*(list(s["stats"].values()) for s in (summary, other)), rtol=1e-9)
     for name, path in summary["outputs"].items():
-        if name.startswith(("accumulation", "rain_")):
+        if name.startswith(("accumulation", "rain_", "wetness")):
             np.testing.assert_allclose(load(path), load(other["outputs"][name]), rtol=1e-6)
         elif path.endswith(".tif"):
             assert_identical(load(path), load(other["outputs"][name]))

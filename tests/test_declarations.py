@@ -43,7 +43,7 @@ def test_signatures_have_every_option_that_belongs_there():
     model = {field.name for field in fields(Model)}
     assert set(keywords(gf.run)) == set(OPTIONS)
     assert set(keywords(gf.Drainage)) == model
-    assert set(keywords(gf.flood)) >= model - {"band", "nodata", "min_depth", "min_area"}
+    assert set(keywords(gf.flood)) >= model - {"band", "nodata"}
     recorded = {name for name, option in OPTIONS.items() if option.recorded}
     assert set(keywords(gf.Drainage.write)) >= recorded - model - {"mosaic"}
 

@@ -29,6 +29,7 @@ def _a_newcomers_folder(tmp_path, monkeypatch):
     for folder in ("data", "tiles"):
         Path(folder).mkdir()
     shutil.copy(JACKSBORO, "data")
+    shutil.copy(JACKSBORO.with_name("gauges.csv"), "data")
     save("tiles/good.tif", hills((9, 9)))
     Path("tiles/bad.tif").write_text("cut off")
 
@@ -65,6 +66,16 @@ def test_the_rain_page():
     puddle = pd.read_csv("out/jacksboro_puddles.csv", index_col="id").loc[748]
     assert f"| {puddle.rain_to_fill_mm:.1f} |" in page
     assert f"| {puddle.water_30mm_m3:,.0f} and {puddle.max_depth_30mm:.2f} |" in page
+
+
+@pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")
+def test_the_catchment_page():
+    (line,), (script,) = (examples("docs/catchments.md", kind) for kind in ("sh", "python"))
+    subprocess.run(line, shell=True, capture_output=True, check=True)
+    exec(script, {})
+    page = (ROOT / "docs/catchments.md").read_text("utf-8")
+    for row in pd.read_csv("out/jacksboro_catchments.csv").itertuples():
+        assert f"| {row.name} | {row.moved_m:.0f} | {row.area_m2 / 1e6:.0f} million |" in page
 
 
 def test_every_option_and_function_is_in_its_reference():

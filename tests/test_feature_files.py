@@ -103,8 +103,9 @@ def test_one_of_several_layers():
         ),
         f"Longitude [°],latitude_dd,name,area_km2\n"
         f'{LON}°,{LAT},"Öde, Süd",.0015\n{LON_2},{LAT_2},Bach,',
+        PLAIN.replace("km2\n", "km2\nm,(m),,[km²]\n").replace("Bach", "Bach\0"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_spreadsheets(content):
     assert_the_gauges(written(content))
@@ -130,6 +131,11 @@ def test_a_guess_gets_a_warning(content, cause):
 def test_a_typed_point_in_degrees():
     with pytest.warns(gf.GeofloodWarning, match="read as longitude and latitude"):
         assert catchments(f"{LON},{LAT}").area_m2.tolist() == [1500]
+
+
+@pytest.mark.parametrize("name", ["area_km2", "Area (km²)", "AREA KM2"])
+def test_a_known_area_picks_the_stream_cell(name):
+    assert catchments(written(f"x;y;{name}\n500025;5999955;0,0005")).upstream_m2.tolist() == [500]
 
 
 def test_fields_keep_their_text():

@@ -24,6 +24,7 @@ PROCESS = (
 )
 STEM = "R&D <é> 100%"
 ZOOM = 3
+FIRST_FIVE = ("filled", "depth", "sinks", "drop_total", "weights")
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +81,9 @@ class Drawn:
 def drawn(qgis, tmp_path_factory):
     folder = tmp_path_factory.mktemp("drawn")
     dem = Path(shutil.copy(JACKSBORO, folder / f"{STEM}.tif"))
-    return Drawn(qgis, dem, folder, outputs="all", connectivity=8)
+    return Drawn(
+        qgis, dem, folder, outputs=[*FIRST_FIVE, "accumulation", "puddles"], connectivity=8
+    )
 
 
 def is_clear(pixels):
@@ -160,7 +163,7 @@ def test_qgis_process_runs_the_plugin(qgis, hill, out):
     results = json.loads(result.stdout)["results"]
     options = {"connectivity": 8, "exponent": np.inf, "sea_level": 2.5, "route_flats": False}
     expected = gf.flood(load(hill), outputs="all", runoff=load(rain), **options)
-    for name in expected:
+    for name in (*FIRST_FIVE, "accumulation"):
         assert_identical(load(results[name.upper()]), expected[name])
     assert results["SPILL_POINTS"] == f"{out}/hill_puddles.gpkg|layername=spill_points"
     assert Path(results["LAYER_FILE"]).is_file()
@@ -180,6 +183,30 @@ def test_the_plugin_lets_it_rain(qgis, hill, out):
     expected = gf.flood(gf.open_dem(hill), rain=30, loss=1)
     assert results["RAIN_FLOW"] == [f"{out}/hill_rain_flow_{mm}mm.tif" for mm in (30, 2.5)]
     assert_identical(load(out / "hill_rain_depth_30mm.tif"), expected.rain_depth[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")
+def test_streams_widen_with_their_order_and_catchments_are_labelled(qgis, tmp_path):
+    gauges = JACKSBORO.with_name("gauges.csv")
+    drawn = Drawn(qgis, JACKSBORO, tmp_path, connectivity=8, outlets=gauges, outputs="all")
+    assert [each["valid"] for each in drawn.found["layers"]] == [True] * 24
+    assert "#2\n138 km²" in drawn.found["alone"]["catchments"]["labels"]
+    assert is_clear(drawn.pixels("catchments"))[drawn.cells("catchment_ids") > 0].mean() > 0.8
+    orders, ink = drawn.cells("stream_order"), 1 - imread(tmp_path / "streams.png")[..., 0]
+    ink = ink.reshape(len(orders), ZOOM, -1, ZOOM).mean(axis=(1, 3))
+    assert ink[orders == 3].mean() > 1.5 * ink[orders == 1].mean() > 10 * ink[orders == 0].mean()
+    assert (is_clear(drawn.pixels("stream_order")) == (orders == 0)).all()
+    assert (is_clear(drawn.pixels("catchment_ids")) == (drawn.cells("catchment_ids") == 0)).all()
+    assert is_blue(drawn.pixels("hand")[orders > 0]).all()
+
+
+def test_the_plugin_finds_catchments(qgis, hill, out):
+    line = [f"--INPUT={hill}", f"--OUTPUT={out}", "--OUTLETS=reaches", "--STREAM_AREA=9cells"]
+    result = qgis(PROCESS, "run", "geoflood:run", "--json", *line)
+    assert result.returncode == 0, result.stderr
+    results = json.loads(result.stdout)["results"]
+    assert results["CATCHMENTS"] == f"{out}/hill_catchments.gpkg|layername=catchments"
+    assert {"STREAMS", "WHOLE_CATCHMENTS", "HAND"} & results.keys() == {"STREAMS"}
 
 
 def test_rains_are_drawn_in_the_same_classes(qgis, tmp_path):

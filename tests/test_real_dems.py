@@ -1,5 +1,6 @@
 """Other people's files, where GEOFLOOD_TEST_DEMS names a folder with them."""
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pyogrio
@@ -37,6 +38,9 @@ def test_every_output_works_and_water_is_conserved(real_dems, out, name):
     assert pd.read_csv(files["puddles_csv"]).volume_m3.sum() == pytest.approx(stats["volume_m3"])
     assert stats["rain_50mm_m3"] == pytest.approx(stats["stored_50mm_m3"] + stats["left_50mm_m3"])
     assert not (load(files["rain_depth_50mm"]) > load(files["depth"])).any()
+    catchments = geopandas.read_file(files["catchments"], layer="catchments")
+    assert catchments.is_valid.all()
+    assert catchments.id.tolist() == np.unique(load(files["catchment_ids"]).clip(0))[1:].tolist()
     assert shapely.is_valid(
         shapely.from_wkb(pyogrio.raw.read(files["puddles"], "puddles")[2])
     ).all()

@@ -12,11 +12,10 @@ import numpy as np
 from geoflood.chunks.layout import Index
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.sweep import sweep
-from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.pits import Pits
 from geoflood.hydrology.puddles import Puddles
-from geoflood.hydrology.ways import Ways
+from geoflood.hydrology.ways import Ways, stopped_at
 from geoflood.kernels import forest
 
 
@@ -62,8 +61,9 @@ def find_cascade(
     depth: da.Array, sinks: da.Array, puddles: Puddles, pits: Pits, grid: Grid
 ) -> Cascade:
     """Does its work when called. `sinks` are those of the filled surface."""
-    to_the_shore = da.map_blocks(_stop_in_water, sinks, depth, meta=np.empty((0, 0), np.uint8))
-    wet_labels = da.map_blocks(_if_wet, pits.ways.labels, depth, meta=np.empty((0, 0), np.int32))
+    wet = depth > 0
+    to_the_shore = stopped_at(wet, sinks)
+    wet_labels = pits.ways.labels * wet
     counts = {index: labels.size for index, labels in pits.of_label.items()}
     ways = Ways("Linking puddles", to_the_shore, grid, wet_labels, counts)
     pit_of_label = ways.carry_up(pits.of_label)
@@ -77,15 +77,6 @@ def find_cascade(
         entries[spilling] = pit_of_label[index][labels[index]]
     volumes = np.append(np.where(puddles.is_sea, 0, puddles.volumes), 0)
     return Cascade(pits, ways, spills, entries, pits.puddles[entries].astype(np.uint32), volumes)
-
-
-def _stop_in_water(sinks: Array, depth: Array) -> Array:
-    return np.where(depth > 0, np.uint8(OUTLET), sinks)
-
-
-def _if_wet(labels: Array, depth: Array) -> Array:
-    wet: Array = labels * (depth > 0)
-    return wet
 
 
 def _at_spills(_: Index, labels: Array, spills: tuple[Array, Array]) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.sweep import sampled, stored, sweep
+from geoflood.chunks.sweep import sampled, sweep
+from geoflood.compass import NO_SINK
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.cascade import Cascade
@@ -41,19 +42,21 @@ class Catchments(NamedTuple):
         }
 
 
-def of_mouths(network: Network, sinks: da.Array) -> Targets:
+def of_mouths(network: Network) -> Targets:
     ids = np.arange(1, network.mouths.size + 1)
-    return Targets(_above(network.mouths, ids, sinks, network.grid), ids, 0 * ids, network.mouths)
+    cells = network.ways.spread(_marked(network.mouths, ids, network.sinks))
+    return Targets(cells, ids, 0 * ids, network.mouths)
 
 
 def of_reaches(network: Network, sinks: da.Array) -> Targets:
     own, table = network.painted(network.ids), network.table
-    cells = stored("Marking catchments", first_on_the_way(sinks, own > 0, own, network.grid))
+    cells = first_on_the_way(sinks, network.sinks != NO_SINK, own, network.grid)
     return Targets(cells, table["id"], table["next_id"], network.last_cells)
 
 
 def of_gauges(gauges: Gauges, sinks: da.Array, grid: Grid) -> Targets:
-    cells = _above(gauges.cells, gauges.ids, sinks, grid)
+    marked = _marked(gauges.cells, gauges.ids, sinks)
+    cells = first_on_the_way(sinks, marked > 0, marked, grid)
     below = gauges.cells + grid.steps_by_code()[sampled(sinks, gauges.cells)] @ (grid.shape[1], 1)
     next_ids = np.where(below == gauges.cells, 0, sampled(cells, below))
     return Targets(cells, gauges.ids, next_ids.astype(np.int64), gauges.cells)
@@ -111,11 +114,10 @@ def with_gauges(catchments: Catchments, gauges: Gauges) -> Catchments:
     return catchments._replace(table=table)
 
 
-def _above(cells: Array, ids: Array, sinks: da.Array, grid: Grid) -> da.Array:
-    shared = Layout.of(sinks).share_cells(cells)
+def _marked(cells: Array, ids: Array, like: da.Array) -> da.Array:
+    shared = Layout.of(like).share_cells(cells)
     marks = {index: (within, ids[which]) for index, (which, within) in shared.items()}
-    marked = map_chunks("targets", _mark, marks, sinks, dtype=np.int32)
-    return stored("Marking catchments", first_on_the_way(sinks, marked > 0, marked, grid))
+    return map_chunks("targets", _mark, marks, like, dtype=np.int32)
 
 
 def _mark(marks: tuple[Array, Array], like: Array) -> Array:

@@ -205,5 +205,7 @@ class Flood(Groundwork):
         return Outlined(sampled_for_picture(self.targets.cells), self.catchments.table)
 
     def _with_nodata(self, cells: da.Array, nodata: int) -> da.Array:
+        if self.survey.valid_cells == cells.size:
+            return cells
         masked: da.Array = da.where(da.isnan(self.heights), cells.dtype.type(nodata), cells)
         return masked

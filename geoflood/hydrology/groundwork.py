@@ -182,7 +182,7 @@ class Groundwork:
     def targets(self) -> catchments.Targets:
         match self.model.outlets:
             case None | "mouths":
-                return catchments.of_mouths(self.network, self.land_sinks)
+                return catchments.of_mouths(self.network)
             case "reaches":
                 return catchments.of_reaches(self.network, self.land_sinks)
             case "puddles":

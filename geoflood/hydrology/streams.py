@@ -14,7 +14,8 @@ import numpy as np
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.sweep import stored, sweep
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
 from geoflood.compass import NO_SINK
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.features import Columns
@@ -44,6 +45,7 @@ class Stretches(NamedTuple):
 @dataclass(frozen=True)
 class Network:
     grid: Grid
+    ways: Ways  # from all cells, as far as the outlets
     sinks: da.Array  # NO_SINK off the streams
     upstream: da.Array  # each cell's upstream area in m²
     table: Columns
@@ -74,27 +76,29 @@ def find_network(
     sinks: da.Array, land: da.Array, filled: da.Array, least: Measure, grid: Grid
 ) -> Network:
     """Does its work when called. `least` is the area that a stream drains."""
-    upstream, is_stream = _drained(sinks, land, least, grid)
-    stream_sinks = stored("Finding streams", da.where(is_stream, sinks, np.uint8(NO_SINK)))
-    layout = Layout.of(sinks)
-    measure = partial(_measure, layout, grid.steps_by_code())
-    arrays = with_halo(stream_sinks, NO_SINK), filled, upstream
+    ways, layout, store = Ways("Following sinks", sinks, grid), Layout.of(sinks), ChunkStore()
+    upstream, is_stream = _drained(ways, land, least, grid)
+    sweep("Finding streams", partial(_keep_streams, store), sinks, is_stream, upstream)
+    stream_sinks = store.to_dask("streams", layout, np.uint8)
+    measure = partial(_measure, store, layout, grid.steps_by_code())
     lengths = layout.share_rows(grid.step_lengths())
-    chunks = sweep("Tracing streams", measure, *arrays, per_chunk=lengths)
+    chunks = sweep(
+        "Tracing streams", measure, with_halo(stream_sinks, NO_SINK), filled, per_chunk=lengths
+    )
     cuts = np.cumsum([stretches.first.size for stretches in chunks.values()])[:-1]
     stretches = Stretches(*map(np.concatenate, zip(*map(chunks.pop, layout), strict=True)))
     table, by_reach, by_stretch = _join(stretches, grid)
     ids, offsets, orders = (dict(zip(layout, np.split(x, cuts), strict=True)) for x in by_stretch)
     mouths = stretches.last[stretches.after == stretches.last]
     mouths = mouths[np.argsort(grid.reading_order(mouths))]
-    return Network(grid, stream_sinks, upstream, table, *by_reach, mouths, ids, offsets, orders)
+    return Network(
+        grid, ways, stream_sinks, upstream, table, *by_reach, mouths, ids, offsets, orders
+    )
 
 
-def _drained(
-    sinks: da.Array, land: da.Array, least: Measure, grid: Grid
-) -> tuple[da.Array, da.Array]:
+def _drained(ways: Ways, land: da.Array, least: Measure, grid: Grid) -> tuple[da.Array, da.Array]:
     """Each cell's upstream area, and whether it is enough. Counts, where they serve, are exact."""
-    ways, areas = Ways("Following sinks", sinks, grid), grid.cell_areas()
+    areas = grid.cell_areas()
 
     def upstream(by_row: Array) -> da.Array:
         return ways.carry_down("Summing upstream", on_land(land, by_row))
@@ -108,8 +112,18 @@ def _drained(
     return area, cells >= least.amount if least.in_cells else area >= least.amount * (1 - _ROUNDING)
 
 
-def _measure(layout: Layout, steps: Array, index: Index, *chunks: Array) -> Stretches:
-    sinks, filled, upstream, step_lengths = chunks
+def _keep_streams(
+    store: ChunkStore, index: Index, sinks: Array, is_stream: Array, upstream: Array
+) -> None:
+    cells, stream_sinks = np.flatnonzero(is_stream), np.full(sinks.shape, NO_SINK, np.uint8)
+    stream_sinks.put(cells, sinks.take(cells))
+    store.put(index, stream_sinks, cells.astype(np.int32), upstream.take(cells))
+
+
+def _measure(
+    store: ChunkStore, layout: Layout, steps: Array, index: Index, *chunks: Array
+) -> Stretches:
+    (sinks, filled, step_lengths), (_, in_order, upstream) = chunks, store.get(index, mapped=True)
     cells, starts, continues = trace_stretches(sinks, steps)
     rows, columns = np.divmod(cells, filled.shape[1])
     codes = sinks[rows + 1, columns + 1]
@@ -120,7 +134,9 @@ def _measure(layout: Layout, steps: Array, index: Index, *chunks: Array) -> Stre
     after = ends + steps[codes[starts[1:] - 1]] @ (layout.shape[1], 1)
     levels = filled.take(first), filled.take(last)
     where = layout.in_raster(index, first), ends, after
-    return Stretches(*where, continues, np.diff(starts), lengths, *levels, upstream.take(last))
+    return Stretches(
+        *where, continues, np.diff(starts), lengths, *levels, upstream[in_order.searchsorted(last)]
+    )
 
 
 def _join(

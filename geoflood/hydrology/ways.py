@@ -16,7 +16,6 @@ from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
-from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid
 from geoflood.kernels import forest
 
@@ -119,12 +118,16 @@ class Ways:
         return map_chunks(stage, add_up, inflows, self._sinks, amounts, dtype=float)
 
 
+def stopped_at(stops: da.Array, sinks: da.Array) -> da.Array:
+    stopped: da.Array = sinks * ~stops  # an OUTLET is 0
+    return stopped
+
+
 def first_on_the_way(
     sinks: da.Array, is_target: da.Array, values: da.Array, grid: Grid
 ) -> da.Array:
     """The value of the first target on each cell's way, or else of its end."""
-    stopped = da.where(is_target, np.uint8(OUTLET), sinks)
-    return Ways("Finding targets", stopped, grid).spread(values)
+    return Ways("Finding targets", stopped_at(is_target, sinks), grid).spread(values)
 
 
 def _link(layout: Layout, steps: Array, index: Index, sinks: Array) -> _Links:
@@ -144,7 +147,7 @@ def _label(
     store: ChunkStore, link: partial[_Links], index: Index, sinks: Array, ends: Array, count: int
 ) -> tuple[Array, Array, Array]:
     down, rim, crossing, entered = link(index, sinks)
-    labels = ends.flatten()
+    labels = ends.copy().ravel()
     labels[crossing] = np.arange(count, count + crossing.size)
     forest.carry_up(down, labels)
     store.put(index, labels.reshape(sinks.shape))
@@ -153,7 +156,7 @@ def _label(
 
 def _sum(_: Index, labels: Array, amounts: Array, wanted: slice) -> Array:
     sums = np.zeros(wanted.stop)
-    forest.add_by_label(labels.ravel(), amounts.ravel(), sums)
+    forest.add_by_label(labels.ravel(), np.ascontiguousarray(amounts).ravel(), sums)
     return sums[wanted].copy()
 
 
@@ -173,7 +176,7 @@ def _add_up(
     link: partial[_Links], inflow: tuple[Index, Array, Array], sinks: Array, amounts: Array
 ) -> Array:
     index, cells, entering = inflow
-    sums = amounts.flatten()
+    sums = amounts.copy().ravel()  # `flatten` is slow on a broadcast
     forest.add_by_label(cells, entering, sums)
     forest.carry_down(link(index, sinks).down, sums, forest.NO_ROOM)
     return sums.reshape(sinks.shape)

@@ -45,7 +45,9 @@ def draw(preview: Preview, label: str) -> Drawing:
         legends["Streams: order"] = orders(Values(_lowest_drawn(flow), passing.most, "")).classes
         flow = _widened(flow)
     layers = list(map(coloured, (depth, flow), legends.values()))
-    if label or lakes_on_top(int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)):
+    if label or (
+        lakes_on_top(int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)) and not by_order
+    ):
         layers.reverse()
     shade = hillshade(heights * METRES_PER_UNIT[unit], dx, dy)
     marks = []

@@ -12,6 +12,7 @@ from geoflood.errors import FileError, GeofloodError, warn
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.features import Columns, Shapes
 from geoflood.io.feature_files import LONGITUDE_LATITUDE, Loaded, load
+from geoflood.io.spreadsheet import field_key
 from geoflood.places import Place
 
 _KINDS = {"points": 0, "lines": 1, "polygons": 2}  # by their dimensions
@@ -32,7 +33,7 @@ def place_features(
             warn(f"Of the {shapes.size:,} {option}, {count:,} {have} {fault}.")
     shapes[off] = None
     fields = _joined(sources)
-    named = next((name for name in fields if name.lower() == number), None)
+    named = next((name for name in fields if _is_called(name, number)), None)
     return Shapes(
         shapes, fields, _amounts(fields[named]) if named else np.full(shapes.size, np.nan)
     )
@@ -59,9 +60,13 @@ def _in_parts(option: str, source: Loaded, kinds: Sequence[str], number: str | N
             f"{source.name} is a {shapes[first].geom_type}."
         )
     for name, column in source.fields.items():
-        if name.lower() == number:
+        if _is_called(name, number):
             _require_amounts(source.name, name, column)
     return source._replace(shapes=shapes, fields={k: v[rows] for k, v in source.fields.items()})
+
+
+def _is_called(name: str, wanted: str | None) -> bool:
+    return wanted is not None and field_key(name) == field_key(wanted)
 
 
 def _amount(value: Any) -> float:

@@ -25,7 +25,8 @@ _PAIRS = (
         False,
     ),
 )
-_MEASURED = ("area_km2", "height")
+_MEASURED = ("areakm2", "height")
+_UNIT = re.compile(r"[(\[].*[)\]]|k?m[2²]?|ft|deg(rees)?|°|-|")
 _BLANKS = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
 _NUMBER = {
     ".": re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d+|(?=\.\d))(\.\d*)?(e[+-]?\d+)?"),
@@ -40,8 +41,13 @@ class Sheet(NamedTuple):
     fields: Columns
 
 
+def field_key(name: str) -> str:
+    """The same for area_km2 and Area (km²)."""
+    return re.sub("[^a-z0-9]", "", name.lower().replace("²", "2"))
+
+
 def read_csv(path: Path) -> Sheet:
-    text = _decoded(path)
+    text = _decoded(path).replace("\0", "")
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
@@ -65,6 +71,8 @@ def read_rows(path: Path, rows: Rows, delimiter: str = "") -> Sheet | None:
         return None
     at, names = header
     rows = [(line, row) for line, row in rows[at + 1 :] if any(row) and row != names]
+    if rows and all(map(_UNIT.fullmatch, rows[0][1])):
+        del rows[0]
     for line, row in rows:
         if any(row[len(names) :]):
             raise FileError(
@@ -76,7 +84,7 @@ def read_rows(path: Path, rows: Rows, delimiter: str = "") -> Sheet | None:
     (x, y, in_degrees), *others = _pairs(names)
     if others:
         warn(f"{path} has several pairs of coordinates; {names[x]} and {names[y]} were taken.")
-    measured = [x, y, *(n for n, name in enumerate(names) if name.lower() in _MEASURED)]
+    measured = [x, y, *(n for n, name in enumerate(names) if field_key(name) in _MEASURED)]
     cells = [(line, names[n], _tidied(row[n])) for line, row in rows for n in measured]
     mark = _decimal_mark(path, cells, delimiter)
     values = np.reshape([_number(path, mark, *cell) for cell in cells], (len(rows), len(measured)))

@@ -7,6 +7,12 @@ from pathlib import Path
 from qgis.core import QgsRasterBandStats, QgsRasterLayer, QgsVectorLayer
 from session import finish, load_layer_file, render
 
+LAYERS = {
+    "puddles": ("puddles", "spill_points"),
+    "streams": ("streams",),
+    "catchments": ("catchments", "outlets"),
+}
+
 folder, stem, pictures, zoom = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]), int(sys.argv[4])
 tree = load_layer_file(folder / f"{stem}.qlr")
 frame = tree.findLayers()[-1].layer()
@@ -24,7 +30,7 @@ for path in folder.glob(f"{glob.escape(stem)}_*.tif"):
         ),
     }
 for path in folder.glob(f"{glob.escape(stem)}_*.gpkg"):
-    for name in ("puddles", "spill_points"):
+    for name in LAYERS[path.stem[len(stem) + 1 :]]:
         layer = QgsVectorLayer(f"{path}|layername={name}")
         labels = render([layer], frame, size, pictures / f"{name}.png")
         alone[name] = {"labels": labels, "features": layer.featureCount()}
