@@ -1,8 +1,8 @@
 """From what a user gives as rain to amounts and rasters, each under its label."""
 
-import math
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from numbers import Real
@@ -13,7 +13,7 @@ from geoflood.checks import FILE_NAME, Kind
 from geoflood.errors import UsageError
 from geoflood.stems import stem_of
 
-_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf|nan)\s*(?:{unit})?\s*"
+_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf|nan)\s*"
 _LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w*$|^\D.*[/\\]")
 
 
@@ -21,10 +21,10 @@ def label_of(millimetres: float) -> str:
     return f"{Decimal(str(millimetres)).normalize():f}mm"
 
 
-def _amount_or_raster(value: Any, unit: str = "mm") -> Any:
+def _amount_or_raster(value: Any) -> Any:
     """A float from 0 up, a path or an array; else None."""
     if isinstance(value, str):
-        if number := re.fullmatch(_NUMBER.format(unit=unit), value, re.IGNORECASE):
+        if number := re.fullmatch(rf"{_NUMBER}(?:mm)?\s*", value, re.IGNORECASE):
             value = float(number[1])
         elif not (os.path.exists(value) or _LIKE_A_FILE.search(value)):
             return None
@@ -35,15 +35,14 @@ def _amount_or_raster(value: Any, unit: str = "mm") -> Any:
     if hasattr(value, "item") and not value.ndim and isinstance(value.item(), Real):
         value = float(str(value.__array__()))  # a float32 keeps its few digits
     is_amount = isinstance(value, Real) and not isinstance(value, bool)
-    return abs(float(value)) if is_amount and 0 <= float(value) < math.inf else None
+    return abs(float(value)) if is_amount and 0 <= value <= sys.float_info.max else None
 
 
 def _runoff(value: Any) -> Any:
-    if isinstance(value, str) and (os.path.exists(value) or _amount_or_raster(value, "") is None):
-        value = Path(value) if value else None
-    if isinstance(value, str | os.PathLike | Real):
-        return _amount_or_raster(value, "")
-    return value
+    if isinstance(value, str) and value:
+        is_number = re.fullmatch(_NUMBER, value) and not os.path.exists(value)
+        value = float(value) if is_number else Path(value)
+    return _amount_or_raster(value) if isinstance(value, str | os.PathLike | Real) else value
 
 
 def _rains(given: Any) -> dict[str, Any] | None:

@@ -92,16 +92,16 @@ def test_chunks_on_disk_give_the_same_result(tmp_path, monkeypatch):
     [("depth", {"fill": 1}), ("all", {"fill": 1, "find_sinks": 1, "accumulate": 1})],
 )
 def test_a_stage_runs_once_or_not_at_all(hill, out, monkeypatch, outputs, stages):
-    from geoflood.hydrology import flood
+    from geoflood.hydrology import flood, groundwork
 
     calls = []
-    for name in ("fill", "find_sinks", "accumulate"):
+    for name, module in {"fill": groundwork, "find_sinks": groundwork, "accumulate": flood}.items():
 
-        def counted(*arguments, name=name, stage=getattr(flood, name), **options):  # noqa: B008
+        def counted(*arguments, name=name, stage=getattr(module, name), **options):  # noqa: B008
             calls.append(name)
             return stage(*arguments, **options)
 
-        monkeypatch.setattr(flood, name, counted)
+        monkeypatch.setattr(module, name, counted)
     gf.run(hill, out, outputs=outputs)
     assert Counter(calls) == stages
 

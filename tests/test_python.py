@@ -73,7 +73,8 @@ def test_arrays_from_rioxarray(tmp_path, how):
             result.rio.to_raster(tmp_path / f"{name}.tif")
             with rasterio.open(tmp_path / f"{name}.tif") as written:
                 assert (written.crs, written.transform) == (UTM["crs"], UTM["transform"])
-                assert written.nodata == 255 if name == "sinks" else np.isnan(written.nodata)
+                nodata = {"sinks": 255, "stream_order": 255, "catchment_ids": -1}.get(name, np.nan)
+                np.testing.assert_equal(written.nodata, nodata)
             np.testing.assert_allclose(load(tmp_path / f"{name}.tif"), expected[name], rtol=1e-6)
 
 

@@ -97,8 +97,8 @@ def test_cells_on_latitude_and_longitude_differ_in_area():
     dem = on_grid(heights, 1, -1, "EPSG:4326", (0, 80)).chunk(7)
     land = gf.Drainage(dem, rain=2000)
     depth, areas = land.rain_depth, gf.accumulate(0 * gf.flow_weights(dem), units="m2")
-    assert land.stats["rain_2000mm_m3"] == pytest.approx(2 * areas.sum(), 1e-6)
-    assert land.stats["stored_2000mm_m3"] == pytest.approx((depth * areas).sum(), 1e-6)
+    assert land.stats["rain_2000mm_m3"] == pytest.approx(2 * float(areas.sum()), 1e-6)
+    assert land.stats["stored_2000mm_m3"] == pytest.approx(float((depth * areas).sum()), 1e-6)
 
 
 def test_rounding_leaves_no_film_of_water():
@@ -149,7 +149,7 @@ def test_the_planners_line(cli, hill, out):
 
 
 def test_the_map_shows_the_last_rain_under_one_legend(hill, out):
-    gf.run(hill, out, rain=[10, 900], outputs="all")
+    gf.run(hill, out, rain=[10, 900])
     for what in ("depth", "flow"):
         light, heavy = ((out / f"hill_rain_{what}_{mm}mm.qml").read_text() for mm in (10, 900))
         assert light == heavy
@@ -286,7 +286,7 @@ def test_a_number_serves_as_runoff_for_the_accumulation():
 def test_drainage_writes_pickles_and_names_its_rains(hill, out):
     land = gf.Drainage(hill, rain=[30, 80], loss=5)
     assert repr(land).endswith("cells, rain=30mm,80mm, loss=5.0>")
-    depth = land.rain_depth.compute()
+    depth, _ = land.rain_depth.compute(), land.puddles
     assert pickle.loads(pickle.dumps(land)).write(out)["stats"] == land.stats
     assert_identical(load(out / "hill_rain_depth_80mm.tif"), depth[1])
     gf.write_raster(land.rain_depth, out / "both.tif")

@@ -44,19 +44,19 @@ class Catchments(NamedTuple):
 
 def of_mouths(network: Network) -> Targets:
     ids = np.arange(1, network.mouths.size + 1)
-    cells = network.ways.spread(_marked(network.mouths, ids, network.sinks))
+    cells = network.ways.spread("Sharing mouths", _marked(network.mouths, ids, network.sinks))
     return Targets(cells, ids, 0 * ids, network.mouths)
 
 
 def of_reaches(network: Network, sinks: da.Array) -> Targets:
     own, table = network.painted(network.ids), network.table
-    cells = first_on_the_way(sinks, network.sinks != NO_SINK, own, network.grid)
+    cells = first_on_the_way("reaches", sinks, network.sinks != NO_SINK, own, network.grid)
     return Targets(cells, table["id"], table["next_id"], network.last_cells)
 
 
 def of_gauges(gauges: Gauges, sinks: da.Array, grid: Grid) -> Targets:
     marked = _marked(gauges.cells, gauges.ids, sinks)
-    cells = first_on_the_way(sinks, marked > 0, marked, grid)
+    cells = first_on_the_way("gauges", sinks, marked > 0, marked, grid)
     below = gauges.cells + grid.steps_by_code()[sampled(sinks, gauges.cells)] @ (grid.shape[1], 1)
     next_ids = np.where(below == gauges.cells, 0, sampled(cells, below))
     return Targets(cells, gauges.ids, next_ids.astype(np.int64), gauges.cells)

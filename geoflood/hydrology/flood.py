@@ -166,7 +166,7 @@ class Flood(Groundwork):
             if model.sea_level is not None:
                 weights = weights * self.land  # what reaches the sea has left
             water = accumulate(weights, grid, own, 1.0, self.filled)
-        metres = METRES_PER_UNIT[self.unit]
+        metres = METRES_PER_UNIT[self.unit_for_ratios]
         return indices.wetness(water.cells, self.filled, self.land, grid, own, metres)
 
     def picture(self, outputs: Collection[str]) -> Preview:

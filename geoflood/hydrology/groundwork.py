@@ -58,6 +58,11 @@ class Groundwork:
         return height_unit(self.model.z_unit, self._dem.unit, self.grid)
 
     @once
+    def unit_for_ratios(self) -> str:
+        """Where neither cells nor heights have a unit, only what reports metres needs a warning."""
+        return self.unit if self.grid.projection or self.model.z_unit or self._dem.unit else "m"
+
+    @once
     def heights(self) -> da.Array:
         return stored("Reading", self._dem.cells)
 
@@ -87,7 +92,8 @@ class Groundwork:
     def all_puddles(self) -> Puddles:
         # The way across a flat depends on neither boundary nor distance, so any sinks serve.
         sinks = vars(self).get("edge_sinks") or self.sinks
-        return find_puddles(self.filled, self.heights, sinks, self.grid, self.model, self.unit)
+        unit = self.unit_for_ratios
+        return find_puddles(self.filled, self.heights, sinks, self.grid, self.model, unit)
 
     @once
     def edge(self) -> Model:

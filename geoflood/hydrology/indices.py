@@ -24,7 +24,7 @@ def height_above_drainage(
     """`sea` is its level, or NaN. With one, every way that meets no stream ends in it."""
     is_stream = network.sinks != NO_SINK
     levels = da.where(is_stream, filled, filled.dtype.type(sea))
-    drainage = first_on_the_way(sinks, is_stream, levels, network.grid)
+    drainage = first_on_the_way("the drainage", sinks, is_stream, levels, network.grid)
     meta = np.empty((0, 0), filled.dtype)
     hand: da.Array = da.map_blocks(water_depth, filled, drainage, meta=meta)
     return hand

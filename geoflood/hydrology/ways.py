@@ -86,11 +86,11 @@ class Ways:
         beyond = self._beyond_seams(at_entries)
         return {index: np.concatenate((values[index], beyond[index])) for index in self.layout}
 
-    def spread(self, values: da.Array) -> da.Array:
+    def spread(self, stage: str, values: da.Array) -> da.Array:
         """Each cell with the value at its way's end, where ends go by their own numbers. Lazy."""
         labels = {index: to.labels for index, to in self._entries.items()}
-        beyond = self._beyond_seams(sweep("Crossing seams", _take, values, per_chunk=labels))
-        return map_chunks("spread", _spread, beyond, self.labels, values, dtype=values.dtype)
+        beyond = self._beyond_seams(sweep(stage, _take, values, per_chunk=labels))
+        return map_chunks(stage, _spread, beyond, self.labels, values, dtype=values.dtype)
 
     def _beyond_seams(self, at_entries: ByLabel) -> ByLabel:
         """What the ways out of each chunk end at. The values of ways that go on play no part."""
@@ -124,10 +124,11 @@ def stopped_at(stops: da.Array, sinks: da.Array) -> da.Array:
 
 
 def first_on_the_way(
-    sinks: da.Array, is_target: da.Array, values: da.Array, grid: Grid
+    what: str, sinks: da.Array, is_target: da.Array, values: da.Array, grid: Grid
 ) -> da.Array:
     """The value of the first target on each cell's way, or else of its end."""
-    return Ways("Finding targets", stopped_at(is_target, sinks), grid).spread(values)
+    ways = Ways(f"Seeking {what}", stopped_at(is_target, sinks), grid)
+    return ways.spread(f"Sharing {what}", values)
 
 
 def _link(layout: Layout, steps: Array, index: Index, sinks: Array) -> _Links:
