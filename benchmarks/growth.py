@@ -2,9 +2,11 @@
 
 import pickle
 from collections import Counter
+from functools import partial
 from unittest.mock import patch
 
-from common import row, run_benchmarks, write_terrain
+import numpy as np
+from common import row, run_benchmarks, timed, write_terrain
 
 import geoflood
 from geoflood.chunks import settle, sweep
@@ -57,4 +59,13 @@ def growth(folder):
             row(name, side, *(f"{counts[each]:,}" for each in names))
 
 
-run_benchmarks(growth)
+def staircase(_):
+    """The time for one rain on a row of pits inside one rim, whose tree of hollows is a chain."""
+    for pits in (1000, 250_000, 1_000_000, 4_000_000):
+        steps = np.repeat(np.arange(pits, dtype=float), 2) + np.tile([0, 2], pits)
+        heights = np.pad(steps[None], 1, constant_values=2.0 * pits)
+        seconds, _ = timed(partial(geoflood.flood, rain=100, outputs="rain_depth"), heights)
+        row(f"{pits:,}", f"{seconds:.1f} s", f"{seconds / pits * 1e6:.1f} µs a pit")
+
+
+run_benchmarks(growth, staircase)

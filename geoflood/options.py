@@ -198,6 +198,9 @@ def warn_of_idle_options(model: Model, outputs: tuple[str, ...]) -> None:
         row = next(row for row in reversed(OUTPUTS.values()) if name in row.options)
         allowed = row.is_allowed(model)
         ways_out[name] = f"add {row.name} to --outputs" if allowed else f"give --{row.requires}"
+    others = [name for name in outputs if "outlets" not in OUTPUTS[name].options]
+    if model.outlets == "puddles" and "stream_area" in idle_options(others, model):
+        ways_out["stream_area"] = "add streams to --outputs"
     if model.snap and not model.has("points"):
         ways_out["snap"] = "give points as --outlets"
     for name, way_out in ways_out.items():

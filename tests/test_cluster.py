@@ -125,6 +125,8 @@ def test_four_workers_of_which_one_is_killed_at_work(address, local, out):
         "--outputs=all",
         "--connectivity=8",
         "--chunks=64",
+        "--rain=10,80",
+        f"--outlets={OPTIONS['outlets']}",
     ]
     with worker(address) as doomed, worker(address), distributed.Client(address) as client:
         client.wait_for_workers(4, timeout=120)

@@ -236,3 +236,14 @@ def test_the_bars_erase_nothing_but_themselves(hill, out):
     assert sorted(on_a_terminal(*arguments)[1]) == sorted(
         (piped.stdout + piped.stderr).splitlines()
     )
+
+
+@pytest.mark.parametrize("line", ["explain --size=4", "run {hill} -o {out} --outputs=all --rain=5"])
+def test_the_command_does_without_pandas_and_scipy(hill, out, line):
+    arguments = [word.format(hill=hill, out=out) for word in line.split()]
+    script = (
+        "import atexit, sys; from geoflood.__main__ import main; "
+        "atexit.register(lambda: print({'pandas', 'scipy'} & set(sys.modules))); main()"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    assert (done.returncode, done.stdout.split()[-1]) == (0, b"set()")

@@ -187,6 +187,15 @@ def test_no_streams_give_empty_layers_with_the_same_columns(cli, tmp_path, out):
     assert np.isnan(load(out / "d_hand.tif")).all()
 
 
+@pytest.mark.parametrize("rows", ["", "5,5,far\n"])
+def test_no_point_on_the_dem_gives_empty_layers(cli, hill, out, rows):
+    hill.with_name("gauges.csv").write_text(f"x,y,name\n{rows}")
+    done = cli("run", hill, "-o", out, "--outlets", hill.with_name("gauges.csv"), "--outputs=all")
+    assert "catchments     0," in done.stdout
+    assert geopandas.read_file(out / "hill_catchments.gpkg", layer="whole_catchments").empty
+    assert not load(out / "hill_catchment_ids.tif").any()
+
+
 def test_the_files_have_their_nodata_and_unbroken_overviews(tmp_path, out):
     heights = jacksboro((600, 301))
     heights[:9, :9] = np.nan
@@ -240,6 +249,7 @@ def test_wrong_usage(cli, hill, out, line, cause):
     [
         ({"stream_area": 5, "outputs": "wetness"}, "--stream-area shapes none .* add streams"),
         ({"outlets": "reaches", "outputs": "hand"}, "--outlets shapes none .* add catchments"),
+        ({"outlets": "puddles", "stream_area": 5, "outputs": "catchment_ids"}, "add streams"),
         ({"snap": 0, "outputs": "catchment_ids"}, "--snap shapes none .* give points"),
     ],
 )

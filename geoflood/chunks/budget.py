@@ -24,6 +24,7 @@ _MOST_STORED = 4000 * MB
 _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
 _PER_CHUNK = 40_000
 _PER_RIM_CELL = 50
+_PER_SCENE = 45 * MB  # each further rain's map in the preview
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Demand:
         libraries = sum(
             LIBRARY_BYTES[name] for name in {n for row in needed for n in row.libraries}
         )
+        if "preview" in self.settings.outputs:
+            libraries += _PER_SCENE * (len(self.settings.rain or [""]) - 1)
         return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
 
 

@@ -77,8 +77,10 @@ def find_network(
 ) -> Network:
     """Does its work when called. `least` is the area that a stream drains."""
     ways, layout, store = Ways("Following sinks", sinks, grid), Layout.of(sinks), ChunkStore()
-    upstream, is_stream = _drained(ways, land, least, grid)
-    sweep("Finding streams", partial(_keep_streams, store), sinks, is_stream, upstream)
+    drained, square_metres, is_stream = _drained(ways, land, least, grid)
+    sweep(
+        "Finding streams", partial(_keep_streams, store, square_metres), sinks, is_stream, drained
+    )
     stream_sinks = store.to_dask("streams", layout, np.uint8)
     measure = partial(_measure, store, layout, grid.steps_by_code())
     lengths = layout.share_rows(grid.step_lengths())
@@ -92,32 +94,41 @@ def find_network(
     mouths = stretches.last[stretches.after == stretches.last]
     mouths = mouths[np.argsort(grid.reading_order(mouths))]
     return Network(
-        grid, ways, stream_sinks, upstream, table, *by_reach, mouths, ids, offsets, orders
+        grid,
+        ways,
+        stream_sinks,
+        drained * square_metres,
+        table,
+        *by_reach,
+        mouths,
+        ids,
+        offsets,
+        orders,
     )
 
 
-def _drained(ways: Ways, land: da.Array, least: Measure, grid: Grid) -> tuple[da.Array, da.Array]:
-    """Each cell's upstream area, and whether it is enough. Counts, where they serve, are exact."""
+def _drained(
+    ways: Ways, land: da.Array, least: Measure, grid: Grid
+) -> tuple[da.Array, float, da.Array]:
+    """Each cell's upstream area, the m² in its unit, and whether it makes a stream."""
     areas = grid.cell_areas()
 
     def upstream(by_row: Array) -> da.Array:
         return ways.carry_down("Summing upstream", on_land(land, by_row))
 
-    if np.ptp(areas) == 0:
-        cells = upstream(np.ones(areas.size))
-        area = cells * areas[0]
-    else:
-        area = upstream(areas)
-        cells = upstream(np.ones(areas.size)) if least.in_cells else area
-    return area, cells >= least.amount if least.in_cells else area >= least.amount * (1 - _ROUNDING)
+    are_equal = np.ptp(areas) == 0
+    unit = float(areas[0]) if are_equal else 1.0  # counts of cells are exact
+    drained = upstream(areas / unit)
+    if not least.in_cells:
+        return drained, unit, drained >= least.amount * (1 - _ROUNDING) / unit
+    return drained, unit, (drained if are_equal else upstream(np.ones(areas.size))) >= least.amount
 
 
-def _keep_streams(
-    store: ChunkStore, index: Index, sinks: Array, is_stream: Array, upstream: Array
-) -> None:
+def _keep_streams(store: ChunkStore, unit: float, index: Index, *chunks: Array) -> None:
+    sinks, is_stream, drained = chunks
     cells, stream_sinks = np.flatnonzero(is_stream), np.full(sinks.shape, NO_SINK, np.uint8)
     stream_sinks.put(cells, sinks.take(cells))
-    store.put(index, stream_sinks, cells.astype(np.int32), upstream.take(cells))
+    store.put(index, stream_sinks, cells.astype(np.int32), drained.take(cells) * unit)
 
 
 def _measure(

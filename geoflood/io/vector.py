@@ -23,6 +23,7 @@ from geoflood.io.staging import claimed_folder
 from geoflood.outputs import Vector
 
 _CSV_BATCH = 10_000
+_SYNCHRONOUS = "OGR_SQLITE_SYNCHRONOUS"
 
 
 def write_csv(table: Columns, path: Path, name: str) -> None:
@@ -78,6 +79,17 @@ def _under_a_plain_name(path: Path) -> Iterator[Path]:
         shutil.move(draft, path)
 
 
+@contextmanager
+def _without_waiting_for_the_disk() -> Iterator[None]:
+    """A draft needs no safety from power cuts. The setting is shared, so threads take turns."""
+    before = pyogrio.get_gdal_config_option(_SYNCHRONOUS)
+    pyogrio.set_gdal_config_options({_SYNCHRONOUS: False})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options({_SYNCHRONOUS: before})
+
+
 def _rows(table: Columns, start: int, count: int) -> Columns:
     return {key: column[start : start + count] for key, column in table.items()}
 
@@ -85,7 +97,7 @@ def _rows(table: Columns, start: int, count: int) -> Columns:
 def _write_layer(
     path: Path, layer: Vector, table: Columns, shapes: Array, grid: Grid, append: bool
 ) -> None:
-    with ignoring(UserWarning, "'crs' was not provided"):
+    with ignoring(UserWarning, "'crs' was not provided"), _without_waiting_for_the_disk():
         pyogrio.raw.write(
             str(path),
             shapely.to_wkb(shapes),

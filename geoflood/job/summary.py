@@ -1,10 +1,11 @@
 """The record of one job. On disk it marks the job as finished, and lets a later run skip it."""
 
 import json
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+
+from isal import isal_zlib
 
 from geoflood.errors import writing
 from geoflood.io.mosaic import Mosaic
@@ -93,5 +94,5 @@ def _fingerprint(path: Path) -> dict[str, int]:
     checksum = 0
     with path.open("rb") as file:
         while content := file.read(2**20):
-            checksum = zlib.crc32(content, checksum)
+            checksum = isal_zlib.crc32(content, checksum)
         return {"size": file.tell(), "crc32": checksum}

@@ -62,6 +62,16 @@ def point_down(sinks: Array, jumps: Array) -> Array:
 
 
 @kernel
+def look_up(labels: Array, first: Array, further: Array) -> Array:
+    """The values of (n,) int32 labels, in a table that comes in two parts of one type."""
+    values = np.empty(labels.size, first.dtype)
+    for at in range(labels.size):
+        label = np.uint32(labels[at])
+        values[at] = first[label] if label < first.size else further[label - first.size]
+    return values
+
+
+@kernel
 def add_by_label(labels: Array, amounts: Array, sums: Array) -> None:
     """Add `amounts`, (n,) float64, to `sums[labels]`. Unlike NumPy's, this frees the GIL."""
     for at in range(labels.size):
