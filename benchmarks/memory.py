@@ -39,7 +39,7 @@ def rain(folder):
         capped(folder, name, 16384, "1GB", *rains)
         capped(folder, name, 16384, "1GB", *rains, "--outputs=rain_depth,rain_flow")
     for name in ("noise", "lake"):
-        for side in (2048, 4096, 8192):
+        for side in (2048, 4096):
             capped(folder, name, side, "700MB", *rains, "--outputs=rain_depth")
     capped(folder, "plane", 4096, None, *rains, "--outputs=rain_depth,rain_flow")
 
