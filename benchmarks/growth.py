@@ -64,7 +64,9 @@ def staircase(_):
     for pits in (1000, 250_000, 1_000_000, 4_000_000):
         steps = np.repeat(np.arange(pits, dtype=float), 2) + np.tile([0, 2], pits)
         heights = np.pad(steps[None], 1, constant_values=2.0 * pits)
-        seconds, _ = timed(partial(geoflood.flood, rain=100, outputs="rain_depth"), heights)
+        seconds, _ = timed(
+            partial(geoflood.flood, rain=100, outputs="rain_depth", z_unit="m"), heights
+        )
         row(f"{pits:,}", f"{seconds:.1f} s", f"{seconds / pits * 1e6:.1f} µs a pit")
 
 

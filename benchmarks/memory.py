@@ -10,6 +10,7 @@ from common import GEOFLOOD, TILED, measure, row, run_benchmarks, write_terrain
 
 STRIPED = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
 NO_TABLE = "filled,depth,sinks,drop_total,weights,accumulation,preview"
+BASIC = f"{NO_TABLE},puddles"
 
 
 def capped(folder, name, side, cap, *options, layout=TILED):
@@ -28,7 +29,7 @@ def capped(folder, name, side, cap, *options, layout=TILED):
 def large(folder):
     """Real terrain, far larger than the cap."""
     for name in ("valleys", "lakes"):
-        capped(folder, name, 16384, "1GB", "--outputs=all", "--connectivity=8")
+        capped(folder, name, 16384, "1GB", f"--outputs={BASIC}", "--connectivity=8")
     capped(folder, "lakes", 32768, "2GB", "--connectivity=8")
 
 
@@ -56,9 +57,9 @@ def streams(folder):
 def worst(folder):
     """The hardest terrains and the hardest file. Noise has its table measured apart."""
     for name in ("flat", "lake", "plane"):
-        capped(folder, name, 16384, "1GB", "--outputs=all", "--connectivity=8")
+        capped(folder, name, 16384, "1GB", f"--outputs={BASIC}", "--connectivity=8")
     capped(folder, "noise", 16384, "1GB", f"--outputs={NO_TABLE}", "--connectivity=8")
-    capped(folder, "lakes", 16384, "1GB", "--outputs=all", "--connectivity=8", layout=STRIPED)
+    capped(folder, "lakes", 16384, "1GB", f"--outputs={BASIC}", "--connectivity=8", layout=STRIPED)
 
 
 def least(folder):

@@ -51,11 +51,14 @@ def written(content, name="gauges.csv"):
     "name", ["g.gpkg", "g.shp", "g.geojson", "g.fgb", "a!b;c.shp", "g.shp.zip"]
 )
 def test_vector_files_in_any_crs(name, crs):
-    GAUGES.to_crs(crs).to_file(
-        f"g.{name.partition('.')[2]}", **{"SPATIAL_INDEX": "NO"} if "fgb" in name else {}
-    )
-    for file in Path().glob("g.*"):
-        file.rename(file.name.replace("g.", f"{name.partition('.')[0]}.", 1))
+    stem, ending, *zipped = name.split(".")
+    options = {"SPATIAL_INDEX": "NO"} if ending == "fgb" else {}  # which would sort the points
+    GAUGES.to_crs(crs).to_file(f"g.{ending}", **options)
+    files = [file.rename(f"{stem}{file.suffix}") for file in list(Path().glob("g.*"))]
+    if zipped:
+        with zipfile.ZipFile(name, "w") as archive:
+            for file in files:
+                archive.write(file)
     assert_the_gauges(name)
 
 
