@@ -56,6 +56,31 @@ def write_terrain(path, name, side, layout=TILED):
     return path
 
 
+def write_features(path, kind, side, count):
+    """Buildings, culverts or inlets, strewn over a terrain of `write_terrain`."""
+    import geopandas
+    import shapely
+
+    rng = np.random.default_rng(0)
+    centres = rng.uniform(5, side - 5, (count, 1, 2))
+    arms = np.exp(1j * rng.uniform(0, 7, (count, 1))) * rng.uniform(1, 4, (count, 1))
+    corners = arms * {"walls": [1, 1j, -1, -1j], "culverts": [1, -1], "drains": [0]}[kind]
+    places = (centres + np.stack((corners.real, corners.imag), -1)) * (30, -30) + (0, 6e6)
+    make = {"walls": shapely.polygons, "culverts": shapely.linestrings, "drains": shapely.points}
+    shapes, fields = make[kind](places).ravel(), {"height": rng.uniform(3, 20, count)}
+    geopandas.GeoDataFrame(fields, geometry=shapes, crs="EPSG:32633").to_file(path)
+    return path
+
+
+def punch_voids(path, count):
+    with rasterio.open(path, "r+") as dataset:
+        heights = dataset.read(1)
+        rows, columns = np.random.default_rng(0).integers(5, len(heights) - 5, (2, count))
+        for down, across in np.ndindex(3, 3):
+            heights[rows + down, columns + across] = np.nan
+        dataset.write(heights, 1)
+
+
 class Cost(NamedTuple):
     seconds: float
     megabytes: float

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from common import GEOFLOOD, JACKSBORO, measure, row, run_benchmarks, side_by_side, write_terrain
+from common import (
+    GEOFLOOD,
+    JACKSBORO,
+    measure,
+    punch_voids,
+    row,
+    run_benchmarks,
+    side_by_side,
+    write_features,
+    write_terrain,
+)
 
 SIDE = int(os.environ.get("SIDE", 8192))
 PEER = [sys.executable, Path(__file__).with_name("peers.py")]
@@ -81,6 +91,38 @@ def streams(folder):
     race(folder, options, ["topotoolbox_streams", "whitebox_streams"])
 
 
+def breach(folder):
+    """The ground after breaching up to 100 cells, 8 neighbours, uncompressed."""
+    race(folder, ["--breach=100cells", "--outputs=ground", *PLAIN], ["richdem_breach"])
+
+
+def corrections(folder):
+    """What each other correction, with 100,000 features or voids, adds to the fill and the sinks."""
+    out, dem = folder / "out", write_terrain(folder / "dem.tif", "valleys", SIDE)
+    line = [*GEOFLOOD, dem, "-o", out, "--outputs=filled,sinks", *PLAIN]
+    flags = [
+        f"--{kind}={write_features(folder / f'{kind}.gpkg', kind, SIDE, 100_000)}"
+        for kind in ("walls", "culverts", "drains")
+    ]
+    for group in ([*flags, "--closed"], ["--fill-voids"]):
+        if "--fill-voids" in group:
+            punch_voids(dem, 100_000)
+        costs = side_by_side({"": line} | {flag: [*line, flag] for flag in group}, out)
+        for flag in group:
+            ratio = costs[flag].seconds / costs[""].seconds
+            row(flag.partition("=")[0], costs[flag], costs[""], f"{ratio:.2f} times as long")
+
+
+def breached_lidar(folder):
+    """What is cut from lidar_potholes_dem.tif, of the folder GEOFLOOD_TEST_DEMS."""
+    dem = Path(os.environ["GEOFLOOD_TEST_DEMS"]) / "lidar_potholes_dem.tif"
+    measure(*GEOFLOOD, dem, "-o", folder, "--breach=200cells", "--outputs=ground,depth", *PLAIN)
+    measure(*PEER, "richdem_breach", dem, folder)
+    for tool, file in (("geoflood", f"{dem.stem}_ground.tif"), ("RichDEM", "ground.tif")):
+        row(tool, f"{np.abs(read(folder / file) - read(dem)).sum():,.0f} m³ changed")
+    row("wet cells left", (read(folder / f"{dem.stem}_depth.tif") > 0).sum())
+
+
 def default(folder):
     """The default outputs, beside a script that only reads the DEM and writes the same bands."""
 
@@ -117,6 +159,9 @@ run_benchmarks(
     rain,
     five_rains,
     streams,
+    breach,
+    corrections,
+    breached_lidar,
     default,
     small,
     scaling,

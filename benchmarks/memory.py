@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 
-from common import GEOFLOOD, TILED, measure, row, run_benchmarks, write_terrain
+from common import GEOFLOOD, TILED, measure, row, run_benchmarks, write_features, write_terrain
 
 STRIPED = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
 NO_TABLE = "filled,depth,sinks,drop_total,weights,accumulation,preview"
@@ -54,6 +54,22 @@ def streams(folder):
         capped(folder, "lakes", 4096, "800MB", six, "--connectivity=8", f"--stream-area={area}")
 
 
+def corrections(folder):
+    """A million buildings, and long breaches at the least cap that geoflood accepts."""
+    walls = write_features(folder / "walls.gpkg", "walls", 8192, 10**6)
+    capped(folder, "valleys", 8192, None, f"--walls={walls}", "--outputs=ground")
+    for length in ("100cells", "12km"):
+        capped(
+            folder,
+            "lakes",
+            4096,
+            None,
+            f"--breach={length}",
+            "--outputs=ground",
+            "--connectivity=8",
+        )
+
+
 def worst(folder):
     """The hardest terrains and the hardest file. Noise has its table measured apart."""
     for name in ("flat", "lake", "plane"):
@@ -86,4 +102,4 @@ def python(folder):
     row(measure(sys.executable, "-c", script, dem, folder / "filled.tif"))
 
 
-run_benchmarks(large, rain, streams, worst, least, puddles, python)
+run_benchmarks(large, rain, streams, corrections, worst, least, puddles, python)

@@ -63,6 +63,15 @@ def richdem_rain(dem, out):
     ThreadPoolExecutor().submit(rain).result()
 
 
+def richdem_breach(dem, out):
+    import richdem
+
+    heights, profile = read(dem)
+    surface = richdem.rdarray(heights, no_data=-9999, geotransform=profile["transform"].to_gdal())
+    richdem.BreachDepressions(surface, in_place=True, topology="D8")
+    write(out / "ground.tif", surface, profile)
+
+
 def whitebox_fill(dem, out, accumulate=False):
     import whitebox_workflows
 

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import shapely
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -75,6 +76,20 @@ def catchments():
     preview("catchments", outlets=DEM.with_name("gauges.csv"), stream_area="2km2")
 
 
+def corrections():
+    """A made-up road embankment across the sample's eastern valley."""
+    road = shapely.LineString([(-84.205, 36.315), (-84.17, 36.262)])
+    dammed = {"connectivity": 8, "walls": road, "wall_height": 60, "stream_area": "2km2"}
+    figure = Figure((12, 4.6), layout="constrained")
+    cases = {"The road is a dam": {}, "With --breach 500m": {"breach": "500m"}}
+    for axes, (title, options) in zip(figure.subplots(1, 2), cases.items(), strict=True):
+        geoflood.Drainage(DEM, **dammed, **options).plot(axes)
+        axes.plot(*road.xy, color="#222222", linewidth=2)
+        axes.set_title(title, loc="left")
+        axes.set(xlim=(-84.27, -84.13), ylim=(36.24, 36.34), xticks=[], yticks=[])
+    figure.savefig(IMAGES / "corrections.jpg", dpi=110, pil_kwargs={"quality": 88})
+
+
 def qgis():
     with tempfile.TemporaryDirectory() as folder:
         geoflood.run(DEM, folder, outputs="filled,depth,accumulation", connectivity=8)
@@ -85,6 +100,6 @@ def qgis():
         drawn.crop((0, 190, drawn.width, 900)).save(IMAGES / "qgis.jpg", quality=90, subsampling=0)
 
 
-for picture in (exponents, chunks, rain, catchments, qgis):
+for picture in (exponents, chunks, rain, catchments, corrections, qgis):
     if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
         picture()

@@ -7,7 +7,21 @@ _ENDINGS = {
     "nodata": "beside nodata",
     "sea": "in the sea",
     "flats": "on flats",
+    "drains": "in drains",
 }
+
+
+def ground_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    if "lowered_cells" not in stats:
+        return {}
+    changes = [
+        f"{amount(stats[f'{how}_cells'], 'cells')} {how} by {amount(stats[f'{how}_m3'], 'm³')}"
+        for how in ("raised", "lowered")
+        if stats[f"{how}_cells"]
+    ]
+    if voids := stats["filled_void_cells"]:
+        changes.insert(0, f"{amount(voids, 'cells')} of voids filled")
+    return {"ground": ", ".join(changes) or "unchanged"}
 
 
 def puddle_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
@@ -18,7 +32,8 @@ def puddle_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
 
 def runoff_lines(stats: dict[str, Any], model: Any) -> dict[str, str]:
     units = model.accumulation_units
-    ended = (amount(stats[f"ended_{place}_{units}"], where) for place, where in _ENDINGS.items())
+    keys = {f"ended_{place}_{units}": where for place, where in _ENDINGS.items()}
+    ended = (amount(stats[key], where) for key, where in keys.items() if key in stats)
     runoff = amount(stats[f"runoff_{units}"], units.replace("2", "²"))
     return {"runoff": runoff, "  ended": ", ".join(ended)}
 
@@ -55,4 +70,5 @@ def _water(volume: float, area: float, depth: float) -> str:
 def amount(value: float | None, unit: str) -> str:
     if value is None:
         return "none"
+    unit = "cell" if (value, unit) == (1, "cells") else unit
     return f"{value:,.0f} {unit}" if 1000 <= abs(value) < 1e15 else f"{value:.4g} {unit}"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from geoflood.compass import COMPASS, directions
 from geoflood.errors import GeofloodError, warn
+from geoflood.measures import Measure
 from geoflood.options import Routing
 
 if TYPE_CHECKING:
@@ -155,6 +156,17 @@ class Grid:
         dx, reach = self.cell_sizes[0], 1.01 * reach / self._shear
         rows = span(row, reach / self._shortest_row, self.shape[0])
         return rows, span(column, reach / dx[rows].min(), self.shape[1])
+
+    def cells_within(self, length: Measure) -> tuple[int, int]:
+        """The most rows and columns that a way of this length and one more step can span."""
+        dx, dy = (
+            1 if length.in_cells else size.min() * self._shear / 1.01 for size in self.cell_sizes
+        )
+        rows, columns = (
+            int(min(length.amount / size + 1, cells))
+            for size, cells in zip((dy, dx), self.shape, strict=True)
+        )
+        return rows, columns
 
     @cached_property
     def _shortest_row(self) -> float:

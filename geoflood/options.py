@@ -17,8 +17,22 @@ from geoflood.outputs import OUTPUTS, choose_outputs, idle_options, parse_output
 from geoflood.places import InMemory, Place
 
 STREAM_AREA, SNAP = Measure(1000, in_cells=True), Measure(10, in_cells=True)
-FEATURES = {"outlets": (("points",), "area_km2")}
-"""The options that name features: the kinds of shape that they take, and a field that they heed."""
+
+
+class Wanted(NamedTuple):
+    """What an option takes of its features."""
+
+    kinds: tuple[str, ...]
+    number: str | None = None  # a field that holds amounts
+    other_fields: bool = False
+
+
+FEATURES = {
+    "outlets": Wanted(("points",), "area_km2", other_fields=True),
+    "walls": Wanted(("lines", "polygons"), "height"),
+    "culverts": Wanted(("lines",)),
+    "drains": Wanted(("points", "lines", "polygons")),
+}
 
 
 class Option(NamedTuple):
@@ -29,6 +43,7 @@ class Option(NamedTuple):
     metavar: str | None = None
     dialog: str | None = "advanced"  # its part of the plugin's dialog: "main", "advanced" or none
     recorded: bool = True  # whether it shapes the files, and so is stored with them
+    tunes: str | None = None  # an option without which it does nothing
 
     def checked(self, value: Any) -> Any:
         if value is None and self.default is None:
@@ -79,7 +94,8 @@ class Model(Routing):
         "Whose catchments: mouths (the default), reaches, puddles, a file of points, or X,Y. "
         "Points can be repeated.", "WHAT", dialog="main")
     snap: Measure | None = option(None, measures.LENGTH, "Snapping distance",
-        "How far a point may move to a stream: m, km or cells; 10cells by default.", "LENGTH")
+        "How far a point may move to a stream: m, km or cells; 10cells by default.", "LENGTH",
+        tunes="points")
     min_depth: float = option(0, checks.AMOUNT, "Minimum depth (of a puddle)",
         "Keep puddles this deep, in the heights' unit.", "D", dialog="main")
     min_area: float = option(0, checks.AMOUNT, "Minimum area (of a puddle)",
@@ -92,10 +108,34 @@ class Model(Routing):
         dialog="main")
     runoff: Any = option(None, rains.RUNOFF, "Runoff",
         "A raster or a number that scales the rain, and accumulates in place of 1.", "FILE|F")
+    fill_voids: bool = option(False, SWITCH, "Fill voids",
+        "Give each patch of nodata inside the DEM the height of its lowest neighbour.")
+    walls: Any = option(None, places.SHAPES, "Walls (buildings, dikes)",
+        "Raise the cells that these lines or polygons touch, by their field height.", "FEATURES")
+    wall_height: float | None = option(None, checks.AMOUNT, "Wall height",
+        "For walls with no height of their own, in the heights' unit; 3 m by default.", "H",
+        tunes="walls")
+    culverts: Any = option(None, places.SHAPES, "Culverts",
+        "Cut an even bed along each of these lines, from one end to the other.", "FEATURES")
+    breach: Measure | None = option(None, measures.LENGTH, "Breach length",
+        "Give each pit the cheapest cut to lower ground, up to this long: m, km or cells.",
+        "LENGTH")
+    breach_depth: float | None = option(None, checks.AMOUNT, "Breach depth",
+        "The deepest that a cut may be, in the heights' unit.", "D", tunes="breach")
+    drains: Any = option(None, places.SHAPES_OR_POINTS, "Drains (sinkholes, inlets, pumps)",
+        "Water leaves the map in the cells that these features, or X,Y, touch.", "FEATURES")
+    closed: bool = option(False, SWITCH, "Closed edges",
+        "The border and nodata hold water back, as on a DEM clipped to a catchment.")
     band: int | None = option(None, checks.COUNT, "Band",
         "Which of several bands or subdatasets has the heights, from 1.", "N")
     nodata: float | None = option(None, checks.ANY_NUMBER, "Nodata value (a further one)",
         "Treat this stored value as nodata too.", "V")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.closed and (self.sea_level is not None or self.boundary == "wrap"):
+            other = "--boundary wrap" if self.sea_level is None else "--sea-level"
+            raise UsageError(f"--closed and {other} say different things of the edge; give one.")
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Model":
@@ -201,8 +241,9 @@ def warn_of_idle_options(model: Model, outputs: tuple[str, ...]) -> None:
     others = [name for name in outputs if "outlets" not in OUTPUTS[name].options]
     if model.outlets == "puddles" and "stream_area" in idle_options(others, model):
         ways_out["stream_area"] = "add streams to --outputs"
-    if model.snap and not model.has("points"):
-        ways_out["snap"] = "give points as --outlets"
+    for name, tuned in ((name, option.tunes) for name, option in OPTIONS.items()):
+        if tuned and model.has(name) and not model.has(tuned):
+            ways_out[name] = "give points as --outlets" if tuned == "points" else f"give --{tuned}"
     for name, way_out in ways_out.items():
         warn(f"--{name.replace('_', '-')} shapes none of the outputs; {way_out} to use it.")
 

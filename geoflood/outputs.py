@@ -40,12 +40,16 @@ class Output:
     requires: str | None = None  # an option without which it cannot be had
     default: bool = False
     asked_by: tuple[str, ...] = ()  # the options that add it to the default
+    only_if_asked: bool = False  # whether "all" too leaves it out without one of those
     gains: tuple[str, ...] = ()  # further needs, where the options ask for those
     in_dialog: bool = False  # whether the plugin makes it by default too
     printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
 
     def is_allowed(self, model: Any) -> bool:
         return self.requires is None or model.has(self.requires)
+
+    def is_in_all(self, model: Any) -> bool:
+        return self.is_asked_for(model) if self.only_if_asked else self.is_allowed(model)
 
     def is_asked_for(self, model: Any) -> bool:
         return any(map(model.has, self.asked_by))
@@ -193,6 +197,11 @@ _ROWS = (
     Raster("wetness", "Wetness index", long_name="topographic wetness index", unit="ln(m)",
         dtype="float32", needs=("weights",), memory=_ROUTING, scratch=Bytes(7),
         style=legends.wetness, place=44),
+    Raster("ground", "Corrected ground", unit="{height}", dtype=None, smooth=True,
+        asked_by=("fill_voids", "walls", "culverts", "breach"), only_if_asked=True,
+        printed=figures.ground_lines,
+        needs=("filled",), memory=Bytes(32, heights=5), scratch=Bytes(heights=1),
+        style=legends.terrain, place=12, shown=True, hidden_by=("filled",)),
     Picture("preview", "Preview picture",
         needs=("depth", "accumulation"), gains=("rain_depth", "rain_flow", "streams", "catchments"),
         memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
@@ -220,22 +229,21 @@ def choose_outputs(
     for row in rows:
         if row.name in names and not row.is_allowed(model):
             raise UsageError(f"The output {row.name} needs the option --{row.requires}; give it.")
-    return tuple(
-        r.name for r in rows if r.name in names or ("all" in names and r.is_allowed(model))
-    )
+    return tuple(r.name for r in rows if r.name in names or ("all" in names and r.is_in_all(model)))
 
 
 def with_gains(names: Collection[str], model: Any) -> list[str]:
     """These outputs, and those whose figures come with them."""
-    gained = {gain for name in names for gain in OUTPUTS[name].gains}
+    gained = {gain for name in names for gain in (*OUTPUTS[name].gains, "ground")}
     gained = {name for name in gained if OUTPUTS[name].is_asked_for(model)}
     return [name for name in OUTPUTS if name in names or name in gained]
 
 
 def with_needs(names: Collection[str], model: Any) -> set[Output]:
     """These outputs, and all that they are computed from."""
-    rows = {OUTPUTS[name] for name in with_gains(names, model)}
-    return rows.union(*(with_needs(row.needs, model) for row in rows))
+    found = with_gains(names, model)
+    needs = {need for name in found for need in OUTPUTS[name].needs} - {*found}
+    return with_needs({*found, *needs}, model) if needs else {OUTPUTS[name] for name in found}
 
 
 def idle_options(names: Collection[str], model: Any) -> list[str]:

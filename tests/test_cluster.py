@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 import dask
 import distributed
 import pytest
+import shapely
 from terrain import COMMAND, JACKSBORO, assert_identical, assert_same_rasters, listing, load
 
 import geoflood as gf
@@ -76,6 +77,16 @@ def test_two_workers_with_chunks_on_disk_give_the_local_result(address, local, o
     assert not evaluated_here
     assert_same_rasters(summary, local)
     assert set(listing(out)) == {*summary["files"], "jacksboro_summary.json"}
+
+
+def test_corrections_on_a_cluster(address, tmp_path):
+    dike = shapely.LineString([(-84.35, 36.2), (-84.2, 36.3)])
+    options = {"walls": dike, "culverts": shapely.reverse(dike), "drains": dike.centroid}
+    options |= {"fill_voids": True, "breach": "2km", "closed": True, "outputs": "ground,sinks"}
+    here = gf.run(JACKSBORO, tmp_path / "here", **options)
+    there = gf.run(JACKSBORO, tmp_path / "there", scheduler=address, chunks=128, **options)
+    assert here["stats"]["lowered_cells"] > 0
+    assert_same_rasters(there, here)
 
 
 def test_an_active_client(address, local, tmp_path):

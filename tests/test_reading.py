@@ -312,7 +312,7 @@ def test_only_inner_voids_are_warned_of(tmp_path, out):
     heights[:40, 31] = np.nan
     assert gf.run(save(tmp_path / "a.tif", heights), out, chunks=16)["warnings"] == []
     heights[47:50, 47:50] = heights[60, 5] = np.nan
-    with pytest.warns(gf.GeofloodWarning, match='2 inner voids.*"Fill NoData"'):
+    with pytest.warns(gf.GeofloodWarning, match="2 inner voids.*--fill-voids"):
         gf.run(save(tmp_path / "b.tif", heights), out, chunks=16)
 
 

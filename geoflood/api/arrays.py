@@ -187,6 +187,14 @@ def flood(
     snap: str | float | None = None,
     min_depth: float = 0,
     min_area: float = 0,
+    fill_voids: bool = False,
+    walls: Places | None = None,
+    wall_height: float | None = None,
+    culverts: Places | None = None,
+    breach: str | float | None = None,
+    breach_depth: float | None = None,
+    drains: Places | None = None,
+    closed: bool = False,
 ) -> xr.Dataset:
     """The rasters of `run`, under their output names. "all" means every raster.
 

@@ -11,11 +11,13 @@ import xarray as xr
 
 from geoflood.api.files import PathLike, as_heights
 from geoflood.api.raster import Raster, RasterLike
+from geoflood.chunks.budget import Demand, require_room_to_breach
+from geoflood.chunks.machine import usable_cores, usable_memory
 from geoflood.errors import UsageError
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
 from geoflood.job.one import inspect_raster, read_shapes
-from geoflood.options import Model
+from geoflood.options import Model, Settings
 from geoflood.outputs import RASTERS
 
 AmountOrRaster = float | PathLike | RasterLike
@@ -47,6 +49,12 @@ class Opened:
         }
         for name, file in self.files.items():
             inputs[name] = inputs[name]._replace(encoding=file.sources[0].encoding)
+        if model.breach:
+            grid, cells = self.dem.grid, self.dem.cells
+            demand = Demand(grid.shape, cells.itemsize, Settings(breach=model.breach), 0)
+            require_room_to_breach(
+                demand, grid, usable_memory() // usable_cores(), int(max(cells.chunksize))
+            )
         self.flood = Flood(inputs.pop("dem"), model, inputs, read_shapes(model, self.dem.grid))
 
     def raster(self, output: str) -> xr.DataArray:

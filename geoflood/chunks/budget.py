@@ -4,14 +4,17 @@ The figures are generous estimates. `benchmarks/memory.py` checks them on the wo
 """
 
 import math
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE
 from geoflood.errors import GeofloodError
+from geoflood.grid import Grid
+from geoflood.measures import Measure
 from geoflood.options import Settings
-from geoflood.outputs import LIBRARY_BYTES, MB, RASTERS, Bytes, with_needs
+from geoflood.outputs import LIBRARY_BYTES, MB, OUTPUTS, RASTERS, Bytes, with_needs
 
 GDAL_CACHE = 32 * MB
 LIBRARIES = 400 * MB
@@ -25,6 +28,9 @@ _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
 _PER_CHUNK = 40_000
 _PER_RIM_CELL = 50
 _PER_SCENE = 45 * MB  # each further rain's map in the preview
+_FEATURE_BATCH = 100 * MB
+# To breach: for each cell of a chunk's window, and for each within the reach of one pit.
+_PER_WINDOW_CELL, _PER_CELL_IN_REACH = Bytes(16, heights=1), Bytes(130, heights=2)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class Demand:
     settings: Settings
     block_bytes: int
     """What it takes to read the input's largest block, which GDAL can only decode whole."""
+    reach: tuple[int, int] = (0, 0)  # of a breach, in rows and columns
 
     @property
     def cells(self) -> int:
@@ -68,12 +75,33 @@ class Demand:
         # Chunks smaller than the file's blocks are joined for writing.
         task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)
         tasks = min(threads, chunks) * (task_cells * per_cell + self.block_bytes)
+        tasks = max(tasks, min(threads, chunks) * self._breaching(rows, columns))
+        names = {name for row in needed for name in row.libraries}
+        reads_features = bool(self.settings.places.keys() - {"outlets"})
         libraries = sum(
-            LIBRARY_BYTES[name] for name in {n for row in needed for n in row.libraries}
+            map(LIBRARY_BYTES.__getitem__, names | {"vectors"} if reads_features else names)
         )
+        libraries += _FEATURE_BATCH * reads_features
         if "preview" in self.settings.outputs:
             libraries += _PER_SCENE * (len(self.settings.rain or [""]) - 1)
         return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
+
+    def _breaching(self, rows: int, columns: int) -> int:
+        if not any(self.reach):
+            return 0
+        window, in_reach = (
+            math.prod(
+                min(n + 2 * more, most)
+                for n, more, most in zip(box, self.reach, self.shape, strict=True)
+            )
+            for box in ((rows, columns), (1, 1))
+        )
+        own = rows * columns * self._per_cell(OUTPUTS["ground"].memory)
+        return (
+            own
+            + window * self._per_cell(_PER_WINDOW_CELL)
+            + in_reach * self._per_cell(_PER_CELL_IN_REACH)
+        )
 
 
 @dataclass(frozen=True)
@@ -103,3 +131,22 @@ def too_small(demand: Demand, cap: int, taken: int, side: int | None) -> Geofloo
         f"cells and these outputs; the least that would do is --memory "
         f"{10 * math.ceil((taken + least) / (10 * MB))}MB."
     )
+
+
+def require_room_to_breach(demand: Demand, grid: Grid, room: int, side: int | None) -> None:
+    """Refuse a breach that is too long for `room` bytes, if a shorter one would fit."""
+    asked = demand.settings.breach
+
+    def fits(length: Measure) -> bool:
+        return plan(replace(demand, reach=grid.cells_within(length)), room, side, 1) is not None
+
+    if not asked or fits(asked):
+        return
+    amounts = range(1, int(min(asked.amount, 2**62)) + 1)
+    longest = bisect_left(amounts, True, key=lambda n: not fits(replace(asked, amount=n)))
+    if longest:
+        unit = "cells" if asked.in_cells else "m"
+        raise GeofloodError(
+            f"A breach of {asked.amount:,.15g} {unit} is too long for the memory; the longest that "
+            f"would do is --breach {longest}{unit}, unless you give more --memory."
+        )

@@ -1,8 +1,8 @@
 """Chunks with a halo of one cell from their neighbours."""
 
 import uuid
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import product
 from typing import Any
 
@@ -94,6 +94,18 @@ def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
         padded[_PLACE[down], _PLACE[across]] = chunk[_FACING[down], _FACING[across]]
         release_pages(chunk)
     return padded
+
+
+def neighbours(padded: Array, offsets: Array) -> Iterator[Array]:
+    """For each direction, the neighbours of the cells of a chunk with a halo."""
+    rows, columns = padded[1:-1, 1:-1].shape
+    return (padded[y : y + rows, x : x + columns] for y, x in offsets + 1)
+
+
+def beside(padded: Array, offsets: Array) -> Array:
+    """Which cells have a true neighbour."""
+    found: Array = reduce(np.logical_or, neighbours(padded, offsets))
+    return found
 
 
 class _Step:

@@ -13,6 +13,7 @@ import numpy as np
 from geoflood.grid import Array
 
 Index = tuple[int, int]
+Box = tuple[slice, slice]
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 
 DEFAULT_SIDE = 1024
@@ -126,3 +127,13 @@ def mark_sides(chunk: Array, sides: Array) -> Array:
     for line, chosen in zip((mask[0], mask[-1], mask[:, 0], mask[:, -1]), sides, strict=True):
         line |= chosen
     return mask
+
+
+def overlap(one: Box, other: Box) -> tuple[Box, Box]:
+    """The cells that two boxes share, counted from the corner of each."""
+    spans = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)]
+    (top, bottom), (left, right) = spans
+    return tuple(  # type: ignore[return-value]
+        np.s_[top - rows.start : bottom - rows.start, left - columns.start : right - columns.start]
+        for rows, columns in (one, other)
+    )

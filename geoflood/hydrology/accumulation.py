@@ -13,7 +13,7 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import with_halo
+from geoflood.chunks.halo import beside, with_halo
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.settle import Exchange, Mail, settle
 from geoflood.chunks.store import ChunkStore, Record
@@ -21,6 +21,7 @@ from geoflood.chunks.sweep import sweep
 from geoflood.chunks.tasks import Progress, run_tasks
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.exits import DRAIN, OPEN_EDGE, Exits
 from geoflood.kernels import flow_graph
 from geoflood.kernels.flow_graph import DONE, Waiting
 from geoflood.kernels.messages import make_messages
@@ -35,6 +36,7 @@ class Fate(IntEnum):
     NODATA = 2
     SEA = 3
     FLATS = 4
+    DRAINS = 5
 
 
 class Accumulation(NamedTuple):
@@ -43,13 +45,18 @@ class Accumulation(NamedTuple):
 
 
 def accumulate(
-    weights: da.Array, grid: Grid, model: Model, runoff: da.Array | float, surface: da.Array | None
+    weights: da.Array,
+    grid: Grid,
+    model: Model,
+    runoff: da.Array | float,
+    surface: da.Array | None,
+    exits: Exits = OPEN_EDGE,
 ) -> Accumulation:
     """Does its work when called. Water that stops beside a NaN of `surface` is not on a flat."""
     layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
     graphs = ChunkStore()
     exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=model.boundary == "wrap")
-    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore())
+    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), exits.closed)
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
     even = partial(da.full, layout.shape, chunks=layout.chunks)
@@ -58,6 +65,7 @@ def accumulate(
         weights,
         even(runoff) if isinstance(runoff, float) else runoff,
         with_halo(surface, np.nan),
+        *exits.arrays,
     )
     started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.share_rows(areas))
     total_runoff = sum(chunk.runoff for chunk in started.values())
@@ -66,19 +74,10 @@ def accumulate(
     finishing = {index: partial(chunks.finish, index) for index in layout}
     ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
     totals = np.sum(ended, axis=0).tolist()
-    stats = {f"ended_{fate.name.lower()}_{units}": totals[fate] for fate in Fate if fate}
+    endings = [fate for fate in Fate if fate and (fate != Fate.DRAINS or exits.arrays)]
+    stats = {f"ended_{fate.name.lower()}_{units}": totals[fate] for fate in endings}
     cells = chunks.finished.to_dask("accumulation", layout, np.float32, halo=1)
     return Accumulation(cells, {f"runoff_{units}": total_runoff, **stats})
-
-
-def _beside_nodata(offsets: Array, padded: Array) -> Array:
-    """Which cells of a chunk with a halo have a NaN neighbour."""
-    missing = np.isnan(padded)
-    rows, columns = missing[1:-1, 1:-1].shape
-    found = np.zeros((rows, columns), np.bool_)
-    for row, column in offsets + 1:
-        found |= missing[row : row + rows, column : column + columns]
-    return found
 
 
 class _Started(NamedTuple):
@@ -96,10 +95,10 @@ class _Chunks:
     graphs: ChunkStore
     drained: ChunkStore
     finished: ChunkStore
+    closed: bool
 
-    def start(
-        self, index: Index, weights: Array, runoff: Array, surface: Array, areas: Array
-    ) -> _Started:
+    def start(self, index: Index, *chunks: Array) -> _Started:
+        weights, runoff, surface, *outlets, areas = chunks
         weights, nodata, stops = _inspect(weights)
         on_border = self.exchange.layout.on_border(index)
         open_sides = ~on_border | self.exchange.wrap
@@ -108,8 +107,11 @@ class _Chunks:
         fates = np.where(mark_sides(in_halo, ~open_sides), np.uint8(Fate.SEA), np.uint8(0))
         inner = fates[1:-1, 1:-1]
         inner[stops] = Fate.FLATS
-        inner[stops & _beside_nodata(self.offsets, surface)] = Fate.NODATA
-        inner[stops & mark_sides(stops, on_border)] = Fate.BORDER
+        leaves = outlets[0] > 0 if self.closed else stops
+        inner[leaves & beside(np.isnan(surface), self.offsets)] = Fate.NODATA
+        inner[leaves & mark_sides(stops, on_border)] = Fate.BORDER
+        for marks in outlets:
+            inner[marks == DRAIN] = Fate.DRAINS
         inner[nodata] = Fate.SEA  # a share that points at nodata collects there
 
         water = np.zeros(fates.shape)

@@ -99,9 +99,9 @@ def measure_catchments(targets: Targets, grid: Grid) -> Catchments:
     return Catchments(table, down, on_border > 0)
 
 
-def with_gauges(catchments: Catchments, gauges: Gauges) -> Catchments:
+def with_gauges(catchments: Catchments, gauges: Gauges, closed: bool) -> Catchments:
     """Add how far the points moved, and their own fields. Warns of what may be cut off."""
-    if catchments.reach_the_border.any():
+    if catchments.reach_the_border.any() and not closed:
         warn(
             f"The catchment of {gauges.named(catchments.reach_the_border)} reaches the DEM's "
             "border, and may be cut off; a larger DEM would tell."

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.seams import across_seams, along_border
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stored, sweep
-from geoflood.grid import Array
+from geoflood.grid import Array, Grid
 from geoflood.heights import sea_height
+from geoflood.hydrology.exits import OPEN_EDGE, Exits, on_the_edge
 from geoflood.kernels.catchments import OUTSIDE, find_catchments
 from geoflood.kernels.priority_flood import priority_flood
 from geoflood.kernels.spill_tree import raise_to_levels, spill_tree
@@ -28,14 +31,18 @@ class _Summary(NamedTuple):
     rim_heights: Rim
 
 
-def fill(heights: da.Array, routing: Routing) -> da.Array:
+def fill(heights: da.Array, routing: Routing, exits: Exits = OPEN_EDGE) -> da.Array:
     """The level of each cell once rain has filled every hollow. Does its work when called."""
     sea = sea_height(routing.sea_level, heights.dtype)
     heights = stored("Reading", heights)
+    if routing.sea_level is not None and exits.outlets is not None:
+        # Drains keep the land behind a dike below the sea, so that stands on the edge alone.
+        heights, sea = _with_sea_on_the_edge(heights, exits.outlets, routing, sea), np.nan
     layout = Layout.of(heights)
     catchments, filled = ChunkStore(), ChunkStore()
-    summarise = partial(_summarise, catchments, routing.connectivity)
-    levels = _flood_seams(layout, sweep("Finding hollows", summarise, heights), routing, sea)
+    summarise = partial(_summarise, catchments, routing.connectivity, exits.closed)
+    summaries = sweep("Finding hollows", summarise, heights, *exits.arrays)
+    levels = _flood_seams(layout, summaries, routing, sea, exits.closed)
     sweep("Filling", partial(_raise, catchments, filled), heights, per_chunk=levels)
     return filled.to_dask("filled", layout, heights.dtype)
 
@@ -46,8 +53,31 @@ def water_depth(filled: Array, heights: Array) -> Array:
     return depth
 
 
-def _summarise(store: ChunkStore, connectivity: int, index: Index, heights: Array) -> _Summary:
+def _with_sea_on_the_edge(
+    heights: da.Array, drains: da.Array, routing: Routing, sea: float
+) -> da.Array:
+    offsets = dict.fromkeys(Layout.of(heights), Grid((1, 1)).offsets(routing.connectivity))
+    arrays, lift = (with_halo(heights, np.nan), drains), partial(_lift, sea)
+    return stored("Setting the sea", map_chunks("sea", lift, offsets, *arrays, dtype=heights.dtype))
+
+
+def _lift(sea: float, offsets: Array, padded: Array, drains: Array) -> Array:
+    heights = padded[1:-1, 1:-1]
+    return np.where(on_the_edge(padded, offsets) & (drains == 0) & (heights < sea), sea, heights)
+
+
+def _summarise(
+    store: ChunkStore,
+    connectivity: int,
+    closed: bool,
+    index: Index,
+    heights: Array,
+    outlets: Array | None = None,
+) -> _Summary:
+    heights = np.fmin(heights, np.inf) if closed else heights  # nodata is then a wall
     catchments = find_catchments(heights, connectivity)
+    if outlets is not None:
+        catchments = catchments.opened_at(np.flatnonzero(outlets), heights)
     tree = spill_tree(catchments)
     store.put(index, catchments.labels, tree.exits, tree.spills)
     return _Summary(
@@ -60,7 +90,7 @@ def _summarise(store: ChunkStore, connectivity: int, index: Index, heights: Arra
 
 
 def _flood_seams(
-    layout: Layout, summaries: dict[Index, _Summary], routing: Routing, sea: float
+    layout: Layout, summaries: dict[Index, _Summary], routing: Routing, sea: float, closed: bool
 ) -> dict[Index, Array]:
     """The level of each chunk's terminals, from one priority-flood over all of them."""
     nodes: dict[Index, Array] = {}
@@ -75,8 +105,9 @@ def _flood_seams(
         height_rims[index] = summary.rim_heights
         passes.append((numbers[summary.sides], summary.pass_heights))
 
-    border = along_border(layout, node_rims)
-    passes.append(_lowest_passes(border, np.zeros_like(border), along_border(layout, height_rims)))
+    if not closed:
+        border = along_border(layout, node_rims)
+        passes.append(_lowest_passes(border, 0 * border, along_border(layout, height_rims)))
     for sides, heights in zip(
         across_seams(layout, node_rims, routing.connectivity),
         across_seams(layout, height_rims, routing.connectivity),

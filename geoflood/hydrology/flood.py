@@ -13,16 +13,19 @@ import numpy as np
 
 from geoflood.compass import NO_SINK
 from geoflood.heights import METRES_PER_UNIT, sea_height
-from geoflood.hydrology import indices
+from geoflood.hydrology import indices, leaks
 from geoflood.hydrology.accumulation import Accumulation, accumulate
 from geoflood.hydrology.catchments import Catchments, measure_catchments, with_gauges
 from geoflood.hydrology.features import Columns, Features, points
+from geoflood.hydrology.ground.corrections import Ground
+from geoflood.hydrology.ground.voids import Voids, find_voids
 from geoflood.hydrology.groundwork import Groundwork, once
 from geoflood.hydrology.puddles import Puddles
 from geoflood.hydrology.rain import Rains, let_it_rain, rain_columns, rain_flow
 from geoflood.hydrology.streams import Network
 from geoflood.hydrology.survey import water_stats
 from geoflood.hydrology.thumbnail import Outlined, Preview, Scene, sampled_for_picture, thumbnail
+from geoflood.hydrology.ways import Ways
 from geoflood.hydrology.weights import drop_total, flow_weights
 from geoflood.outputs import OUTPUTS, Picture, with_gains
 
@@ -54,11 +57,58 @@ class Flood(Groundwork):
             _ = self.net_rains  # which refuses a bad raster before any work
         results = (getattr(self, name) for name in names if not isinstance(OUTPUTS[name], Picture))
         parts = [self._water, *(getattr(result, "stats", {}) for result in results)]
+        self._warn_of_leaks()
         return {k: v if math.isfinite(v) else None for part in parts for k, v in part.items()}
 
     @once
     def _water(self) -> dict[str, float]:
         return water_stats(self.survey, self.heights, self.unit)
+
+    def _warn_of_leaks(self) -> None:
+        """Rivers are followed only where their sinks have been worked out anyway."""
+        nodata = self.heights.size - self.survey.valid_cells
+        if self.model.closed or not (nodata and self.survey.valid_cells):
+            return
+        _ = self._voids
+        mostly_clipped = nodata >= leaks.LEAST_CLIPPED_SHARE * self.heights.size
+        if mostly_clipped and self.model.sea_level is None and self._rivers:
+            _ = self._clipping
+
+    @once
+    def _voids(self) -> Voids:
+        voids = Voids(0, self.heights) if self.model.fill_voids else find_voids(self.heights)
+        if voids.total:
+            leaks.warn_of_voids(self.heights, voids, self._rivers)
+        return voids
+
+    @once
+    def _clipping(self) -> None:
+        assert self._rivers
+        whole = self._voids.filled if self._voids.total else self.heights
+        leaks.warn_of_clipping(whole, self._rivers, METRES_PER_UNIT[self.unit])
+
+    @property
+    def _rivers(self) -> leaks.Rivers | None:
+        if not (self.has("edge_sinks") or (self.has("sinks") and self.model.boundary == "edge")):
+            return None
+        offsets, land_cells = self.grid.offsets(self.model.connectivity), self.survey.valid_cells
+        sinks = self.edge_sinks.cells
+        return leaks.Rivers(sinks, lambda: self._passing_cells, land_cells, offsets, self.exits)
+
+    @once
+    def _passing_cells(self) -> da.Array:
+        if self._has_plain_accumulation("cells"):
+            return self.accumulation.cells
+        ways = Ways("Following the runoff", self.edge_sinks.cells, self.grid)
+        return ways.carry_down("Summing the runoff", (~da.isnan(self.heights)).astype(float))
+
+    def _has_plain_accumulation(self, units: str) -> bool:
+        usual = not any(map(self.model.has, ("boundary", "route_flats", "runoff", "sea_level")))
+        return usual and self.model.accumulation_units == units and self.has("accumulation")
+
+    @once
+    def ground(self) -> Ground:
+        return Ground.of(self.corrected, METRES_PER_UNIT[self.unit_for_ratios])
 
     @once
     def drop_total(self) -> da.Array:
@@ -67,11 +117,11 @@ class Flood(Groundwork):
     @once
     def weights(self) -> da.Array:
         sinks = self.sinks.cells if self.model.route_flats else None
-        return flow_weights(self.filled, self.grid, self.model, sinks)
+        return self.exits.stopped(flow_weights(self.filled, self.grid, self.model, sinks))
 
     @once
     def accumulation(self) -> Accumulation:
-        return accumulate(self.weights, self.grid, self.model, self.runoff, self.filled)
+        return accumulate(self.weights, self.grid, self.model, self.runoff, self.filled, self.exits)
 
     @once
     def rain_depth(self) -> Rains:
@@ -124,7 +174,11 @@ class Flood(Groundwork):
     @once
     def catchments(self) -> Catchments:
         found = measure_catchments(self.targets, self.grid)
-        return with_gauges(found, self.gauges) if self.model.has("points") else found
+        return (
+            with_gauges(found, self.gauges, self.model.closed)
+            if self.model.has("points")
+            else found
+        )
 
     @once
     def catchments_layer(self) -> Features:
@@ -151,18 +205,21 @@ class Flood(Groundwork):
     @once
     def hand(self) -> da.Array:
         sea = sea_height(self.model.sea_level, self.filled.dtype)
-        return indices.height_above_drainage(self.filled, self.land_sinks, self.network, sea)
+        return indices.height_above_drainage(
+            self.filled, self.land_sinks, self.network, sea, self.exits
+        )
 
     @once
     def wetness(self) -> da.Array:
         grid, model = self.grid, self.model
         units = "m2" if np.ptp(grid.cell_areas()) else "cells"
         own = replace(self.edge, accumulation_units=units)
-        usual = not any(map(model.has, ("boundary", "route_flats", "runoff", "sea_level")))
-        if usual and model.accumulation_units == units and self.has("accumulation"):
+        if self._has_plain_accumulation(units):
             water = self.accumulation
         else:
-            weights = flow_weights(self.filled, grid, own, self.edge_sinks.cells)
+            weights = self.exits.stopped(
+                flow_weights(self.filled, grid, own, self.edge_sinks.cells)
+            )
             if model.sea_level is not None:
                 weights = weights * self.land  # what reaches the sea has left
             water = accumulate(weights, grid, own, 1.0, self.filled)

@@ -12,13 +12,20 @@ from geoflood.errors import warn
 from geoflood.heights import METRES_PER_UNIT, height_unit
 from geoflood.hydrology import catchments
 from geoflood.hydrology.cascade import Cascade, find_cascade
-from geoflood.hydrology.features import Shapes
+from geoflood.hydrology.exits import Exits
+from geoflood.hydrology.features import Batches, joined
 from geoflood.hydrology.fill import fill, water_depth
+from geoflood.hydrology.ground.corrections import Corrected, correct
 from geoflood.hydrology.net_rain import Amount, checked_amounts, net_rain, read_millimetres
 from geoflood.hydrology.pits import find_pits
 from geoflood.hydrology.puddles import Puddles, find_puddles
 from geoflood.hydrology.rain import Terrain
-from geoflood.hydrology.sea import ending_at_the_coast, on_land, without_the_sea
+from geoflood.hydrology.sea import (
+    ending_at_the_coast,
+    on_land,
+    with_the_shore_as_outlets,
+    without_the_sea,
+)
 from geoflood.hydrology.sinks import Sinks, find_sinks
 from geoflood.hydrology.streams import Network, find_network
 from geoflood.hydrology.survey import Input, Survey, survey, undeclared_nodata
@@ -48,10 +55,12 @@ class Groundwork:
         dem: Input,
         model: Model,
         rasters: Mapping[str, Input] | None = None,
-        shapes: Mapping[str, Shapes] | None = None,
+        shapes: Mapping[str, Batches] | None = None,
     ) -> None:
         self.grid, self.model = dem.grid, model
         self._dem, self._rasters, self._shapes = dem, rasters or {}, shapes or {}
+        # Now, as they are needed last, and a fault in them should not wait for all the work.
+        self._points = joined(self._shapes["outlets"]()) if model.has("points") else None
 
     @once
     def unit(self) -> str:
@@ -63,8 +72,17 @@ class Groundwork:
         return self.unit if self.grid.projection or self.model.z_unit or self._dem.unit else "m"
 
     @once
+    def corrected(self) -> Corrected:
+        metres = METRES_PER_UNIT[self.unit_for_ratios] if self.model.walls else 1
+        return correct(self._dem.cells, self._shapes, self.grid, self.model, metres)
+
+    @property
     def heights(self) -> da.Array:
-        return stored("Reading", self._dem.cells)
+        return self.corrected.heights
+
+    @property
+    def exits(self) -> Exits:
+        return self.corrected.exits
 
     @once
     def survey(self) -> Survey:
@@ -76,7 +94,7 @@ class Groundwork:
 
     @once
     def filled(self) -> da.Array:
-        return fill(self.heights, self.model)
+        return fill(self.heights, self.model, self.exits)
 
     @once
     def depth(self) -> da.Array:
@@ -86,12 +104,16 @@ class Groundwork:
 
     @once
     def sinks(self) -> Sinks:
-        return find_sinks(self.filled, self.heights, self.grid, self.model)
+        return find_sinks(self.filled, self.heights, self.grid, self.model, self.exits)
 
     @once
     def all_puddles(self) -> Puddles:
         # The way across a flat depends on neither boundary nor distance, so any sinks serve.
         sinks = vars(self).get("edge_sinks") or self.sinks
+        if self.model.drains and self.model.sea_level is not None:
+            sinks = with_the_shore_as_outlets(
+                self.edge_sinks, self.depth, self.grid, self.model.connectivity
+            )
         unit = self.unit_for_ratios
         return find_puddles(self.filled, self.heights, sinks, self.grid, self.model, unit)
 
@@ -104,7 +126,7 @@ class Groundwork:
     def edge_sinks(self) -> Sinks:
         if self.model.boundary == "edge":
             return self.sinks
-        return find_sinks(self.filled, self.heights, self.grid, self.edge)
+        return find_sinks(self.filled, self.heights, self.grid, self.edge, self.exits)
 
     @once
     def land(self) -> da.Array:
@@ -160,7 +182,7 @@ class Groundwork:
         heights, depth, grid, sinks = self.heights, self.depth, self.grid, self.edge_sinks.cells
         puddles, down_the_ground = (
             self.all_puddles,
-            find_sinks(heights, None, grid, self.edge).cells,
+            find_sinks(heights, None, grid, self.edge, self.exits).cells,
         )
         pits = find_pits(heights, depth, down_the_ground, puddles, grid, self.model.connectivity)
         return find_cascade(depth, sinks, puddles, pits, grid)
@@ -180,9 +202,9 @@ class Groundwork:
     def gauges(self) -> "Gauges":
         from geoflood.hydrology.gauges import snap_points
 
-        return snap_points(
-            self._shapes["outlets"], self.network, self.land, self.model.snap or SNAP
-        )
+        assert self._points is not None
+
+        return snap_points(self._points, self.network, self.land, self.model.snap or SNAP)
 
     @once
     def targets(self) -> catchments.Targets:

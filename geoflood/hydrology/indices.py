@@ -9,6 +9,7 @@ from geoflood.chunks.layout import Layout
 from geoflood.chunks.lazy import map_chunks
 from geoflood.compass import NO_SINK
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.exits import Exits
 from geoflood.hydrology.fill import water_depth
 from geoflood.hydrology.streams import Network
 from geoflood.hydrology.ways import first_on_the_way
@@ -19,11 +20,14 @@ _LEAST_SLOPE = 0.001
 
 
 def height_above_drainage(
-    filled: da.Array, sinks: da.Array, network: Network, sea: float
+    filled: da.Array, sinks: da.Array, network: Network, sea: float, exits: Exits
 ) -> da.Array:
-    """`sea` is its level, or NaN. With one, every way that meets no stream ends in it."""
+    """`sea` is its level, or NaN. With one, a way that meets no stream or drain ends in it."""
     is_stream = network.sinks != NO_SINK
-    levels = da.where(is_stream, filled, filled.dtype.type(sea))
+    ends = filled.dtype.type(sea)
+    if exits.outlets is not None:
+        ends = da.where(exits.outlets > 0, filled.dtype.type(np.nan), ends)
+    levels = da.where(is_stream, filled, ends)
     drainage = first_on_the_way("the drainage", sinks, is_stream, levels, network.grid)
     meta = np.empty((0, 0), filled.dtype)
     hand: da.Array = da.map_blocks(water_depth, filled, drainage, meta=meta)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, Rim
-from geoflood.chunks.seams import across_seams, along_border
+from geoflood.chunks.seams import across_seams
 from geoflood.grid import Array
 from geoflood.kernels.union_find import connected_sets
 
@@ -14,7 +14,6 @@ from geoflood.kernels.union_find import connected_sets
 class Regions(NamedTuple):
     of_part: dict[Index, Array]  # for each chunk, the region of each of its labels from 1 on
     total: int
-    on_border: Array  # the regions that touch the raster's border
 
 
 def join_regions(
@@ -31,6 +30,43 @@ def join_regions(
         changes = (np.diff(one, prepend=-1) | np.diff(other, prepend=-1)) != 0
         pairs.append(np.stack((one, other))[:, changes & (one >= 0) & (other >= 0)])
     regions, total = connected_sets(parts, *np.concatenate(pairs, axis=1))
-    border = along_border(layout, rims)
     of_part = {index: regions[span] for index, span in spans.items()}
-    return Regions(of_part, total, np.unique(regions[border[border >= 0]]))
+    return Regions(of_part, total)
+
+
+class RimParts(NamedTuple):
+    """The labels that reach a chunk's rim. The others, which may be many, need not leave it."""
+
+    rim: Rim  # numbered anew
+    labels: Array
+    ranks: Array  # (labels, keys), which compare as tuples do
+
+    @classmethod
+    def of(cls, labels: Array, ranks: Array) -> "RimParts":
+        """`ranks` has a row for each label from 1 on."""
+        rim = Rim.of(labels)
+        found = np.union1d([0], np.concatenate(rim))
+        renumbered = Rim(*(found.searchsorted(side).astype(np.int32) for side in rim))
+        return cls(renumbered, found[1:], ranks[found[1:] - 1])
+
+
+class Least(NamedTuple):
+    """For each of a chunk's `RimParts`, the least rank in its whole region."""
+
+    labels: Array
+    ranks: Array
+    is_own: Array  # true for just one part of each region
+
+
+def least_in_regions(
+    layout: Layout, parts: Mapping[Index, RimParts], connectivity: int
+) -> dict[Index, Least]:
+    labelled = {index: (each.rim, each.labels.size) for index, each in parts.items()}
+    of_part = join_regions(layout, labelled, connectivity).of_part
+    regions = np.concatenate(list(of_part.values()))
+    ranks = np.concatenate([each.ranks for each in parts.values()])
+    order = np.lexsort((*ranks.T[::-1], regions))
+    winners = order[np.diff(regions[order], prepend=-1) != 0][regions]
+    cuts = np.cumsum([each.labels.size for each in parts.values()])[:-1]
+    shares = np.split(ranks[winners], cuts), np.split(winners == np.arange(regions.size), cuts)
+    return {i: Least(parts[i].labels, *own) for i, *own in zip(parts, *shares, strict=True)}

@@ -5,13 +5,16 @@ from functools import partial
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import with_halo
-from geoflood.chunks.layout import Layout
+from geoflood.chunks.halo import neighbours, with_halo
+from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.sweep import stored
+from geoflood.chunks.sweep import stored, sweep
 from geoflood.compass import NO_SINK, OUTLET
+from geoflood.errors import warn
 from geoflood.grid import Array, Grid, sink_codes
+from geoflood.hydrology.exits import on_the_edge
 from geoflood.hydrology.puddles import Puddles, label_puddles
+from geoflood.hydrology.sinks import Sinks
 
 
 def without_the_sea(depth: da.Array, puddles: Puddles, connectivity: int) -> da.Array:
@@ -45,8 +48,32 @@ def _on_land(by_row: Array, land: Array) -> Array:
 
 
 def _end(offsets: Array, sinks: Array, land: Array) -> Array:
-    rows, columns = sinks.shape
     flows_on = np.zeros(sinks.shape, np.bool_)
-    for code, (y, x) in zip(sink_codes(8), offsets + 1, strict=True):
-        flows_on |= (sinks == code) & land[y : y + rows, x : x + columns]
+    for code, is_land in zip(sink_codes(8), neighbours(land, offsets), strict=True):
+        flows_on |= (sinks == code) & is_land
     return np.where((flows_on & land[1:-1, 1:-1]) | (sinks == NO_SINK), sinks, np.uint8(OUTLET))
+
+
+def with_the_shore_as_outlets(
+    sinks: Sinks, depth: da.Array, grid: Grid, connectivity: int
+) -> Sinks:
+    """So that the sea is known by its cells on the edge, even where a drain draws it inland."""
+    offsets = dict.fromkeys(Layout.of(depth), grid.offsets(connectivity))
+    wet_edge = map_chunks("shore", _wet_edge, offsets, with_halo(depth, np.nan), dtype=np.bool_)
+    shore = stored("Finding the shore", wet_edge)
+    runs_inland = shore & (sinks.cells != OUTLET)
+    if any(sweep("Checking the shore", _any, runs_inland).values()):
+        warn(
+            "The sea runs into a drain, and so stands below --sea-level but for the map's edge; "
+            "close the gap in the dike with --walls, or leave that drain out."
+        )
+    return Sinks(sinks.cells * ~shore, da.where(shore, np.int32(-1), sinks.steps))
+
+
+def _wet_edge(offsets: Array, depth: Array) -> Array:
+    wet_edge: Array = on_the_edge(depth, offsets) & (depth[1:-1, 1:-1] > 0)
+    return wet_edge
+
+
+def _any(_: Index, chunk: Array) -> bool:
+    return bool(chunk.any())

@@ -13,6 +13,7 @@ from geoflood.chunks.store import ChunkStore, Record
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid
+from geoflood.hydrology.exits import OPEN_EDGE, Exits
 from geoflood.hydrology.weights import around_cells, beyond_border
 from geoflood.kernels.drops import FLAT, Around, steepest_sinks
 from geoflood.kernels.flats import shorten_steps, sinks_across_flats, start_steps
@@ -24,7 +25,13 @@ class Sinks(NamedTuple):
     steps: da.Array  # how far each cell is from the edge of its flat; 0 off the flats
 
 
-def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: Routing) -> Sinks:
+def find_sinks(
+    surface: da.Array,
+    ground: da.Array | None,
+    grid: Grid,
+    routing: Routing,
+    exits: Exits = OPEN_EDGE,
+) -> Sinks:
     """Does its work when called."""
     surface = stored("Reading", surface)
     layout = Layout.of(surface)
@@ -34,8 +41,8 @@ def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: 
 
     steepest, step_store, sinks = ChunkStore(), ChunkStore(), ChunkStore()
     flats = Exchange(layout, partial(_receive, around.offsets), step_store)
-    start = partial(_start, flats, steepest, around)
-    mail = sweep("Finding slopes", start, padded, per_chunk=factors)
+    start = partial(_start, flats, steepest, around, exits.closed)
+    mail = sweep("Finding slopes", start, padded, *exits.arrays, per_chunk=factors)
     settle("Crossing flats", flats, map(mail.pop, layout))
 
     steps = step_store.to_dask("steps", layout, np.int32, halo=1)
@@ -46,11 +53,16 @@ def find_sinks(surface: da.Array, ground: da.Array | None, grid: Grid, routing: 
 
 
 def _start(
-    flats: Exchange, store: ChunkStore, around: Around, index: Index, surface: Array, factors: Array
+    flats: Exchange, store: ChunkStore, around: Around, closed: bool, index: Index, *chunks: Array
 ) -> Mail:
+    surface, *outlets, factors = chunks
     sinks = steepest_sinks(surface, around, factors)
-    # The border drains even where the map wraps, so that no flat reaches across it.
-    sinks[mark_sides(sinks, flats.layout.on_border(index)) & (sinks == FLAT)] = OUTLET
+    if closed:
+        sinks[sinks == OUTLET] = FLAT
+    else:  # the border drains even where the map wraps, so that no flat reaches across it
+        sinks[mark_sides(sinks, flats.layout.on_border(index)) & (sinks == FLAT)] = OUTLET
+    for marks in outlets:
+        sinks[marks > 0] = OUTLET
     steps, messages = start_steps(surface, sinks, around.offsets)
     mail: Mail = {}
     flats.post(index, shorten_steps(around.offsets, steps, messages), mail)

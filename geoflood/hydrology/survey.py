@@ -6,13 +6,11 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid
 from geoflood.heights import METRES_PER_UNIT, NEARLY_FLOAT32_MAX, Encoding
-from geoflood.hydrology.regions import join_regions
-from geoflood.kernels.regions import label_regions
 from geoflood.kernels.statistics import sum_water
 
 _CUSTOMARY_NODATA = {
@@ -53,12 +51,10 @@ def survey(heights: da.Array, filled: da.Array, grid: Grid) -> Survey:
 
 
 def water_stats(found: Survey, heights: da.Array, unit: str) -> dict[str, float]:
-    """Also warns of the nodata that makes these figures doubtful."""
+    """Also warns if there is nothing but nodata."""
     nodata_cells, metres = int(heights.size) - found.valid_cells, METRES_PER_UNIT[unit]
     if not found.valid_cells:
         warn("Every cell is nodata, and so is every output.")
-    elif nodata_cells:
-        _warn_of_voids(heights)
     return {
         "valid_cells": found.valid_cells,
         "nodata_cells": nodata_cells,
@@ -91,35 +87,12 @@ def undeclared_nodata(
     }
 
 
-def _warn_of_voids(heights: da.Array) -> None:
-    """Nodata that does not reach the border swallows water, which is rarely meant."""
-    layout = Layout.of(heights)
-    chunks = sweep("Looking for voids", _label_nodata, heights)
-    regions = join_regions(layout, {index: on_rim for index, (on_rim, _) in chunks.items()}, 8)
-    inland = sum(count for _, count in chunks.values())
-    if voids := inland + regions.total - regions.on_border.size:
-        warn(
-            f"{voids:,} inner {'void swallows' if voids == 1 else 'voids swallow'} water, as the "
-            "cells beside nodata drain; if that is not meant, close the voids first with QGIS's "
-            '"Fill NoData".'
-        )
-
-
 def _survey_chunk(index: Index, heights: Array, filled: Array, areas: Array) -> Survey:
     valid, wet, depths, wet_areas, volumes = sum_water(heights, filled, areas)
     lowest = np.fmin.reduce(heights, axis=None, initial=np.inf)
     highest = np.fmax.reduce(heights, axis=None, initial=-np.inf)
     amounts = depths.max(), wet_areas.sum(), volumes.sum(), lowest, highest
     return Survey(int(valid.sum()), int(wet.sum()), *map(float, amounts))
-
-
-def _label_nodata(index: Index, heights: Array) -> tuple[tuple[Rim, int], int]:
-    """The regions on the rim, numbered anew, and a mere count of the others: they may be many."""
-    labels, count = label_regions(np.isnan(heights), 8)
-    rim = Rim.of(labels)
-    on_rim = np.union1d([0], np.concatenate(rim))
-    renumbered = Rim(*(on_rim.searchsorted(side).astype(np.int32) for side in rim))
-    return (renumbered, on_rim.size - 1), count - (on_rim.size - 1)
 
 
 def _count_within(ranges: list[tuple[float, float]], index: Index, heights: Array) -> list[int]:

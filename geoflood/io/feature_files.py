@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +23,9 @@ from geoflood.io.spreadsheet import Sheet, read_csv, read_rows
 from geoflood.places import FeatureFile, InMemory, Place
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
+BATCH = 50_000
+# The first batch tells how many corners the features have.
+_FIRST_BATCH, _BATCH_CORNERS = 2_000, 300_000
 _TEXT_TABLES = (".csv", ".tsv", ".txt")
 
 
@@ -31,39 +34,83 @@ class Loaded(NamedTuple):
     shapes: Array
     fields: Columns
     crs: Any
+    first: int = 0  # how many features of its source come before
 
 
-def load(place: Place) -> Loaded:
+def require_present(places: Iterable[Place]) -> None:
+    for place in places:
+        if isinstance(place, FeatureFile) and not os.path.exists(place.path):
+            raise FileError(f"{place.path} does not exist.")
+
+
+def load(place: Place, wanted: Callable[[str], bool]) -> Iterator[Loaded]:
+    """In batches, of which there is at least one. Fields that are not `wanted` may be missing."""
     if isinstance(place, FeatureFile):
-        return _read_file(place)
-    if not isinstance(place, InMemory):
-        return Loaded(f"the point {place}", shapely.points([[place.x, place.y]]), {}, None)
-    given, fields = place.shapes, {}
+        yield from _read_file(place, wanted)
+    elif isinstance(place, InMemory):
+        yield from _split(_of_memory(place.shapes, wanted))
+    else:
+        yield Loaded(f"the point {place}", shapely.points([[place.x, place.y]]), {}, None)
+
+
+def _of_memory(given: Any, wanted: Callable[[str], bool]) -> Loaded:
+    fields = {}
     if hasattr(given, "columns"):
-        others = given.drop(columns=given.geometry.name)
-        fields = {str(name): _plain(column) for name, column in others.items()}
+        others = given.drop(columns=given.geometry.name).items()
+        fields = {str(name): _plain(column) for name, column in others if wanted(str(name))}
     shapes = np.array(list(getattr(given, "geometry", given)), object)
     return Loaded("the given shapes", shapes, fields, getattr(given, "crs", None))
 
 
-def _read_file(place: FeatureFile) -> Loaded:
+def _split(whole: Loaded) -> Iterator[Loaded]:
+    for first in range(0, whole.shapes.size or 1, BATCH):
+        rows = slice(first, first + BATCH)
+        fields = {name: column[rows] for name, column in whole.fields.items()}
+        yield whole._replace(shapes=whole.shapes[rows], fields=fields, first=first)
+
+
+def _read_file(place: FeatureFile, wanted: Callable[[str], bool]) -> Iterator[Loaded]:
     path = place.path
+    require_present([place])
     try:
-        if not os.path.exists(path):
-            raise FileError(f"{path} does not exist.")
         if path.suffix.lower() in _TEXT_TABLES and not _has_wkt_column(path):
-            return _of_sheet(path, read_csv(path))
-        with _plainly_named(path) as name, ignoring(UserWarning, "Measured"):
-            layer = _choose_layer(place, pyogrio.list_layers(name))
-            options = {"layer": layer, "force_2d": True, "datetime_as_string": True}
-            about, _, shapes, columns = pyogrio.raw.read(name, **options)
+            yield from _split(_of_sheet(path, read_csv(path)))
+        else:
+            with _plainly_named(path) as name:
+                yield from _read_layer(place, name, wanted)
     except (DataSourceError, DataLayerError, OSError) as error:
         cause = getattr(error, "strerror", None) or first_cause(error).partition(";")[0]
         raise FileError(f"{path} cannot be read as features ({cause}).") from error
-    fields = dict(zip(about["fields"], map(_plain, columns), strict=True))
-    if shapes is not None:
-        fields.pop("WKT", None)
-        return Loaded(str(path), shapely.from_wkb(shapes, on_invalid="fix"), fields, about["crs"])
+
+
+def _read_layer(place: FeatureFile, name: str, wanted: Callable[[str], bool]) -> Iterator[Loaded]:
+    with ignoring(UserWarning, "Measured"):
+        layer = _choose_layer(place, pyogrio.list_layers(name))
+        about = pyogrio.read_info(name, layer=layer)
+    options = {"layer": layer, "force_2d": True, "datetime_as_string": True}
+    if about["geometry_type"] is None:
+        found, _, _, columns = pyogrio.raw.read(name, **options)
+        yield _of_cells(place.path, dict(zip(found["fields"], map(_plain, columns), strict=True)))
+        return
+
+    options["columns"] = [field for field in about["fields"] if field != "WKT" and wanted(field)]
+    first, count = 0, _FIRST_BATCH
+    while True:
+        with ignoring(UserWarning, "Measured"), ignoring(RuntimeWarning, "Non closed ring"):
+            found, _, binary, columns = pyogrio.raw.read(
+                name, skip_features=first, max_features=count, **options
+            )
+        fields = dict(zip(found["fields"], map(_plain, columns), strict=True))
+        shapes = shapely.from_wkb(binary, on_invalid="fix")
+        yield Loaded(str(place.path), shapes, fields, found["crs"], first)
+        first += count
+        if shapes.size < count or first == about["features"]:
+            return
+        corners = int(shapely.get_num_coordinates(shapes).sum())
+        count = max(min(BATCH, _BATCH_CORNERS * count // (corners or 1)), 1)
+
+
+def _of_cells(path: Path, fields: Columns) -> Loaded:
     cells = (["" if cell is None else str(cell) for cell in column] for column in fields.values())
     rows = enumerate(map(list, [list(fields), *zip(*cells, strict=True)]), 1)
     if sheet := read_rows(path, list(rows)):

@@ -15,7 +15,7 @@ from affine import Affine
 from dask.base import tokenize
 from dask.task_spec import Alias, Task, TaskRef
 
-from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.layout import Box, Index, Layout, overlap
 from geoflood.chunks.store import release_pages
 from geoflood.errors import FileError
 from geoflood.grid import Array, Grid
@@ -25,8 +25,6 @@ from geoflood.io.source import Source
 
 LONGEST_SIDE = 10**7
 MOST_CELLS = 10**13
-
-Box = tuple[slice, slice]
 
 
 class Placed(NamedTuple):
@@ -158,12 +156,7 @@ def _shifted(box: Box, rows: int, columns: int) -> Box:
 def _paint(window: Box, dtype: np.dtype[Any], boxes: list[Box], *parts: Array) -> Array:
     chunk = np.full([span.stop - span.start for span in window], np.nan, dtype)
     for box, part in zip(boxes, parts, strict=True):
-        rows, columns = (
-            slice(max(mine.start, theirs.start), min(mine.stop, theirs.stop))
-            for mine, theirs in zip(window, box, strict=True)
-        )
-        target = chunk[_shifted((rows, columns), -window[0].start, -window[1].start)]
-        values = part[_shifted((rows, columns), -box[0].start, -box[1].start)]
-        np.copyto(target, values, where=np.isnan(target))
+        in_chunk, in_part = overlap(window, box)
+        np.copyto(chunk[in_chunk], part[in_part], where=np.isnan(chunk[in_chunk]))
         release_pages(part)
     return chunk

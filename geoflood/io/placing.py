@@ -1,6 +1,6 @@
 """Bring the features that an option names into the DEM's CRS, and check that they fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from shapely import GeometryType
 
 from geoflood.errors import FileError, GeofloodError, warn
 from geoflood.grid import Array, Grid
-from geoflood.hydrology.features import Columns, Shapes
+from geoflood.hydrology.features import Shapes
 from geoflood.io.feature_files import LONGITUDE_LATITUDE, Loaded, load
 from geoflood.io.spreadsheet import field_key
+from geoflood.options import Wanted
 from geoflood.places import Place
 
 _KINDS = {"points": 0, "lines": 1, "polygons": 2}  # by their dimensions
@@ -20,23 +21,28 @@ _MULTIPART = GeometryType.MULTIPOINT
 
 
 def place_features(
-    option: str, places: Sequence[Place], kinds: Sequence[str], number: str | None, grid: Grid
-) -> Shapes:
-    """Single parts, in the order given. `number` names a field that must hold amounts."""
-    sources = [_in_parts(option, load(place), kinds, number) for place in places]
-    shapes = np.concatenate([_reprojected(source, grid) for source in sources])
-    blank = shapely.is_missing(shapes)
-    off = ~blank & ~_on_the_dem(shapes, grid)
-    for unusable, fault in ((blank, "no shape or coordinates"), (off, "no place on the DEM")):
-        if count := int(unusable.sum()):
-            have = "has" if count == 1 else "have"
-            warn(f"Of the {shapes.size:,} {option}, {count:,} {have} {fault}.")
-    shapes[off] = None
-    fields = _joined(sources)
-    named = next((name for name in fields if _is_called(name, number)), None)
-    return Shapes(
-        shapes, fields, _amounts(fields[named]) if named else np.full(shapes.size, np.nan)
-    )
+    option: str, places: Sequence[Place], wanted: Wanted, grid: Grid
+) -> Iterator[Shapes]:
+    """Batches of single parts, in the order given."""
+    total = blanks = offs = 0
+    for place in places:
+        for batch in load(
+            place, lambda name: wanted.other_fields or _is_called(name, wanted.number)
+        ):
+            source = _in_parts(option, batch, wanted.kinds, wanted.number)
+            shapes = _reprojected(source, grid)
+            blank = shapely.is_missing(shapes)
+            off = ~blank & ~_on_the_dem(shapes, grid)
+            total, blanks, offs = total + shapes.size, blanks + blank.sum(), offs + off.sum()
+            shapes[off] = None
+            named = next((name for name in source.fields if _is_called(name, wanted.number)), None)
+            amounts = _amounts(source.fields[named]) if named else np.full(shapes.size, np.nan)
+            yield Shapes(shapes, source.fields, amounts)
+    if not total:
+        warn(f"There are no {option} in {', '.join(map(str, places))}.")
+    for count, fault in ((blanks, "no shape or coordinates"), (offs, "no place on the DEM")):
+        if count:
+            warn(f"Of the {total:,} {option}, {count:,} {'has' if count == 1 else 'have'} {fault}.")
 
 
 def _in_parts(option: str, source: Loaded, kinds: Sequence[str], number: str | None) -> Loaded:
@@ -56,12 +62,12 @@ def _in_parts(option: str, source: Loaded, kinds: Sequence[str], number: str | N
     if not allowed.all():
         first = np.argmin(allowed)
         raise FileError(
-            f"The {option} must be {' or '.join(kinds)}, but feature {rows[first] + 1} of "
-            f"{source.name} is a {shapes[first].geom_type}."
+            f"The {option} must be {' or '.join(kinds)}, but feature "
+            f"{source.first + rows[first] + 1} of {source.name} is a {shapes[first].geom_type}."
         )
     for name, column in source.fields.items():
         if _is_called(name, number):
-            _require_amounts(source.name, name, column)
+            _require_amounts(source, name, column)
     return source._replace(shapes=shapes, fields={k: v[rows] for k, v in source.fields.items()})
 
 
@@ -81,12 +87,13 @@ def _amounts(column: Array) -> Array:
     return np.array(list(map(_amount, column)) if column.dtype == object else column, np.float64)
 
 
-def _require_amounts(source: str, name: str, column: Array) -> None:
+def _require_amounts(source: Loaded, name: str, column: Array) -> None:
     amounts = _amounts(column)
     if (wrong := (amounts < 0) | np.isinf(amounts)).any():
         first = int(np.argmax(wrong))
         raise FileError(
-            f"The {name} of feature {first + 1} of {source} must be a number from 0 up, or empty, "
+            f"The {name} of feature {source.first + first + 1} of {source.name} must be a number "
+            "from 0 up, or empty, "
             f"not {column[first : first + 1].tolist()[0]!r}."
         )
 
@@ -131,21 +138,8 @@ def _on_the_dem(shapes: Array, grid: Grid) -> Array:
     corners = grid.position(np.array([0, 0, rows, rows]), np.array([0, columns, columns, 0]))
     frame = shapely.polygons(np.column_stack(corners))
     shapely.prepare(frame)
-    on: Array = np.asarray(np.isfinite(shapely.bounds(shapes)).all(axis=1))
+    places, owners = shapely.get_coordinates(shapes, return_index=True)
+    on: Array = ~shapely.is_missing(shapes)
+    on[owners[~np.isfinite(places).all(axis=1)]] = False
     on[on] = shapely.intersects(frame, shapes[on])
     return on
-
-
-def _joined(sources: list[Loaded]) -> Columns:
-    """Every source's fields, which are empty where a source lacks them."""
-    joined = {}
-    for name in dict.fromkeys(name for source in sources for name in source.fields):
-        parts = [each.fields.get(name, np.full(each.shapes.size, np.nan)) for each in sources]
-        if any(part.dtype == object for part in parts):
-            parts = [part if part.dtype == object else _as_text(part) for part in parts]
-        joined[name] = np.concatenate(parts)
-    return joined
-
-
-def _as_text(numbers: Array) -> Array:
-    return np.array([None if np.isnan(each) else str(each) for each in numbers], object)

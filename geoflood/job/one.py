@@ -11,7 +11,7 @@ from geoflood.chunks.layout import Layout
 from geoflood.chunks.workspace import Report, is_local, working_in
 from geoflood.errors import BandError, FileError, GeofloodError, collecting_warnings, warn
 from geoflood.grid import Grid
-from geoflood.hydrology.features import Shapes
+from geoflood.hydrology.features import Batches
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.source import Source
@@ -82,14 +82,18 @@ def deliver(
         return located(finished, settings.out_dir)
 
 
-def read_shapes(model: Model, grid: Grid) -> dict[str, Shapes]:
-    """The features that the options name."""
+def read_shapes(model: Model, grid: Grid) -> dict[str, Batches]:
+    """A reader for the features of each option that names some."""
     if not model.places:
         return {}
+    from geoflood.io.feature_files import require_present
     from geoflood.io.placing import place_features
 
+    for places in model.places.values():
+        require_present(places)
+
     return {
-        name: place_features(name, places, *FEATURES[name], grid)
+        name: partial(place_features, name, places, FEATURES[name], grid)
         for name, places in model.places.items()
     }
 
@@ -127,7 +131,7 @@ def _flooding(
         demand = demand_of(surface, settings, others.values())
         # First at its most hopeful, so that a hopeless size is not blamed on the memory.
         require_disk_space(demand, resources.memory, settings)
-        budget = resources.require_budget(demand, settings.chunks)
+        budget = resources.require_budget(demand, surface.grid, settings.chunks)
         require_disk_space(demand, budget.stored * is_local(resources.get), settings)
         stack.enter_context(working_in(resources.workspace(budget, scratch, report)))
         layout = Layout.square(surface.grid.shape, budget.side)

@@ -95,9 +95,10 @@ class Products:
         return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in written]
 
     def _write_map(self, layers: list[Styled], sources: Sequence[Source]) -> None:
-        flood, stem, filled = self.flood, self.stem, self._files.get("filled")
+        flood, stem = self.flood, self.stem
+        surface = self._files.get("ground") or self._files.get("filled")
         texts = {style_file(stem, each.key): qml(each.styles[0]) for each in layers}
-        shading = hillshades(stem, filled, sources, flood.grid, flood.unit, self.settings.out_dir)
+        shading = hillshades(stem, surface, sources, flood.grid, flood.unit, self.settings.out_dir)
         wet_share = flood.survey.wet_cells / (flood.survey.valid_cells or 1)
         group = compose(stem, layers, shading, wet_share)
         texts[layer_file_name(stem)] = layer_file(group, flood.grid)

@@ -9,7 +9,15 @@ from typing import Any
 
 import dask.local
 
-from geoflood.chunks.budget import GROWTH, LIBRARIES, Budget, Demand, plan, too_small
+from geoflood.chunks.budget import (
+    GROWTH,
+    LIBRARIES,
+    Budget,
+    Demand,
+    plan,
+    require_room_to_breach,
+    too_small,
+)
 from geoflood.chunks.machine import resident_memory, usable_cores, usable_memory
 from geoflood.chunks.workspace import (
     Allowance,
@@ -19,6 +27,7 @@ from geoflood.chunks.workspace import (
     is_local,
 )
 from geoflood.errors import GeofloodError
+from geoflood.grid import Grid
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
 from geoflood.job.cluster import connect
@@ -44,7 +53,8 @@ class Resources:
     def budget(self, demand: Demand, side: int | None) -> Budget | None:
         return plan(demand, self.memory - self.taken, side, self.threads)
 
-    def require_budget(self, demand: Demand, side: int | None) -> Budget:
+    def require_budget(self, demand: Demand, grid: Grid, side: int | None) -> Budget:
+        require_room_to_breach(demand, grid, self.memory - self.taken, side)
         budget = self.budget(demand, side)
         if budget is None:
             raise too_small(demand, self.memory, self.taken, side)
@@ -70,7 +80,8 @@ def acquire(settings: Settings) -> Iterator[Resources]:
 
 def demand_of(surface: Mosaic, settings: Settings, others: Iterable[Mosaic]) -> Demand:
     blocks = (source.block_bytes for raster in (surface, *others) for source in raster.sources)
-    return Demand(surface.grid.shape, surface.dtype.itemsize, settings, max(blocks))
+    reach = surface.grid.cells_within(settings.breach) if settings.breach else (0, 0)
+    return Demand(surface.grid.shape, surface.dtype.itemsize, settings, max(blocks), reach)
 
 
 def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:

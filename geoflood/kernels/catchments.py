@@ -30,9 +30,15 @@ class Catchments(NamedTuple):
     sides: Array  # (passes, 2) uint32: the two catchments that meet at each pass
     pass_heights: Array  # (passes,) float
 
+    def opened_at(self, cells: Array, heights: Array) -> "Catchments":
+        """With a pass to OUTSIDE at each of these cells."""
+        sides = np.column_stack((self.labels.take(cells), np.full(cells.size, OUTSIDE, np.uint32)))
+        pass_heights = np.append(self.pass_heights, heights.take(cells))
+        return self._replace(sides=np.concatenate((self.sides, sides)), pass_heights=pass_heights)
+
 
 def find_catchments(heights: Array, connectivity: int) -> Catchments:
-    """`heights` is (rows, columns) float, finite or NaN."""
+    """`heights` is (rows, columns) float. NaN is nodata, and infinity a wall."""
     rows, columns = heights.shape
     # NaN compares false, so that nothing beyond the chunk counts as lower.
     padded = np.empty((rows + 2, columns + 2), heights.dtype)

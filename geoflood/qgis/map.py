@@ -55,13 +55,13 @@ def compose(stem: str, written: list[Styled], shading: list[MapLayer], wet_share
 
 
 def hillshades(
-    stem: str, filled: str | None, sources: Sequence[Source], grid: Grid, unit: str, out_dir: Path
+    stem: str, surface: str | None, sources: Sequence[Source], grid: Grid, unit: str, out_dir: Path
 ) -> list[MapLayer]:
-    """Shade the filled surface, which has overviews and moves with the folder; else the input."""
+    """Shade a written surface, which has overviews and moves with the folder; else the input."""
     metres = METRES_PER_UNIT[unit]
-    if filled:
+    if surface:
         style = hillshade_style(grid, metres, 1)
-        return [MapLayer(f"Hillshade: {stem}", f"./{filled}", style, shown=True)]
+        return [MapLayer(f"Hillshade: {stem}", f"./{surface}", style, shown=True)]
     layers: list[MapLayer] = []
     for source in sources:
         location, path = source.dataset, Path(source.dataset)

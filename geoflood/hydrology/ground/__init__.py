@@ -1,0 +1,1 @@
+"""Correcting the ground before any water runs: one correction a file."""

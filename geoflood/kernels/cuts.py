@@ -1,0 +1,196 @@
+"""The cheapest cut out of each pit: Dijkstra's search, with a cell's height over the pit as cost.
+
+A cut runs from a pit's cell to a drain cell, or to a cell beside lower ground. Of equally cheap
+cuts the shortest wins, and then the one that starts first. Costs and lengths are whole numbers, so
+sums are exact, and the winner does not depend on which other starts were tried.
+
+The cheapest way is nearly always short enough. Where it is not, a thorough search also keeps each
+dearer way to a cell that is shorter than all before it, as far as some `Bounds` allow.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.grid import Array
+from geoflood.kernels import heap
+from geoflood.kernels.jit import inlined, kernel
+from geoflood.kernels.union_find import Node
+
+SLOPING, STILL, DRAINING = 0, 1, 2
+"""Kinds of cell. A still one has no lower neighbour, and is no drain cell."""
+LONGEST = 2**29
+"""The limit on a cut's length, in the unit of the steps."""
+NO_PIT, NO_CUT, UNDECIDED, TOO_LONG = -1, 2**62, -2, -3
+"""Stand for a cost. TOO_LONG asks for a thorough search."""
+
+_COSTS_A_HEIGHT_UNIT, _DEAREST_CELL = 2.0**24, 2.0**46
+_NONE = -1
+# A way to a cell. `tie` has its length in the high half, and its first cell in the low half.
+_WAY = np.dtype([("cost", np.int64), ("tie", np.int64), ("cell", np.int32), ("before", np.int32)])
+
+
+class Window(NamedTuple):
+    """Some ground in reading order, in a frame of NaN, and the limits on cuts through it."""
+
+    heights: Array  # (rows, columns) float
+    kinds: Array  # (rows, columns) uint8
+    offsets: Array  # (directions, 2) int64, round the compass
+    steps: Array  # (rows, directions) int64: the length of each, from 1 to LONGEST + 1
+    deepest: float
+
+
+class Bounds(NamedTuple):
+    """What a thorough search knows of the rest of each way. The arrays are flat, and int64."""
+
+    remaining: Array  # at least its length
+    to_go: Array  # at least its cost, plus the price of its length
+    price: float
+    cost: int  # of a cut that is known to fit
+
+
+NO_BOUNDS = Bounds(np.empty(0, np.int64), np.empty(0, np.int64), 0.0, 0)
+
+
+class Regions(NamedTuple):
+    """Connected still cells. All is int64, and cells are numbers in the flattened window."""
+
+    cells: Array  # region n has `cells[starts[n] : starts[n + 1]]`, which rise
+    starts: Array
+    ranks: Array  # (regions, 3): the cost, length and first cell of each one's cut
+
+
+class _Room(NamedTuple):
+    ways: Array  # (n,) _WAY
+    queue: Array  # (n, 3) int64
+    latest: Array  # (cells,) int32: the last way to each cell, unless that leads to another
+
+
+def cut_regions(
+    window: Window, regions: Regions, ways: int, thorough: bool = False, bounds: Bounds = NO_BOUNDS
+) -> Array:
+    """Rank the UNDECIDED regions or, if thorough, the TOO_LONG ones, trying so many ways for each.
+
+    Returns (n, 2) int32: each cell to lower, and its region.
+    """
+    latest = np.zeros(window.heights.size, np.int32)
+    cuts = np.empty((latest.size, 2), np.int32)
+    room = _Room(np.empty(ways, _WAY), np.empty((ways, 3), np.int64), latest)
+    return cuts[: _cut_regions(window, regions, thorough, bounds, room, cuts)].copy()
+
+
+@kernel
+def _cut_regions(
+    window: Window, regions: Regions, thorough: bool, bounds: Bounds, room: _Room, cuts: Array
+) -> int:
+    (cells, starts, ranks), count = regions, 0
+    heights, kinds = window.heights.ravel(), window.kinds.ravel()
+    jumps = np.empty(len(window.offsets), np.int64)
+    for direction, (down, across) in enumerate(window.offsets):
+        jumps[direction] = down * window.heights.shape[1] + across
+    for region in range(len(ranks)):
+        pit = cells[starts[region] : starts[region + 1]]
+        if ranks[region, 0] != (TOO_LONG if thorough else UNDECIDED):
+            continue
+        if _has_way_out(heights, kinds, jumps, pit):
+            ranks[region, 0] = NO_PIT
+            continue
+        end = _search(window, heights, kinds, jumps, pit, thorough, bounds, room)
+        if end < 0 or end == NO_CUT or count + min(end, heights.size) > len(cuts):
+            ranks[region, 0] = end if end in (TOO_LONG, NO_CUT) else UNDECIDED
+            continue
+        way = room.ways[end]
+        ranks[region, 0], ranks[region, 1] = way["cost"], way["tie"] >> 32
+        ranks[region, 2] = way["tie"] & 0xFFFFFFFF
+        while way["before"] != _NONE:
+            cuts[count, 0], cuts[count, 1] = way["cell"], region
+            way = room.ways[way["before"]]
+            count += 1
+    return count
+
+
+@inlined
+def cost_of(depth: float) -> int:
+    return int(min(np.ceil(depth * _COSTS_A_HEIGHT_UNIT), _DEAREST_CELL))
+
+
+@inlined
+def _search(
+    window: Window,
+    heights: Array,
+    kinds: Array,
+    jumps: Array,
+    pit: Array,
+    thorough: bool,
+    bounds: Bounds,
+    room: _Room,
+) -> int:
+    """The way that is the cheapest cut, or NO_CUT, UNDECIDED or TOO_LONG."""
+    (ways, queue, latest), level = room, np.float64(heights[pit[0]])
+    count, queued, undecided = 0, 0, UNDECIDED
+    for cell in pit:
+        if count == ways.size:
+            return UNDECIDED
+        if _is_on_the_shore(heights, jumps, cell):
+            _record(room, count, 0, cell, cell, _NONE)
+            count = queued = heap.push(queue, queued, 0, cell, count)
+
+    while queued:
+        taken, queued = heap.pop(queue, queued), queued - 1
+        cost, tie, cell = ways[taken]["cost"], ways[taken]["tie"], ways[taken]["cell"]
+        found, undecided = (TOO_LONG, TOO_LONG) if tie >> 32 > LONGEST else (taken, undecided)
+        if kinds[np.uint32(cell)] == DRAINING:
+            return found
+        if count + jumps.size > ways.size:
+            return undecided
+        row = np.uint32(cell) // np.uint32(window.heights.shape[1])
+        for direction in range(jumps.size):
+            onward = np.uint32(cell + jumps[direction])
+            depth = heights[onward] - level
+            if depth < 0:
+                return found
+            if not depth <= window.deepest or (depth == 0 and tie >> 32 == 0):
+                continue  # nodata, too deep, or the pit itself
+            length = min((tie >> 32) + window.steps[row, direction], LONGEST + 1)
+            dearer, longer = cost + cost_of(depth), length << 32 | tie & 0xFFFFFFFF
+            known = ways[np.uint32(min(latest[onward], count - 1))]
+            outdone = (longer >= known["tie"]) | ((dearer > known["cost"]) & (not thorough))
+            if outdone & (known["cell"] == onward):
+                continue
+            if not thorough or _may_win(bounds, onward, dearer, LONGEST - length):
+                _record(room, count, dearer, longer, onward, taken)
+                queued = heap.push(queue, queued, dearer, longer, count)
+                count += 1
+    return NO_CUT
+
+
+@inlined
+def _may_win(bounds: Bounds, cell: Node, cost: int, spare: int) -> bool:
+    if not bounds.to_go.size:
+        return spare >= 0
+    cheap: bool = cost + bounds.to_go[cell] - bounds.cost <= bounds.price * spare
+    return cheap and bool(spare >= bounds.remaining[cell])
+
+
+@inlined
+def _record(room: _Room, number: int, cost: int, tie: int, cell: Node, before: int) -> None:
+    way, room.latest[cell] = room.ways[number], number
+    way["cost"], way["tie"], way["cell"], way["before"] = cost, tie, cell, before
+
+
+@inlined
+def _has_way_out(heights: Array, kinds: Array, jumps: Array, region: Array) -> bool:
+    for cell in region:
+        for jump in jumps:
+            beside = np.uint32(cell + jump)
+            if heights[beside] == heights[region[0]] and kinds[beside] != STILL:
+                return True
+    return False
+
+
+@inlined
+def _is_on_the_shore(heights: Array, jumps: Array, cell: int) -> bool:
+    on_the_shore = False
+    for jump in jumps:
+        on_the_shore |= heights[np.uint32(cell + jump)] > heights[np.uint32(cell)]
+    return on_the_shore

@@ -1,0 +1,118 @@
+"""The corrections, plainly and slowly. A cell's x and y are its column and its row."""
+
+import heapq
+import math
+
+import numpy as np
+import shapely
+from reference import STEPS, is_drain, names, neighbour, valid_cells
+
+
+def connected(first, shape, connectivity, belongs):
+    cells = [first]
+    for cell in cells:
+        for name in names(connectivity):
+            other = neighbour(np.zeros(shape), cell, name)
+            if other and other not in cells and belongs(other):
+                cells.append(other)
+    return cells
+
+
+def fill_voids(heights):
+    ground = heights.copy()
+    for first in map(tuple, np.argwhere(np.isnan(heights))):
+        void = connected(first, heights.shape, 8, lambda cell: math.isnan(heights[cell]))
+        if not any(is_drain(np.zeros(heights.shape), cell, 4) for cell in void):
+            around = (neighbour(heights, cell, name) for cell in void for name in STEPS)
+            ground[first] = min(heights[cell] for cell in around if cell)
+    return ground
+
+
+def touched(shape, like):
+    rows, columns = np.indices(like.shape)
+    inset = 1e-6 if shape.area else -1e-6
+    cells = shapely.box(columns + inset, rows + inset, columns + 1 - inset, rows + 1 - inset)
+    return shapely.intersects(shape, cells)
+
+
+def raise_walls(heights, walls, rises):
+    each = [touched(wall, heights) * rise for wall, rise in zip(walls, rises, strict=True)]
+    return (heights + np.max(each, axis=0).astype(float)).astype(heights.dtype)
+
+
+def cut_culverts(heights, culverts):
+    ground = heights.copy()
+    for line in culverts:
+        ends = (heights[touched(shapely.get_point(line, at), heights)] for at in (0, -1))
+        start, end = (float(np.fmin.reduce(each, initial=np.nan)) for each in ends)
+        start, end = end if math.isnan(start) else start, start if math.isnan(end) else end
+        for row, column in np.argwhere(touched(line, heights)):
+            share = line.project(shapely.Point(column + 0.5, row + 0.5), normalized=True)
+            if start + share * (end - start) < ground[row, column]:
+                ground[row, column] = start + share * (end - start)
+    return ground
+
+
+def exits(heights, drains, closed, connectivity):
+    """The drain cells, and those of them that are outlets whatever lies around them."""
+    outlets = {cell for cell in valid_cells(heights) if drains[cell]}
+    edge = {cell for cell in valid_cells(heights) if is_drain(heights, cell, connectivity)}
+    if not closed:
+        return edge | outlets, outlets
+    left = set(valid_cells(heights))
+    while left:
+        part = set(connected(min(left), heights.shape, connectivity, left.__contains__))
+        left -= part
+        if not part & outlets:
+            outlets.add(min(part & edge, key=lambda cell: (heights[cell], cell)))
+    return outlets, outlets
+
+
+def fill(heights, drain_cells, outlets, connectivity, sea_level=None):
+    levels = np.full_like(heights, np.nan)
+    for cell in drain_cells:
+        at_sea = sea_level is not None and cell not in outlets
+        levels[cell] = max(heights[cell], sea_level) if at_sea else heights[cell]
+    known = sorted((levels[cell], cell) for cell in drain_cells)
+    while known:
+        level, cell = heapq.heappop(known)
+        for other in (neighbour(heights, cell, name) for name in names(connectivity)):
+            if other and math.isnan(levels[other]):
+                levels[other] = max(level, heights[other])
+                heapq.heappush(known, (levels[other], other))
+    return levels
+
+
+def pits(heights, drain_cells, connectivity):
+    seen = set()
+    for first in (cell for cell in valid_cells(heights) if cell not in seen):
+        level = heights[first]
+        flat = connected(first, heights.shape, connectivity, lambda c, z=level: heights[c] == z)
+        seen.update(flat)
+        around = (neighbour(heights, cell, name) for cell in flat for name in names(connectivity))
+        if drain_cells.isdisjoint(flat) and not any(c and heights[c] < level for c in around):
+            yield flat
+
+
+def cheapest_cut(heights, pit, drain_cells, connectivity, longest, deepest, in_cells):
+    """Its cost, or None. Tries every count of straight and of slanting steps to every cell."""
+    level = float(heights[pit[0]])
+    queue, seen = sorted((0, cell, 0, 0) for cell in pit), set()
+    while queue:
+        cost, cell, straight, slanting = heapq.heappop(queue)
+        around = {name: neighbour(heights, cell, name) for name in names(connectivity)}
+        if cell in drain_cells or any(c and heights[c] < level for c in around.values()):
+            return cost
+        for name, other in around.items():
+            slants = len(name) == 2 and not in_cells
+            steps = straight + (not slants), slanting + slants
+            fits = steps[0] + math.sqrt(2) * steps[1] <= longest
+            if (
+                other
+                and fits
+                and float(heights[other]) - level <= deepest
+                and (other, steps) not in seen
+            ):
+                seen.add((other, steps))
+                heapq.heappush(queue, (cost + float(heights[other]) - level, other, *steps))
+    return None
