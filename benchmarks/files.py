@@ -97,7 +97,7 @@ def breach(folder):
 
 
 def corrections(folder):
-    """What each other correction, with 100,000 features or voids, adds to the fill and the sinks."""
+    """What each other correction, with 100,000 features or voids, adds to fill and sinks."""
     out, dem = folder / "out", write_terrain(folder / "dem.tif", "valleys", SIDE)
     line = [*GEOFLOOD, dem, "-o", out, "--outputs=filled,sinks", *PLAIN]
     flags = [

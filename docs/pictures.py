@@ -81,11 +81,12 @@ def corrections():
     road = shapely.LineString([(-84.205, 36.315), (-84.17, 36.262)])
     dammed = {"connectivity": 8, "walls": road, "wall_height": 60, "stream_area": "2km2"}
     figure = Figure((12, 4.6), layout="constrained")
-    cases = {"The road is a dam": {}, "With --breach 500m": {"breach": "500m"}}
+    cases = {"The road is a dam": {}, "With --breach 5km": {"breach": "5km"}}
     for axes, (title, options) in zip(figure.subplots(1, 2), cases.items(), strict=True):
         geoflood.Drainage(DEM, **dammed, **options).plot(axes)
         axes.plot(*road.xy, color="#222222", linewidth=2)
         axes.set_title(title, loc="left")
+        axes.get_legend().remove()
         axes.set(xlim=(-84.27, -84.13), ylim=(36.24, 36.34), xticks=[], yticks=[])
     figure.savefig(IMAGES / "corrections.jpg", dpi=110, pil_kwargs={"quality": 88})
 

@@ -78,6 +78,12 @@ def test_the_catchment_page():
         assert f"| {row.name} | {row.moved_m:.0f} | {row.area_m2 / 1e6:.0f} million |" in page
 
 
+def test_the_corrections_page():
+    (line,) = examples("docs/corrections.md", "sh")
+    printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
+    assert re.search("ground   .*", (ROOT / "docs/corrections.md").read_text("utf-8"))[0] in printed
+
+
 def test_every_option_and_function_is_in_its_reference():
     commands, functions = (
         (ROOT / f"docs/{page}.md").read_text("utf-8") for page in ("command", "python")

@@ -117,7 +117,12 @@ def test_a_filled_void_swallows_nothing():
 
 
 @pytest.mark.parametrize(
-    ("options", "cells"), [({"outputs": "accumulation"}, 6), ({}, 6), ({"sea_level": 1}, 4)]
+    ("options", "cells"),
+    [
+        ({"outputs": "accumulation"}, 6),
+        ({"outputs": "streams"}, 6),
+        ({"sea_level": 1, "rain": 1}, 4),
+    ],
 )
 def test_the_warning_counts_what_voids_take_apart_from_the_sea(tmp_path, out, options, cells):
     heights = grid("9 9 9 9 9 9 . / 9 . 4 5 6 2 . / 9 9 9 9 9 9 .")

@@ -115,9 +115,9 @@ def rough(seed):
 
 @pytest.fixture(params=["together", "one by one"])
 def searches(request, monkeypatch):
-    """Small terrain has no hard pits, unless the first search gets little room."""
+    """Small terrain has no hard pits, unless the search without bounds gets no room."""
     if request.param == "one by one":
-        monkeypatch.setattr(pit_cuts, "_WAYS_AT_FIRST", 1)
+        monkeypatch.setattr(pit_cuts, "_WAYS_WITHOUT_BOUNDS", 1)
 
 
 @pytest.mark.usefixtures("searches")
@@ -134,8 +134,8 @@ def test_each_pit_gets_its_cheapest_cut_within_both_limits(seed, monkeypatch):
 
     found, find_cuts = [], pit_cuts.find_cuts
 
-    def watched(window, regions, reach):
-        cuts = find_cuts(window, regions, reach)
+    def watched(window, regions):
+        cuts = find_cuts(window, regions)
         for region in np.unique(cuts[:, 1]):
             level = float(window.heights.flat[regions.cells[regions.starts[region]]])
             found.append(

@@ -65,7 +65,7 @@ class Flood(Groundwork):
         return water_stats(self.survey, self.heights, self.unit)
 
     def _warn_of_leaks(self) -> None:
-        """Rivers are followed only where their sinks have been worked out anyway."""
+        """What is not known of the rivers already is worked out only where a leak is likely."""
         nodata = self.heights.size - self.survey.valid_cells
         if self.model.closed or not (nodata and self.survey.valid_cells):
             return
@@ -75,17 +75,17 @@ class Flood(Groundwork):
             _ = self._clipping
 
     @once
-    def _voids(self) -> Voids:
-        voids = Voids(0, self.heights) if self.model.fill_voids else find_voids(self.heights)
-        if voids.total:
-            leaks.warn_of_voids(self.heights, voids, self._rivers)
+    def _voids(self) -> Voids | None:
+        voids = None if self.model.fill_voids else find_voids(self.heights)
+        if voids and voids.total:
+            follows_water = any(map(self.has, ("accumulation", "network", "cascade")))
+            leaks.warn_of_voids(self.heights, voids, self._rivers if follows_water else None)
         return voids
 
     @once
     def _clipping(self) -> None:
         assert self._rivers
-        whole = self._voids.filled if self._voids.total else self.heights
-        leaks.warn_of_clipping(whole, self._rivers, METRES_PER_UNIT[self.unit])
+        leaks.warn_of_clipping(self.heights, self._voids, self._rivers, METRES_PER_UNIT[self.unit])
 
     @property
     def _rivers(self) -> leaks.Rivers | None:

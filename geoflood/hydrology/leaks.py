@@ -1,13 +1,13 @@
 """Warn where nodata takes water that should stay: in voids, and at the edge of a clipped DEM."""
 
-from collections.abc import Callable
-from functools import partial, reduce
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import beside, neighbours, with_halo
+from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.compass import NO_SINK, OUTLET
@@ -16,6 +16,8 @@ from geoflood.figures import amount
 from geoflood.grid import Array
 from geoflood.hydrology.exits import DRAIN, Exits, on_the_edge
 from geoflood.hydrology.ground.voids import Voids
+
+R = TypeVar("R")
 
 LEAST_CLIPPED_SHARE = 0.1
 """Of a DEM that was clipped to a catchment, at least so much is nodata."""
@@ -33,22 +35,40 @@ class Rivers(NamedTuple):
     offsets: Array
     exits: Exits
 
-    @property
-    def leaving(self) -> da.Array:
-        """What ends in each outlet on the edge, or in each nodata cell."""
-        ends = (self.sinks == OUTLET) | (self.sinks == NO_SINK)
-        ends = ends if self.exits.outlets is None else ends & (self.exits.outlets != DRAIN)
-        leaving: da.Array = self.passing() * ends
-        return leaving
+    def leaving(self, stage: str, task: Callable[..., R], *padded: da.Array) -> Iterable[R]:
+        """`task(ends, their runoff, *chunks)`. The ends are cells of a chunk with a halo."""
+        arrays = self.sinks, self.passing(), *self.exits.arrays, *padded
+        return sweep(stage, partial(_at_the_ends, task, len(padded)), *arrays).values()
+
+
+def _at_the_ends(task: Callable[..., R], padded: int, _: Index, *chunks: Array) -> R:
+    sinks, passing, *outlets = chunks[:-padded]
+    # With a sea level, ways end in the nodata itself.
+    ends = (sinks == OUTLET) | ((sinks == NO_SINK) & (passing > 0))
+    for marks in outlets:
+        ends &= marks != DRAIN
+    rows, columns = np.divmod(np.flatnonzero(ends), sinks.shape[1])
+    cells = (rows + 1) * (sinks.shape[1] + 2) + columns + 1
+    return task(cells, passing[rows, columns].astype(np.float64), *chunks[-padded:])
+
+
+def _around(cells: Array, padded: Array, offsets: Array) -> Array:
+    """(directions, cells)."""
+    jumps: Array = offsets @ (padded.shape[1], 1)
+    return padded.take(np.add.outer(jumps, cells))
+
+
+def _with_halos(heights: da.Array, voids: Voids | None) -> list[da.Array]:
+    """The heights and, if there are any, the voids."""
+    in_void = stored("Marking voids", voids.cells) if voids and voids.total else None
+    return [with_halo(heights, np.nan), *([] if in_void is None else [with_halo(in_void, False)])]
 
 
 def warn_of_voids(heights: da.Array, voids: Voids, rivers: Rivers | None) -> None:
     taken = "water"
     if rivers:
-        arrays = heights, stored("Marking voids", voids.filled)
-        padded = (with_halo(each, np.nan) for each in arrays)
         take = partial(_taken_by_voids, rivers.offsets)
-        cells = sum(sweep("Measuring voids", take, rivers.leaving, *padded).values())
+        cells = sum(rivers.leaving("Measuring voids", take, *_with_halos(heights, voids)))
         share = 100 * cells / rivers.land_cells
         taken = f"the runoff of {amount(cells, 'cells')} ({share:.3g}% of the land)"
     warn(
@@ -58,25 +78,31 @@ def warn_of_voids(heights: da.Array, voids: Voids, rivers: Rivers | None) -> Non
 
 
 def _taken_by_voids(
-    offsets: Array, _: Index, leaving: Array, heights: Array, whole: Array
+    offsets: Array, ends: Array, runoff: Array, heights: Array, voids: Array
 ) -> float:
-    in_void = np.isnan(heights) & ~np.isnan(whole)
-    only_void = beside(in_void, offsets) & ~beside(np.isnan(whole), offsets)
-    has_data = ~np.isnan(heights[1:-1, 1:-1])
-    return float(np.nansum(leaving[in_void[1:-1, 1:-1] | (only_void & has_data)], dtype=float))
+    """An outlet beside both a void and the outer nodata counts as the sea's."""
+    has_data, at_sea = ~np.isnan(heights.take(ends)), _beside_outside(ends, offsets, heights, voids)
+    return float(runoff[voids.take(ends) | (has_data & ~at_sea)].sum())
 
 
-def warn_of_clipping(whole: da.Array, rivers: Rivers, metres: float) -> None:
-    """`whole` has the heights without voids, and `metres` is their unit."""
-    padded = with_halo(stored("Marking the edge", whole), np.nan)
-    chunks = sweep("Measuring the edge", partial(_measure_edge, rivers.offsets), padded)
+def _beside_outside(cells: Array, offsets: Array, heights: Array, *voids: Array) -> Array:
+    outside = np.isnan(_around(cells, heights, offsets))
+    for in_void in voids:
+        outside &= ~_around(cells, in_void, offsets)
+    return np.asarray(outside.any(axis=0))
+
+
+def warn_of_clipping(heights: da.Array, voids: Voids | None, rivers: Rivers, metres: float) -> None:
+    """`metres` is the heights' unit."""
+    padded = _with_halos(heights, voids)
+    chunks = sweep("Measuring the edge", partial(_measure_edge, rivers.offsets), *padded)
     *sums, lows = np.transpose(list(chunks.values()))
-    (nodata, cells, divides, heights), lowest = np.sum(sums, axis=1), lows.min()
-    if nodata < LEAST_CLIPPED_SHARE * whole.size or divides <= _LEAST_DIVIDE_SHARE * cells:
+    (cells, divides, height_sum), lowest = np.sum(sums, axis=1), lows.min()
+    if divides <= _LEAST_DIVIDE_SHARE * cells:
         return
-    far = lowest + min(_FAR_METRES / metres, _FAR_SHARE * (heights / cells - lowest))
+    far = lowest + min(_FAR_METRES / metres, _FAR_SHARE * (height_sum / cells - lowest))
     largest = partial(_largest_above, rivers.offsets, far)
-    river, height = max(sweep("Looking for leaks", largest, rivers.leaving, padded).values())
+    river, height = max(rivers.leaving("Looking for leaks", largest, *padded))
     if river >= _LARGE_RIVER_SHARE * rivers.land_cells:
         warn(
             "The DEM looks clipped to a catchment, but the river of "
@@ -86,25 +112,19 @@ def warn_of_clipping(whole: da.Array, rivers: Rivers, metres: float) -> None:
         )
 
 
-def _measure_edge(offsets: Array, _: Index, padded: Array) -> list[float]:
-    """The nodata; the edge's cells, those above their neighbours' mean, their sum and the least."""
-    heights, edge = padded[1:-1, 1:-1], on_the_edge(padded, offsets)
-    own = heights[edge].astype(np.float64)
-    above = reduce(
-        np.add, (np.nan_to_num(own - each[edge]) for each in neighbours(padded, offsets))
-    )
-    return [
-        np.isnan(heights).sum(),
-        own.size,
-        (above > 0).sum(),
-        own.sum(),
-        own.min(initial=np.inf),
-    ]
+def _measure_edge(offsets: Array, _: Index, heights: Array, *voids: Array) -> list[float]:
+    """The edge's cells, those above their neighbours' mean, their heights' sum and the least."""
+    edge = np.flatnonzero(np.pad(on_the_edge(heights, offsets), 1))
+    edge = edge[_beside_outside(edge, offsets, heights, *voids)]
+    own = heights.take(edge).astype(np.float64)
+    above = np.nansum(own - _around(edge, heights, offsets), axis=0) > 0
+    return [own.size, above.sum(), own.sum(), own.min(initial=np.inf)]
 
 
 def _largest_above(
-    offsets: Array, far: float, _: Index, leaving: Array, padded: Array
+    offsets: Array, far: float, ends: Array, runoff: Array, heights: Array, *voids: Array
 ) -> tuple[float, float]:
-    heights = padded[1:-1, 1:-1]
-    high = np.where(on_the_edge(padded, offsets) & (heights > far), leaving, 0)
-    return float(high.max()), float(heights.flat[high.argmax()])
+    high = _beside_outside(ends, offsets, heights, *voids) & (heights.take(ends) > far)
+    return max(
+        zip(runoff[high].tolist(), heights.take(ends[high]).tolist(), strict=True), default=(0, 0)
+    )

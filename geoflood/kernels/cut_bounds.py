@@ -33,10 +33,7 @@ class _Way(NamedTuple):
 def find_bounds(window: Window, pit: Array) -> Bounds | None:
     """None if no cut fits. `pit` has its cells, as int64."""
     level = window.heights.flat[pit[0]]
-    lower, draining = window.heights < level, window.kinds == DRAINING
-    if not (lower.any() or draining.any()):
-        return None
-    ends = draining.copy()
+    lower, ends = window.heights < level, window.kinds == DRAINING
     for down, across in window.offsets:
         ends[1:-1, 1:-1] |= lower[1 + down :, 1 + across :][: len(ends) - 2, : ends.shape[1] - 2]
     in_pit = np.zeros(ends.shape, np.bool_)

@@ -26,8 +26,12 @@ NO_PIT, NO_CUT, UNDECIDED, TOO_LONG = -1, 2**62, -2, -3
 
 _COSTS_A_HEIGHT_UNIT, _DEAREST_CELL = 2.0**24, 2.0**46
 _NONE = -1
-# A way to a cell. `tie` has its length in the high half, and its first cell in the low half.
-_WAY = np.dtype([("cost", np.int64), ("tie", np.int64), ("cell", np.int32), ("before", np.int32)])
+_WAYS_BEFORE_A_LOOK = 300
+# A way to a cell, with its cost up to the cell before. `tie` has its length in the high half, and
+# its first cell in the low half.
+_WAY = np.dtype(
+    [("cost_before", np.int64), ("tie", np.int64), ("cell", np.int32), ("before", np.int32)]
+)
 
 
 class Window(NamedTuple):
@@ -37,6 +41,7 @@ class Window(NamedTuple):
     kinds: Array  # (rows, columns) uint8
     offsets: Array  # (directions, 2) int64, round the compass
     steps: Array  # (rows, directions) int64: the length of each, from 1 to LONGEST + 1
+    reach: tuple[int, int]  # the rows and columns that a cut and one more step can span
     deepest: float
 
 
@@ -64,6 +69,7 @@ class _Room(NamedTuple):
     ways: Array  # (n,) _WAY
     queue: Array  # (n, 3) int64
     latest: Array  # (cells,) int32: the last way to each cell, unless that leads to another
+    directions: Array  # (9,) uint8
 
 
 def cut_regions(
@@ -75,7 +81,7 @@ def cut_regions(
     """
     latest = np.zeros(window.heights.size, np.int32)
     cuts = np.empty((latest.size, 2), np.int32)
-    room = _Room(np.empty(ways, _WAY), np.empty((ways, 3), np.int64), latest)
+    room = _Room(np.empty(ways, _WAY), np.empty((ways, 3), np.int64), latest, np.empty(9, np.uint8))
     return cuts[: _cut_regions(window, regions, thorough, bounds, room, cuts)].copy()
 
 
@@ -100,7 +106,8 @@ def _cut_regions(
             ranks[region, 0] = end if end in (TOO_LONG, NO_CUT) else UNDECIDED
             continue
         way = room.ways[end]
-        ranks[region, 0], ranks[region, 1] = way["cost"], way["tie"] >> 32
+        depth = heights[way["cell"]] - np.float64(heights[pit[0]])
+        ranks[region, 0], ranks[region, 1] = way["cost_before"] + cost_of(depth), way["tie"] >> 32
         ranks[region, 2] = way["tie"] & 0xFFFFFFFF
         while way["before"] != _NONE:
             cuts[count, 0], cuts[count, 1] = way["cell"], region
@@ -126,8 +133,8 @@ def _search(
     room: _Room,
 ) -> int:
     """The way that is the cheapest cut, or NO_CUT, UNDECIDED or TOO_LONG."""
-    (ways, queue, latest), level = room, np.float64(heights[pit[0]])
-    count, queued, undecided = 0, 0, UNDECIDED
+    (ways, queue, latest, directions), level = room, np.float64(heights[pit[0]])
+    count, queued, popped, undecided = 0, 0, 0, UNDECIDED
     for cell in pit:
         if count == ways.size:
             return UNDECIDED
@@ -136,29 +143,37 @@ def _search(
             count = queued = heap.push(queue, queued, 0, cell, count)
 
     while queued:
+        cost, tie = queue[0, 0], queue[0, 1]
         taken, queued = heap.pop(queue, queued), queued - 1
-        cost, tie, cell = ways[taken]["cost"], ways[taken]["tie"], ways[taken]["cell"]
+        cell = ways[taken]["cell"]
         found, undecided = (TOO_LONG, TOO_LONG) if tie >> 32 > LONGEST else (taken, undecided)
         if kinds[np.uint32(cell)] == DRAINING:
             return found
         if count + jumps.size > ways.size:
             return undecided
-        row = np.uint32(cell) // np.uint32(window.heights.shape[1])
+        popped += 1
+        if popped == _WAYS_BEFORE_A_LOOK and not _sees_an_end(window, pit, level):
+            return NO_CUT
+        row, promising = np.uint32(cell) // np.uint32(window.heights.shape[1]), 0
+        # Most neighbours have a better way already. They are sorted out without a branch.
         for direction in range(jumps.size):
             onward = np.uint32(cell + jumps[direction])
-            depth = heights[onward] - level
-            if depth < 0:
+            if heights[onward] < level:
                 return found
+            known = ways[np.uint32(min(latest[onward], count - 1))]
+            cheaper = (known["cost_before"] < cost) & (not thorough)
+            outdone = cheaper | (known["tie"] <= tie + (window.steps[row, direction] << 32))
+            directions[np.uint32(promising)] = direction
+            promising += not (outdone & (known["cell"] == onward))
+        for at in range(promising):
+            onward = np.uint32(cell + jumps[directions[at]])
+            depth = heights[onward] - level
             if not depth <= window.deepest or (depth == 0 and tie >> 32 == 0):
                 continue  # nodata, too deep, or the pit itself
-            length = min((tie >> 32) + window.steps[row, direction], LONGEST + 1)
+            length = min((tie >> 32) + window.steps[row, directions[at]], LONGEST + 1)
             dearer, longer = cost + cost_of(depth), length << 32 | tie & 0xFFFFFFFF
-            known = ways[np.uint32(min(latest[onward], count - 1))]
-            outdone = (longer >= known["tie"]) | ((dearer > known["cost"]) & (not thorough))
-            if outdone & (known["cell"] == onward):
-                continue
             if not thorough or _may_win(bounds, onward, dearer, LONGEST - length):
-                _record(room, count, dearer, longer, onward, taken)
+                _record(room, count, cost, longer, onward, taken)
                 queued = heap.push(queue, queued, dearer, longer, count)
                 count += 1
     return NO_CUT
@@ -175,7 +190,24 @@ def _may_win(bounds: Bounds, cell: Node, cost: int, spare: int) -> bool:
 @inlined
 def _record(room: _Room, number: int, cost: int, tie: int, cell: Node, before: int) -> None:
     way, room.latest[cell] = room.ways[number], number
-    way["cost"], way["tie"], way["cell"], way["before"] = cost, tie, cell, before
+    way["cost_before"], way["tie"], way["cell"], way["before"] = cost, tie, cell, before
+
+
+@inlined
+def _sees_an_end(window: Window, pit: Array, level: float) -> bool:
+    """Whether lower ground or a drain cell is within reach, which is far quicker to see."""
+    (rows, columns), (down, across) = window.heights.shape, window.reach
+    left, right = columns, 0
+    for cell in pit:
+        left, right = min(left, cell % columns), max(right, cell % columns)
+    left, right = max(left - across, 0), min(right + across + 1, columns)
+    for row in range(max(pit[0] // columns - down, 0), min(pit[-1] // columns + down + 1, rows)):
+        heights, kinds, ends = window.heights[row][left:], window.kinds[row][left:], False
+        for column in range(right - left):
+            ends |= (heights[column] < level) | (kinds[column] == DRAINING)
+        if ends:
+            return True
+    return False
 
 
 @inlined

@@ -6,13 +6,13 @@ pit across seams then keeps the best of its parts' cuts, which a single search w
 
 import math
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import neighbours, with_halo
+from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout, overlap
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.store import ChunkStore, release_pages
@@ -23,6 +23,7 @@ from geoflood.hydrology.exits import Exits, on_the_edge
 from geoflood.hydrology.ground.pit_cuts import find_cuts
 from geoflood.hydrology.regions import RimParts, least_in_regions
 from geoflood.kernels.cuts import DRAINING, LONGEST, STILL, UNDECIDED, Regions, Window
+from geoflood.kernels.drops import lowest_neighbours
 from geoflood.kernels.regions import label_regions
 from geoflood.measures import Measure
 from geoflood.options import Model
@@ -78,8 +79,8 @@ def _classify(
 ) -> None:
     padded, *outlets = chunks
     heights = padded[1:-1, 1:-1]
-    sloping = reduce(np.logical_or, (each < heights for each in neighbours(padded, offsets)))
-    kinds = (~sloping & (heights >= np.fmax(sea, -np.inf))) * np.uint8(STILL)
+    still = (lowest_neighbours(padded, offsets) >= heights) & ~(heights < sea)
+    kinds = still.view(np.uint8) * np.uint8(STILL)
     if not closed and np.isnan(padded).any():
         kinds[on_the_edge(padded, offsets)] = DRAINING
     for marks in outlets:
@@ -108,13 +109,14 @@ class _Search:
     def cut(self, index: Index, heights: Array, steps: Array) -> _Offers:
         window, connectivity = self._window(index, heights.dtype, steps), steps.shape[1]
         (rows, columns), width = self.layout.window(index), self.layout.shape[1]
-        labels, count = label_regions(self.cells.get(index)[1] == STILL, connectivity)
-        y, x = np.nonzero(labels)
+        still = self.cells.get(index, mapped=True)[1] == STILL
+        labels, count = label_regions(still, connectivity)
+        y, x = np.divmod(np.flatnonzero(still), still.shape[1])
         cells, of_cell = self._in_window(index, y + rows.start, x + columns.start), labels[y, x]
         starts = np.bincount(of_cell, minlength=count + 1).cumsum()
         ranks = np.full((count, 3), UNDECIDED)
         regions = Regions(cells[np.lexsort((cells, of_cell))], starts, ranks)
-        lowered, owners = find_cuts(window, regions, self.reach).T
+        lowered, owners = find_cuts(window, regions).T
 
         y, x = self._in_raster(index, ranks[:, 2])
         ranks[:, 2] = self.grid.reading_order(y * width + x)
@@ -137,7 +139,7 @@ class _Search:
                 release_pages(chunk)
         offsets = Grid((1, 1)).offsets(steps.shape[1])
         steps = np.pad(steps[:: grid.south], ((1, 1), (0, 0)), "edge").copy()
-        return Window(*framed, offsets, steps, self.deepest)
+        return Window(*framed, offsets, steps, self.reach, self.deepest)
 
     def _in_window(self, index: Index, rows: Array, columns: Array) -> Array:
         (down, across), grid = self.box(index), self.grid

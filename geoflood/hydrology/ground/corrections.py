@@ -13,7 +13,7 @@ from geoflood.hydrology.exits import Exits
 from geoflood.hydrology.features import Batches
 from geoflood.hydrology.ground.breach import breach
 from geoflood.hydrology.ground.closing import with_lowest_edges
-from geoflood.hydrology.ground.voids import find_voids
+from geoflood.hydrology.ground.voids import fill_voids
 from geoflood.options import Model
 from geoflood.outputs import OUTPUTS
 
@@ -32,7 +32,7 @@ def correct(
     """Does its work when called. `metres` is the heights' unit. Only features need shapely."""
     read = heights = stored("Reading", read)
     if model.fill_voids:
-        heights = stored("Filling voids", find_voids(heights).filled)
+        heights = stored("Filling voids", fill_voids(heights))
     whole, outlets = heights, None
     if model.walls:
         from geoflood.hydrology.ground.walls import raise_walls

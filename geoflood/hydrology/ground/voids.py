@@ -1,58 +1,90 @@
 """The voids: nodata, joined by 8 neighbours, that does not reach the border."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import neighbours, with_halo
-from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.halo import with_halo
+from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.regions import Least, RimParts, least_in_regions
+from geoflood.kernels.drops import lowest_neighbours
 from geoflood.kernels.regions import label_regions
 
-_NO_VOID = -np.inf  # stands for the lowest neighbour of nodata that reaches the border
+_NO_VOID = -np.inf  # the rank of nodata that reaches the border
+Labelling = Callable[[Array], tuple[Array, Array]]
+"""Gives a chunk's labels of nodata, and a rank for each from 0 on."""
 
 
 class Voids(NamedTuple):
     total: int
-    filled: da.Array  # lazy: the heights, and in each void that of its lowest neighbour
+    cells: da.Array  # lazy, and true in them
 
 
 def find_voids(heights: da.Array) -> Voids:
     """Does its work when called."""
-    layout, padded = Layout.of(heights), with_halo(heights, np.nan)
-    chunks = sweep("Looking for voids", partial(_survey, layout), padded)
-    lowest = least_in_regions(layout, {index: parts for index, (parts, _) in chunks.items()}, 8)
-    total = sum(inland for _, inland in chunks.values())
-    total += sum(int((each.ranks[each.is_own] > _NO_VOID).sum()) for each in lowest.values())
-    return Voids(total, map_chunks("voids", _fill, lowest, padded, dtype=heights.dtype))
+    total, ranks = _join(heights, _unranked, heights)
+    return Voids(total, map_chunks("voids", _mark, ranks, heights, dtype=np.bool_))
 
 
-def _label(padded: Array) -> tuple[Array, Array]:
-    """The labels of the nodata, and each one's lowest neighbour."""
+def fill_voids(heights: da.Array) -> da.Array:
+    """Each takes the height of its lowest neighbour. Finds those now, and fills them lazily."""
+    padded = with_halo(heights, np.nan)
+    _, lowest = _join(heights, _by_lowest_neighbour, padded)
+    return map_chunks("voids", _fill, lowest, padded, dtype=heights.dtype)
+
+
+def _join(heights: da.Array, label: Labelling, chunks: da.Array) -> tuple[int, dict[Index, Least]]:
+    layout = Layout.of(heights)
+    found = sweep("Looking for voids", partial(_survey, layout, label), chunks)
+    least = least_in_regions(layout, {index: parts for index, (parts, _) in found.items()}, 8)
+    on_rims = sum(int((each.ranks[each.is_own] > _NO_VOID).sum()) for each in least.values())
+    return on_rims + sum(inland for _, inland in found.values()), least
+
+
+def _survey(layout: Layout, label: Labelling, index: Index, chunk: Array) -> tuple[RimParts, int]:
+    labels, ranks = label(chunk)
+    for side, on_border in zip(Rim.of(labels), layout.on_border(index), strict=True):
+        ranks[side * on_border] = _NO_VOID
+    parts = RimParts.of(labels, ranks[1:, None])
+    return parts, ranks.size - 1 - parts.labels.size
+
+
+def _unranked(heights: Array) -> tuple[Array, Array]:
+    labels, count = label_regions(np.isnan(heights), 8)
+    return labels, np.zeros(count + 1)
+
+
+def _by_lowest_neighbour(padded: Array) -> tuple[Array, Array]:
     missing = np.isnan(padded[1:-1, 1:-1])
     labels, count = label_regions(missing, 8)
     lowest = np.full(count + 1, np.inf, padded.dtype)
-    for heights in neighbours(padded, Grid((1, 1)).offsets(8)) if count else ():
-        shore = missing & ~np.isnan(heights)
-        np.minimum.at(lowest, labels[shore], heights[shore])
+    if count:
+        around = lowest_neighbours(padded, Grid((1, 1)).offsets(8))
+        shore = np.flatnonzero(missing & (around < np.inf))
+        np.minimum.at(lowest, labels.take(shore), around.take(shore))
     return labels, lowest + 0  # which turns -0 into 0
 
 
-def _survey(layout: Layout, index: Index, padded: Array) -> tuple[RimParts, int]:
-    labels, lowest = _label(padded)
-    lowest[labels[mark_sides(labels, layout.on_border(index))]] = _NO_VOID
-    parts = RimParts.of(labels, lowest[1:, None])
-    return parts, lowest.size - 1 - parts.labels.size
+def _mark(across_seams: Least, heights: Array) -> Array:
+    outer = across_seams.labels[across_seams.ranks[:, 0] == _NO_VOID]
+    if not outer.size:
+        return np.isnan(heights)
+    labels, ranks = _unranked(heights)
+    ranks[0] = ranks[outer] = _NO_VOID
+    return (ranks > _NO_VOID).take(labels)
 
 
 def _fill(across_seams: Least, padded: Array) -> Array:
-    labels, lowest = _label(padded)
+    labels, lowest = _by_lowest_neighbour(padded)
     lowest[across_seams.labels] = across_seams.ranks[:, 0]
     lowest[np.isinf(lowest)] = np.nan
-    heights = padded[1:-1, 1:-1]
-    return np.where(labels > 0, lowest[labels], heights) if lowest.size > 1 else heights
+    heights = padded[1:-1, 1:-1].copy()
+    missing = np.flatnonzero(np.isnan(heights))
+    heights.put(missing, lowest[labels.take(missing)])
+    return heights
