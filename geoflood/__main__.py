@@ -1,8 +1,10 @@
 """The command as a process of its own."""
 
+import os
 import sys
 
 from geoflood import cli
+from geoflood.cli.sentences import silence
 
 
 class _NotNeeded:
@@ -13,7 +15,16 @@ class _NotNeeded:
             raise ModuleNotFoundError(f"The geoflood command does without {name}.", name=name)
 
 
+def _replace_closed_streams() -> None:
+    """The next file to be opened would take a closed one's number, and get what libraries print."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            silence(descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
+
+
 def main() -> None:
+    _replace_closed_streams()
     sys.meta_path.insert(0, _NotNeeded())
     cli.main(prog_name="geoflood")
 

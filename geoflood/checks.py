@@ -53,6 +53,21 @@ def _file_name(name: Any) -> str | None:
     return name if isinstance(name, str) and re.fullmatch(r"(?!\.+$)[^/\\\0]+", name) else None
 
 
+def _crs(given: Any) -> str | None:
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    text = given.to_wkt() if hasattr(given, "to_wkt") else str(given).strip()
+    text = f"EPSG:{text}" if text.isdigit() else text
+    try:
+        crs = CRS(text)
+    except CRSError:
+        return None
+    lies_flat = crs.is_projected or crs.is_geographic or crs.is_engineering
+    return text if lies_flat else None
+
+
+CRS = Kind("text", "one of a map, such as EPSG:25832", _crs)
 SWITCH = Kind("switch", "true or false", bool)
 TEXT = Kind("text", "text", str)
 FOLDER = Kind("text", "a path that is not empty", _path)
@@ -61,6 +76,8 @@ SIZE = Kind("text", "a size such as 2GB or 2GiB", _bytes)
 ANY_NUMBER = number("a number", lambda _: True)
 FINITE = number("a finite number", math.isfinite)
 AMOUNT = number("0 or more", lambda value: 0 <= value < math.inf)
+POSITIVE = number("a number above 0", lambda value: 0 < value < math.inf)
+FACTOR = number("a finite number other than 0", lambda value: 0 < abs(value) < math.inf)
 POWER = number("a number above 0, or inf", lambda value: value > 0, "number or inf")
 COUNT = number("a whole number from 1 up", lambda value: value >= 1, "count")
 SIDE = number(

@@ -1,14 +1,30 @@
 """What geoflood raises and warns of."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from urllib.parse import unquote
+
+_URL = re.compile(r"(?i)(?:\b(?:https?|s3|gs|az):[/\\]|/vsi\w+[/?])\S*[^\s'\".,;:)]")
+
+
+def without_secrets(text: str, whole: bool = False) -> str:
+    """The URLs in a text, or the one that is the whole text, without passwords and queries."""
+    if not whole:
+        return _URL.sub(lambda url: without_secrets(url[0], whole=True), text)
+    if nested := re.match(r"(.*/vsicurl)\?(?:.*&)?url=([^&]*)", text):
+        text = f"{nested[1]}/{unquote(nested[2])}"
+    return re.sub(r"(:[/\\]+)[^/\\?]*@", r"\1", text).partition("?")[0]
 
 
 class GeofloodError(Exception):
     """Something that the user can put right. The message names the cause and the way out."""
+
+    def __init__(self, *sentences: object) -> None:
+        super().__init__(*(without_secrets(s) if isinstance(s, str) else s for s in sentences))
 
 
 class UsageError(GeofloodError, ValueError):
@@ -66,4 +82,4 @@ def first_cause(error: BaseException) -> str:
     """The message at the bottom of a chain of errors, where GDAL's own words are."""
     while error.__cause__ is not None:
         error = error.__cause__
-    return " ".join(str(error).split()).rstrip(".")
+    return " ".join(without_secrets(str(error)).split()).rstrip(".")

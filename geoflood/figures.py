@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from geoflood.legends import pretty_unit
+
 _ENDINGS = {
     "border": "over the border",
     "nodata": "beside nodata",
@@ -30,11 +32,17 @@ def puddle_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
     return {"puddles": f"{found:,}{some * (kept != found)}"}
 
 
+def accumulation_unit(model: Any) -> str:
+    """A runoff in metres makes cubic metres of the areas."""
+    units: str = model.accumulation_units
+    return "runoff × m²" if units == "m2" and model.runoff is not None else units
+
+
 def runoff_lines(stats: dict[str, Any], model: Any) -> dict[str, str]:
     units = model.accumulation_units
     keys = {f"ended_{place}_{units}": where for place, where in _ENDINGS.items()}
     ended = (amount(stats[key], where) for key, where in keys.items() if key in stats)
-    runoff = amount(stats[f"runoff_{units}"], units.replace("2", "²"))
+    runoff = amount(stats[f"runoff_{units}"], pretty_unit(accumulation_unit(model)))
     return {"runoff": runoff, "  ended": ", ".join(ended)}
 
 
@@ -59,7 +67,21 @@ def catchment_lines(stats: dict[str, Any], _: Any) -> dict[str, str]:
     return {"catchments": f"{stats['catchments']:,}, of {area} in all"}
 
 
+def inland_volume(stats: dict[str, Any]) -> float:
+    inland = stats["volume_m3"] - stats.get("sea_volume_m3", 0)
+    return float(inland) if inland > 1e-9 * stats["volume_m3"] else 0.0
+
+
+def stored_volume(stats: dict[str, Any]) -> str:
+    if not stats.get("sea_volume_m3"):
+        return amount(stats["volume_m3"], "m³")
+    inland, sea = amount(inland_volume(stats), "m³"), amount(stats["sea_volume_m3"], "m³")
+    return f"{inland} on land, and {sea} in the sea"
+
+
 def brim_full(stats: dict[str, Any]) -> str:
+    if stats.get("sea_volume_m3"):
+        return stored_volume(stats)
     return _water(stats["volume_m3"], stats["wet_area_m2"], stats["max_depth_m"])
 
 

@@ -1,7 +1,7 @@
 """Where a raster's cells lie: directions, distances and areas, defined once."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
 
+from geoflood import crs as systems
 from geoflood.compass import COMPASS, directions
 from geoflood.errors import GeofloodError, warn
 from geoflood.measures import Measure
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 
 _ALIGNED_WITHIN_CELLS = 1e-3
+_SAME_PLACE_WITHIN_CELLS = 0.01
+_AREAS_WITHIN = 0.02
+_COARSEST_DEGREES = 0.125
 
 
 def sink_codes(connectivity: int) -> Array:
@@ -47,12 +51,67 @@ class Grid:
     @property
     def south(self) -> int:
         """The row step that leads south."""
-        return -1 if self.georeferenced and self.transform.e > 0 else 1
+        return (-1 if self.georeferenced and self.transform.e > 0 else 1) * self._axis_signs[1]
 
     @property
     def east(self) -> int:
         """The column step that leads east."""
-        return -1 if self.transform.a < 0 else 1
+        return (-1 if self.transform.a < 0 else 1) * self._axis_signs[0]
+
+    @cached_property
+    def _axes(self) -> list[str]:
+        return [axis.direction for axis in self.projection.axis_info[:2]] if self.projection else []
+
+    @cached_property
+    def _axis_signs(self) -> tuple[int, int]:
+        """-1 where x grows westwards or y southwards. Around a pole, both axes point one way."""
+        if not {"east", "west"} & {*self._axes}:
+            return 1, 1
+        return 1 - 2 * ("west" in self._axes), 1 - 2 * ("south" in self._axes)
+
+    @property
+    def in_degrees(self) -> bool:
+        return bool(self.projection and self.projection.is_geographic)
+
+    @property
+    def box(self) -> tuple[slice, slice]:
+        return slice(0, self.shape[0]), slice(0, self.shape[1])
+
+    def corners(self) -> tuple[Array, Array]:
+        """The x and y of its outline."""
+        rows, columns = self.shape
+        return self.position(np.array([0, 0, rows, rows]), np.array([0, columns, columns, 0]))
+
+    def window(self, rows: slice, columns: slice) -> "Grid":
+        """The grid of some of these cells, or of more beyond them."""
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = self.position(rows.start, columns.start)
+        shape = int(rows.stop - rows.start), int(columns.stop - columns.start)
+        transform = Affine(a, b, x, d, e, y) if self.georeferenced else self.transform
+        return replace(self, shape=shape, transform=transform)
+
+    def flipped(self, row_step: int, column_step: int) -> "Grid":
+        """The same cells, in the opposite order where a step is -1."""
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = self.position(self.shape[0] * (row_step < 0), self.shape[1] * (column_step < 0))
+        across, down = (a * column_step, d * column_step), (b * row_step, e * row_step)
+        return replace(self, transform=Affine(across[0], down[0], x, across[1], down[1], y))
+
+    def near_longitude(self, x: float) -> "Grid":
+        """On latitude and longitude, moved by whole turns to where its middle is nearest to x."""
+        if not (self.in_degrees and (turns := round((x - self.middle) / self.full_turn))):
+            return self
+        a, b, c, d, e, f = self.transform[:6]
+        return replace(self, transform=Affine(a, b, c + turns * self.full_turn, d, e, f))
+
+    @property
+    def full_turn(self) -> int:
+        return round(2 * math.pi / self.unit)
+
+    @property
+    def middle(self) -> float:
+        """The x of its centre."""
+        return float(self.position(self.shape[0] / 2, self.shape[1] / 2)[0])
 
     @cached_property
     def projection(self) -> "pyproj.CRS | None":
@@ -113,7 +172,7 @@ class Grid:
         if np.abs(latitude).max() > math.pi / 2 + dy[0] / 2:
             raise GeofloodError(
                 "The CRS is in latitude and longitude, but the rows lie beyond the poles; "
-                "assign the right CRS, for example with `rio edit-info --crs`."
+                "give the right one as --crs."
             )
         major = self.projection.ellipsoid.semi_major_metre
         squared_eccentricity = 1 - (self.projection.ellipsoid.semi_minor_metre / major) ** 2
@@ -179,19 +238,41 @@ class Grid:
 
     def cell_areas(self) -> Array:
         """Each row's cell area in square metres."""
-        projected = self.projection and self.projection.to_2d().coordinate_operation
-        if projected and "Pseudo Mercator" in projected.method_name:
-            warn(
-                "The CRS is Web Mercator, whose areas and volumes are too large away from the "
-                "equator; reproject to a local CRS for true ones."
-            )
+        if self._doubt_about_areas:
+            warn(self._doubt_about_areas)
         dx, dy = self.cell_sizes
         areas: Array = dx * dy * self._shear
         return areas
 
+    @cached_property
+    def _doubt_about_areas(self) -> str | None:
+        if self.projection is None:
+            (x, y), cell = np.abs(self.corners()), max(size[0] for size in self.cell_sizes)
+            fine_or_global = cell <= _COARSEST_DEGREES or abs(cell * self.shape[1] - 360) <= cell
+            if fine_or_global and x.max() <= 360 + cell and y.max() <= 90 + cell:
+                return (
+                    "There is no CRS, so the cell size is taken for metres, but the coordinates "
+                    "look like degrees; give --crs EPSG:4326 if they are."
+                )
+        elif self.projection.is_projected:
+            rows, columns = np.meshgrid(*(np.linspace(0, size, 3) for size in self.shape))
+            side = 100 / self.unit
+            x, y = self.position(rows.reshape(-1, 1), columns.reshape(-1, 1))
+            squares = x + np.array([0, side, side, 0]), y + np.array([0, 0, side, side])
+            areas = systems.ground_areas(self.projection, *squares)
+            factors = (100**2 / areas[areas > 0]).tolist()
+            factor = max(factors, key=lambda each: abs(each - 1), default=1)
+            if abs(factor - 1) > _AREAS_WITHIN:
+                name = self.projection.name.replace("WGS 84 / Pseudo-", "Web ")
+                return (
+                    f"In the CRS {name}, areas and volumes here come out up to {factor:.3g} times "
+                    "as large as on the ground; reproject to a local CRS for true ones."
+                )
+        return None
+
     def drop_factors(self, routing: Routing) -> Array:
         """What scales a drop, by row and direction: the cell's height over the distance."""
-        if self.rotated:
+        if self.rotated or self._axes == ["south", "west"]:
             warn(
                 "The grid is rotated, so the compass names follow its rows and columns, "
                 "not true north."
@@ -208,10 +289,18 @@ class Grid:
         """The row and column of this grid's first corner on the other grid."""
         return other.place_of(*self.position(0, 0))
 
+    def shares_crs_with(self, other: "Grid") -> bool:
+        """Whether both CRSs put these cells in the same place."""
+        if self.crs == other.crs:
+            return True
+        moved = systems.displacement(self.projection, other.projection, *self.corners())
+        return moved <= _SAME_PLACE_WITHIN_CELLS * math.sqrt(abs(self.transform.determinant))
+
     def misfit(self, other: "Grid") -> str | None:
         """Why these cells are not cells of the other grid, however far that were extended."""
-        if self.crs != other.crs:
-            return f"its CRS is {self._crs_name}, not {other._crs_name}"
+        if not self.shares_crs_with(other):
+            names = (systems.name_of(grid.projection) for grid in (self, other))
+            return "its CRS is {}, not {}".format(*names)
         mine, theirs = (np.array(grid.transform[:6])[[0, 1, 3, 4]] for grid in (self, other))
         drift = np.abs(mine - theirs).max() / np.abs(theirs).max() * max(self.shape)
         if drift > _ALIGNED_WITHIN_CELLS:
@@ -221,7 +310,7 @@ class Grid:
             return f"its alignment is off by {abs(column):.3g} columns and {abs(row):.3g} rows"
         return None
 
-    def require_same(self, other: "Grid", name: str, other_name: str) -> None:
+    def require_same(self, other: "Grid", name: str, other_name: str, way_out: str) -> None:
         """Refuse a raster that is not on the other's cells. A bare array needs only the size."""
         difference = None
         if self.shape != other.shape:
@@ -233,16 +322,8 @@ class Grid:
                 difference = f"its origin is shifted by {column} columns and {row} rows"
         if difference:
             raise GeofloodError(
-                f"{name} is not on the grid of {other_name}: {difference}; resample it first, "
-                "for example with `rio warp --like`."
+                f"{name} is not on the grid of {other_name}: {difference}; {way_out}."
             )
-
-    @property
-    def _crs_name(self) -> str:
-        if self.projection is None:
-            return "missing"
-        authority = self.projection.to_authority()
-        return ":".join(authority) if authority else self.projection.name
 
     @property
     def _cell_name(self) -> str:

@@ -11,9 +11,21 @@ from numpy.typing import DTypeLike
 from geoflood.errors import GeofloodError, warn
 from geoflood.grid import Array, Grid
 
-METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
+METRES_PER_UNIT = {
+    "m": 1.0,
+    "dm": 0.1,
+    "cm": 0.01,
+    "mm": 0.001,
+    "km": 1000.0,
+    "ft": 0.3048,
+    "us-ft": 1200 / 3937,
+    "fathom": 1.8288,
+}
 _UNIT_SPELLINGS = {
     "m": r"m|met(re|er)s?(a.*)?|masl",
+    "dm": r"dm|decimet(re|er)s?",
+    "km": r"km|kilomet(re|er)s?",
+    "fathom": r"fath(om)?s?",
     "cm": r"cm|centimet(re|er)s?",
     "mm": r"mm|millimet(re|er)s?",
     "ft": r"ft|(international)?f(oo|ee)t",
@@ -80,7 +92,8 @@ def sea_height(sea_level: float | None, dtype: np.dtype[Any]) -> float:
 def declared_unit(band_unit: str | None, grid: Grid) -> str | None:
     """The height unit that the band or else the vertical CRS names, as it is spelt there."""
     axes = grid.projection.axis_info if grid.projection else []
-    return band_unit or next((axis.unit_name for axis in axes if axis.direction == "up"), None)
+    vertical = (axis.unit_name for axis in axes if axis.direction in ("up", "down"))
+    return band_unit or next(vertical, None)
 
 
 def known_unit(spelling: str) -> str | None:

@@ -8,6 +8,7 @@ from geoflood.compass import COMPASS, OUTLET, directions
 
 CLEAR = "#ffffff00"
 
+SEA = "#b9cdd6"
 _WATER = ("#a3d9f2", "#7cc5ec", "#55afe2", "#3396d5", "#1c7ac2", "#0f5aa3")
 _RIVERS = ("#3f5fb88c", "#233a9c", "#0e1460")
 _WARM = ("#fff3c4", "#fed98e", "#fdae4f", "#f07a24", "#c9480b", "#8c2d04")
@@ -71,6 +72,16 @@ class Legend(NamedTuple):
 def water(values: Values) -> Legend:
     wet = _classes(0, _round_steps(values.most), _WATER, values.unit)
     return Legend([ColourClass(0, CLEAR, "dry"), *wet])
+
+
+def sea(level: float, unit: str) -> Legend:
+    """For the filled surface, on which only the sea lies at this very level."""
+    rounding = max(abs(level) * 2e-7, 1e-6)
+    limits = (
+        (level - rounding, CLEAR, "lower land"),
+        (level + rounding, SEA, f"at {level:g} {unit}"),
+    )
+    return Legend([*(ColourClass(*each) for each in limits), ColourClass(math.inf, CLEAR, "land")])
 
 
 def totals(values: Values) -> Legend:

@@ -4,12 +4,13 @@ Light enough for `--help` to import.
 """
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from geoflood import checks, measures, places, rains
+from geoflood.addresses import Address
 from geoflood.checks import SWITCH, Kind, one_of
 from geoflood.errors import UsageError, warn
 from geoflood.measures import Measure
@@ -31,6 +32,7 @@ FEATURES = {
     "outlets": Wanted(("points",), "area_km2", other_fields=True),
     "walls": Wanted(("lines", "polygons"), "height"),
     "culverts": Wanted(("lines",)),
+    "clip": Wanted(("polygons",)),
     "drains": Wanted(("points", "lines", "polygons")),
 }
 
@@ -48,7 +50,7 @@ class Option(NamedTuple):
     def checked(self, value: Any) -> Any:
         if value is None and self.default is None:
             return None
-        return self.kind.checked(self.label.partition(" (")[0].lower(), value)
+        return self.kind.checked(self.label.partition(" (")[0].lower().replace("crs", "CRS"), value)
 
 
 def option(*declaration: Any, **more: Any) -> Any:
@@ -58,7 +60,35 @@ def option(*declaration: Any, **more: Any) -> Any:
 
 # fmt: off
 @dataclass(frozen=True, kw_only=True)
-class Routing:
+class _Checked:
+    def __post_init__(self) -> None:
+        for name in OPTIONS.keys() & vars(self):
+            object.__setattr__(self, name, OPTIONS[name].checked(getattr(self, name)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(_Checked):
+    """How the inputs are read."""
+
+    clip: Any = option(None, places.AREA, "Clip (to an area)",
+        "Keep the cells whose centres lie in these polygons, or in this box in the DEM's CRS.",
+        "FEATURES|W,S,E,N")
+    resample: bool = option(False, SWITCH, "Resample other grids",
+        "Warp the tiles and rasters that lie on another grid onto that of the first DEM.")
+    crs: str | None = option(None, checks.CRS, "CRS (if the file's is missing or wrong)",
+        "The DEM's CRS, such as EPSG:25832, if its file has none or the wrong one.", "CRS")
+    cell_size: float | None = option(None, checks.POSITIVE, "Cell size",
+        "The side of a cell in the CRS's unit, if the file has none or the wrong one.", "S")
+    z_scale: float = option(1, checks.FACTOR, "Height factor",
+        "Multiply the heights by this, as for a 16-bit picture.", "F")
+    band: int | None = option(None, checks.COUNT, "Band",
+        "Which of several bands or subdatasets has the heights, from 1.", "N")
+    nodata: float | None = option(None, checks.ANY_NUMBER, "Nodata value (a further one)",
+        "Treat this stored value as nodata too.", "V")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routing(_Checked):
     """Which cells are neighbours, and how far apart."""
 
     connectivity: int = option(4, one_of(4, 8), "Connectivity (neighbours)",
@@ -70,13 +100,9 @@ class Routing:
     sea_level: float | None = option(None, checks.FINITE, "Sea level",
         "Set the terrain in a sea, or on a plain, of this height.", "H", dialog="main")
 
-    def __post_init__(self) -> None:
-        for name in OPTIONS.keys() & vars(self):
-            object.__setattr__(self, name, OPTIONS[name].checked(getattr(self, name)))
-
 
 @dataclass(frozen=True, kw_only=True)
-class Model(Routing):
+class Model(Routing, Reading):
     """Everything that shapes the results."""
 
     exponent: float = option(2, checks.POWER, "Exponent",
@@ -85,7 +111,7 @@ class Model(Routing):
         "Lead the weights across flats and lakes. Without this, water stops there.")
     accumulation_units: str = option("cells", one_of("cells", "m2"), "Accumulation units",
         "Count the cells upstream, or their area in square metres.")
-    z_unit: str | None = option(None, one_of("m", "ft", "us-ft"), "Height unit",
+    z_unit: str | None = option(None, one_of("m", "ft", "us-ft", "mm", "cm", "dm"), "Height unit",
         "The heights' unit. By default the one that the file declares, else metres.")
     stream_area: Measure | None = option(None, measures.AREA, "Stream area (the least it drains)",
         "The least area that a stream drains: m2, ha, km2 or cells; 1000cells by default.", "AREA",
@@ -126,10 +152,6 @@ class Model(Routing):
         "Water leaves the map in the cells that these features, or X,Y, touch.", "FEATURES")
     closed: bool = option(False, SWITCH, "Closed edges",
         "The border and nodata hold water back, as on a DEM clipped to a catchment.")
-    band: int | None = option(None, checks.COUNT, "Band",
-        "Which of several bands or subdatasets has the heights, from 1.", "N")
-    nodata: float | None = option(None, checks.ANY_NUMBER, "Nodata value (a further one)",
-        "Treat this stored value as nodata too.", "V")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -171,7 +193,7 @@ class Model(Routing):
     def has_inputs_in_memory(self) -> bool:
         """Nothing tells whether those have changed."""
         shapes = (isinstance(each, InMemory) for given in self.places.values() for each in given)
-        return any(shapes) or not all(isinstance(each, Path) for each in self.rasters.values())
+        return any(shapes) or not all(isinstance(each, Address) for each in self.rasters.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -218,9 +240,14 @@ class Settings(Model):
         return {name: _plain(getattr(self, name)) for name in OPTIONS if OPTIONS[name].recorded}
 
 
+def _place_in_help(option: Field[Any]) -> int:
+    is_of = (option.name in {each.name for each in fields(kind)} for kind in (Reading, Model))
+    return 0 if option.name == "outputs" else 2 if next(is_of) else 1 if next(is_of) else 3
+
+
 OPTIONS: dict[str, Option] = {
     each.name: each.metadata["option"]
-    for each in sorted(fields(Settings), key=lambda each: each.name != "outputs")
+    for each in sorted(fields(Settings), key=_place_in_help)
     if each.metadata
 }
 
@@ -261,7 +288,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Place):
         return str(value)
     if not isinstance(value, Real):
-        return str(value.absolute()) if isinstance(value, Path) else "an array"
+        return str(value.absolute()) if isinstance(value, Address) else "an array"
     number = float(value)
     if not math.isfinite(number):
         return str(number)

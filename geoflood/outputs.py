@@ -71,7 +71,7 @@ class Layer:
 @dataclass(frozen=True, kw_only=True)
 class Raster(Output, Layer):
     unit: str
-    """In it, {height} is the heights' unit, {drop} that to the exponent, and {model} the Model."""
+    """In it, {height} is the heights' unit, {drop} that to the exponent, {accumulated} what is."""
     dtype: str | None  # None for the heights' own
     style: Callable[[legends.Values], legends.Legend]
     nodata: float = math.nan
@@ -89,7 +89,8 @@ class Raster(Output, Layer):
     def unit_in(self, height: str | None, model: Any) -> str | None:
         drop = height if model.exponent in (1, math.inf) else f"{height}^{model.exponent:g}"
         known = height or not ("{height}" in self.unit or "{drop}" in self.unit)
-        return self.unit.format(height=height, drop=drop, model=model) if known else None
+        units = {"height": height, "drop": drop, "accumulated": figures.accumulation_unit(model)}
+        return self.unit.format(**units) if known else None
 
     def keys(self, model: Any) -> dict[str, str]:
         """Its names in the summary and in files, each with its label."""
@@ -143,7 +144,7 @@ _ROWS = (
         style=legends.shares, place=30),
     # A mean would thin the rivers out, and the nearest cell would break them into dots.
     Raster("accumulation", "Flow accumulation", in_dialog=True,
-        unit="{model.accumulation_units}", dtype="float32", overviews="rms",
+        unit="{accumulated}", dtype="float32", overviews="rms",
         needs=("weights",), options=("runoff",), memory=_ROUTING, scratch=Bytes(7),
         style=legends.rivers, place=60, shown=True, hidden_by=("rain_depth", "streams"),
         printed=figures.runoff_lines),
@@ -207,6 +208,8 @@ _ROWS = (
         memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
 )
 # fmt: on
+SEA_LAYER = Layer("sea", "Sea", place=69, shown=True)
+"""Drawn from the filled surface, over the depths and the rivers."""
 OUTPUTS: dict[str, Output] = {row.name: row for row in _ROWS}
 RASTERS = {row.name: row for row in _ROWS if isinstance(row, Raster)}
 

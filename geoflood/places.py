@@ -10,6 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from geoflood.addresses import Remote, address_of
 from geoflood.checks import Kind
 from geoflood.errors import UsageError
 
@@ -36,6 +37,14 @@ class TypedPoint:
         return f"{self.x!r},{self.y!r}"
 
 
+@dataclass(frozen=True)
+class TypedBox:
+    bounds: tuple[float, ...]  # west, south, east and north
+
+    def __str__(self) -> str:
+        return ",".join(map(repr, self.bounds))
+
+
 @dataclass(frozen=True, eq=False)
 class InMemory:
     shapes: Any  # a GeoDataFrame, a GeoSeries or a list of shapely geometries
@@ -44,7 +53,7 @@ class InMemory:
         return "shapes in memory"
 
 
-Place = FeatureFile | TypedPoint | InMemory
+Place = FeatureFile | TypedPoint | TypedBox | InMemory
 
 
 def files_of(place: Place) -> list[Path]:
@@ -88,6 +97,8 @@ def _place(points: bool, item: Any) -> tuple[Place, ...] | None:
         typed = re.fullmatch(f"{_COORDINATE},{_COORDINATE}", text, re.IGNORECASE)
         if points and typed and not os.path.exists(text):
             return _places(points, map(float, typed.groups()))
+        if isinstance(address_of(text), Remote):
+            raise UsageError(f"Features must be a file on this computer; download {text} first.")
         path, _, layer = text.partition("|layername=")
         return (FeatureFile(Path(path), layer or None),)
     is_more = _is_shape(item) or (isinstance(item, Iterable) and not isinstance(item, str))
@@ -113,6 +124,25 @@ def _outlets(given: Any) -> str | tuple[Place, ...] | None:
     return kinds[0] if kinds else _places(True, given)
 
 
+def _area(given: Any) -> tuple[Place, ...] | None:
+    items = list(given) if isinstance(given, list | tuple) or hasattr(given, "tolist") else [given]
+    if len(items) == 4 and all(isinstance(each, Real) for each in items):
+        items = [",".join(map(str, items))]
+    found: list[Place] = []
+    for item in [given] if _is_table(given) else items:
+        if isinstance(item, str) and "," in item and not re.search(r"[^-+.,\d\seE]", item):
+            typed = re.fullmatch(",".join([_COORDINATE] * 4), item, re.IGNORECASE)
+            west, south, east, north = map(float, typed.groups()) if typed else (0, 0, 0, 0)
+            if west == east or south >= north:
+                return None
+            item = TypedBox((west, south, east, north))
+        if not (places := _places(False, item)):
+            return None
+        found += places
+    return tuple(found) or None
+
+
+AREA = Kind("features", "a file of polygons, or a box W,S,E,N", _area)
 OUTLETS = Kind("features", "mouths, reaches, puddles, a file of points, or X,Y", _outlets)
 SHAPES = Kind("features", "a vector file, or shapes", partial(_places, False))
 SHAPES_OR_POINTS = Kind("features", "a vector file, X,Y, or shapes", partial(_places, True))

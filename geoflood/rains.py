@@ -9,12 +9,15 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from geoflood.addresses import REMOTE, Address, Remote, address_of
 from geoflood.checks import FILE_NAME, Kind
 from geoflood.errors import UsageError
 from geoflood.stems import stem_of
 
 _NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf|nan)\s*"
 _LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w*$|^\D.*[/\\]")
+# A query may hold commas.
+_COMMA_AMONG_URLS = r"(?i),(?=\s*(?:[\d.]+(?:mm)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a-z]\w*(?:,|$)))"
 
 
 def label_of(millimetres: float) -> str:
@@ -23,6 +26,8 @@ def label_of(millimetres: float) -> str:
 
 def _amount_or_raster(value: Any) -> Any:
     """A float from 0 up, a path or an array; else None."""
+    if isinstance(value, str | os.PathLike | Remote) and isinstance(address_of(value), Remote):
+        return address_of(value)
     if isinstance(value, str):
         if number := re.fullmatch(rf"{_NUMBER}(?:mm)?\s*", value, re.IGNORECASE):
             value = float(number[1])
@@ -41,13 +46,14 @@ def _amount_or_raster(value: Any) -> Any:
 def _runoff(value: Any) -> Any:
     if isinstance(value, str) and value:
         is_number = re.fullmatch(_NUMBER, value) and not os.path.exists(value)
-        value = float(value) if is_number else Path(value)
+        value = float(value) if is_number else address_of(value)
     return _amount_or_raster(value) if isinstance(value, str | os.PathLike | Real) else value
 
 
 def _rains(given: Any) -> dict[str, Any] | None:
     if isinstance(given, str) and not os.path.exists(given):
-        given = [part.strip() for part in given.split(",")]
+        commas = _COMMA_AMONG_URLS if REMOTE.search(given) else ","
+        given = [part.strip() for part in re.split(commas, given)]
     is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1) == 1
     if isinstance(given, str) or not is_list:
         given = [given]
@@ -70,7 +76,7 @@ def _rains(given: Any) -> dict[str, Any] | None:
 def _label(rain: Any, before: int) -> str:
     if isinstance(rain, float):
         return label_of(rain)
-    if isinstance(rain, Path):
+    if isinstance(rain, Address):
         return stem_of(rain.absolute().name)
     name = getattr(rain, "name", None) if hasattr(rain, "coords") else None
     # `open_dem` calls every raster so.

@@ -5,7 +5,7 @@ from pathlib import PurePath
 _ARCHIVE_SUFFIXES = (".zip", ".gz")
 _RASTER_SUFFIXES = (
     *(".tif", ".tiff", ".vrt", ".asc", ".hgt", ".dem", ".nc", ".nc4", ".img", ".bil", ".flt"),
-    *(".grd", ".sdat", ".rst", ".bt", ".dt0", ".dt1", ".dt2", ".jp2", ".xyz"),
+    *(".grd", ".sdat", ".rst", ".bt", ".dt0", ".dt1", ".dt2", ".jp2", ".xyz", ".zarr"),
 )
 
 

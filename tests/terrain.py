@@ -156,3 +156,7 @@ def assert_same_rasters(summary, other):
             np.testing.assert_allclose(load(path), load(other["outputs"][name]), rtol=1e-6)
         elif path.endswith(".tif"):
             assert_identical(load(path), load(other["outputs"][name]))
+
+
+PIT = np.full((5, 6), 55.5, np.float32)
+PIT[2, 2] = 51.5

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
-from terrain import COMMAND, JACKSBORO, assert_identical, command, hills, listing, load, save
+from terrain import COMMAND, JACKSBORO, assert_identical, command, grid, hills, listing, load, save
 
 import geoflood as gf
 from geoflood.options import Settings
@@ -247,3 +247,19 @@ def test_the_command_does_without_pandas_and_scipy(hill, out, line):
     )
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
     assert (done.returncode, done.stdout.split()[-1]) == (0, b"set()")
+
+
+def test_the_sea_is_told_from_stored_water(cli, tmp_path, out):
+    coast = grid("-3 2 2 2 2 / -3 2 -1 1 2 / -3 2 2 2 2")
+    printed = cli("run", save(tmp_path / "d.tif", coast), "-o", out, "--sea-level=0", "--chunks=2")
+    assert "400 m³ on land, and 900 m³ in the sea" in printed.stdout
+    stats = json.loads((out / "d_summary.json").read_text())["stats"]
+    assert (stats["volume_m3"], stats["sea_volume_m3"]) == (1300, 900)
+    assert "Sea: d" in (out / "d.qlr").read_text()
+
+
+def test_runoff_times_area_is_not_called_an_area(hill, out):
+    gf.run(hill, out, outputs="accumulation", runoff=hill, accumulation_units="m2")
+    with rasterio.open(out / "hill_accumulation.tif") as written:
+        assert written.units == ("runoff × m²",)
+    assert "runoff × m²" in (out / "hill_accumulation.qml").read_text("utf-8")

@@ -179,3 +179,40 @@ def test_a_drive_without_locks(hill, out, monkeypatch):
     monkeypatch.setattr("fcntl.flock", refuse)
     assert gf.run(hill, out)["status"] == "ok"
     assert [path.name for path in out.glob(".*")] == [".geoflood-other.lock"]
+
+
+def test_a_file_that_changes_after_it_was_opened_is_refused(hill):
+    opened = gf.open_dem(hill)
+    save(hill, hills((20, 31)))
+    with pytest.raises(gf.GeofloodError, match="has changed since it was opened"):
+        opened.load()
+
+
+def test_a_job_that_lost_its_crs_file_is_done_again(tmp_path, out):
+    crs = "+proj=ob_tran +o_proj=longlat +o_lat_p=40 +R=6371229"
+    dem = save(tmp_path / "d.tif", hills((9, 9)), crs=crs, transform=(0.1, 0, 0, 0, -0.1, 9))
+    gf.run(dem, out)
+    (out / "d_depth.tif.aux.xml").unlink()
+    assert gf.run(dem, out, skip_existing=True)["status"] == "ok"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full")
+@pytest.mark.parametrize(("redirect", "status"), [("2>&-", 0), (">&- <&-", 0), (">/dev/full", 1)])
+def test_closed_and_full_streams(hill, out, redirect, status):
+    line = ["sh", "-c", f'"$@" {redirect}', "sh", *COMMAND, "run", hill, "-o", out]
+    result = subprocess.run(line, capture_output=True, text=True)
+    assert (result.returncode, (out / "hill_summary.json").exists()) == (status, True)
+    assert (
+        result.stderr.splitlines()[-1:]
+        == [
+            "Error: Cannot print (No space left on device); "
+            "the files that were written so far are whole."
+        ]
+        * status
+    )
+
+
+def test_long_stems(hill, out):
+    assert gf.run(hill, out, mosaic="a" * 232, outputs="all")["status"] == "ok"
+    with pytest.raises(gf.GeofloodError, match="5 characters too long"):
+        gf.run(hill, out, mosaic="b" * 245)

@@ -185,3 +185,17 @@ def test_a_forgotten_connectivity_gets_a_warning(hill, out, step):
 
 def test_the_package_is_typed():
     assert files("geoflood").joinpath("py.typed").is_file()
+
+
+def test_a_coordinate_named_like_an_output():
+    assert gf.flood(on_grid(BOWL).assign_coords(depth=3.0)).depth.sum() == 4
+
+
+def test_unknown_chunk_sizes():
+    cells = da.from_array(BOWL, 2)
+    assert gf.fill(cells[cells[:, 0] > 0]).min() == 5
+
+
+def test_a_tiff_under_another_ending_is_warned_of(tmp_path):
+    with pytest.warns(gf.GeofloodWarning, match="a.png is written as a GeoTIFF"):
+        gf.write_raster(BOWL, tmp_path / "a.png")

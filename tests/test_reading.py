@@ -176,6 +176,7 @@ def test_without_georeferencing_row_0_is_north(tmp_path):
         "EPSG:31468",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*In the CRS DHDN")
 def test_unusual_crss(tmp_path, out, crs):
     summary = gf.run(save(tmp_path / "d.tif", BOWL, crs=crs), out, outputs="all")
     assert summary["stats"]["volume_m3"] == 400
@@ -252,7 +253,9 @@ def test_awkward_names(cli, hill, monkeypatch, name):
     assert cli("run", "-o", "out [&] é!", "--outputs", "all", "--", name).exit_code == 0
     assert_identical(load(f"out [&] é!/{name[:-4]}_filled.tif"), gf.fill(hills((20, 30))))
     assert {path.name for path in hill.parent.iterdir()} == {name, "out [&] é!"}
-    assert set(listing("out [&] é!")) == set(all_files(name[:-4], OUTPUTS, Model()))
+    assert set(listing("out [&] é!")) == set(
+        all_files(name[:-4], OUTPUTS.keys() - {"ground"}, Model())
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
@@ -286,8 +289,12 @@ def test_a_zip_with_two_dems_needs_a_choice(tmp_path, hill):
 
 
 def test_pictures_and_complex_numbers_are_refused(tmp_path):
-    rgb = save(tmp_path / "rgb.tif", np.stack([HEIGHTS] * 3).astype("u1"), photometric="rgb")
+    rgb = save(
+        tmp_path / "rgb.tif", np.stack([HEIGHTS, HEIGHTS, HOLES]).astype("u1"), photometric="rgb"
+    )
     paletted = save(tmp_path / "paletted.tif", HEIGHTS.astype("u1"), photometric="palette")
+    with rasterio.open(paletted, "r+") as dataset:
+        dataset.write_colormap(1, {1: (255, 0, 0)})
     for path in (rgb, paletted):
         with pytest.raises(gf.GeofloodError, match="picture, not heights"):
             gf.open_dem(path)

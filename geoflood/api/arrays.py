@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -195,6 +195,11 @@ def flood(
     breach_depth: float | None = None,
     drains: Places | None = None,
     closed: bool = False,
+    clip: Places | None = None,
+    resample: bool = False,
+    crs: Any = None,
+    cell_size: float | None = None,
+    z_scale: float = 1,
 ) -> xr.Dataset:
     """The rasters of `run`, under their output names. "all" means every raster.
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
 from geoflood import checks
+from geoflood.addresses import Address
 from geoflood.api.files import PathLike
 from geoflood.api.opened import AmountOrRaster, Opened, Places, Rains
 from geoflood.api.raster import RasterLike
@@ -68,18 +68,23 @@ class Drainage:
         breach_depth: float | None = None,
         drains: Places | None = None,
         closed: bool = False,
+        clip: Places | None = None,
+        resample: bool = False,
+        crs: Any = None,
+        cell_size: float | None = None,
+        z_scale: float = 1,
         band: int | None = None,
         nodata: float | None = None,
     ) -> None:
         arguments = {name: _snapshot(value) for name, value in locals().items()}
         self._model = Model.among(arguments)
-        self._opened = Opened(arguments["dem"], self._model)
+        self._warnings: list[str] = []
+        self._opened = self._working(partial(Opened, arguments["dem"], self._model))
         self._flood, files = self._opened.flood, self._opened.files
         self._sources = files["dem"].sources if "dem" in files else []
         # Now, as a file may change between its reading and `write`.
         self._inputs = stamp_inputs(files.values(), self._model)
         self._results: dict[str, Any] = {}
-        self._warnings: list[str] = []
 
     @property
     def stats(self) -> dict[str, float | None]:
@@ -194,7 +199,7 @@ class Drainage:
 def _in_brief(value: Any) -> object:
     if isinstance(value, dict):
         return ",".join(value)
-    return value if isinstance(value, str | float | int | Path | Measure) else "..."
+    return value if isinstance(value, str | float | int | Address | Measure) else "..."
 
 
 def _snapshot(value: Any) -> Any:

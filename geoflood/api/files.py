@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from geoflood.addresses import address_of
 from geoflood.api.georeferencing import coordinates_of, grid_of, with_georeferencing
 from geoflood.api.raster import RasterLike, as_data_array, chunked, encoding_of
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, cut
-from geoflood.errors import GeofloodError, UsageError
+from geoflood.errors import GeofloodError, UsageError, warn
 from geoflood.heights import Encoding, declared_unit, height_type, known_unit
+from geoflood.hydrology.survey import Input
 from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
-from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import claimed_folder, publish, remove_abandoned
+from geoflood.io.tiling import open_surface
 from geoflood.options import OPTIONS, Model
 from geoflood.outputs import RASTERS
 
@@ -30,30 +32,36 @@ def open_dem(
     chunks: int | tuple[int, int] | None = None,
     band: int | None = None,
     nodata: float | None = None,
+    clip: Any = None,
+    resample: bool = False,
+    crs: Any = None,
+    cell_size: float | None = None,
+    z_scale: float = 1,
 ) -> xr.DataArray:
     """A DEM as a lazy, dask-chunked array of heights, scaled, with NaN for nodata.
 
-    `source` is a file that GDAL reads, or a list of tiles of one surface, where the first tile
-    with data in a cell wins. `chunks` is the chunk side in cells, or rows and columns. `band`
+    `source` is a file, a URL or a list of tiles of one surface, where the first tile with data in
+    a cell wins. `chunks` is the chunk side in cells, or rows and columns. `band`
     picks one of several bands or subdatasets, from 1. `nodata` is a further value to mask.
+    The others are the options of `run`, and `clip` takes a box or polygons.
     """
     sides: tuple[Any, ...] = (
         chunks if isinstance(chunks, tuple) and len(chunks) == 2 else (chunks, chunks)
     )
     sides = tuple(map(OPTIONS["chunks"].checked, sides))
-    model = Model(band=band, nodata=nodata)
-    return as_heights(Mosaic.inspect(map(Path, path_list(source)), model.band, model.nodata), sides)
-
-
-def as_heights(surface: Mosaic, sides: tuple[Any, ...] = (None, None)) -> xr.DataArray:
-    grid = surface.grid
+    reading, paths = Model.among(locals()), map(address_of, path_list(source))
+    surface = open_surface(paths, reading, tiles=not isinstance(source, str | os.PathLike))
     rows, columns = (
-        cut(n, side or DEFAULT_SIDE) for n, side in zip(grid.shape, sides, strict=True)
+        cut(n, side or DEFAULT_SIDE) for n, side in zip(surface.grid.shape, sides, strict=True)
     )
-    cells = surface.to_dask(Layout((rows, columns)))
-    array = xr.DataArray(cells, coordinates_of(grid, (rows, columns)), ("y", "x"))
+    return as_heights(surface.as_input(Layout((rows, columns))))
+
+
+def as_heights(read: Input) -> xr.DataArray:
+    cells, grid = read.cells, read.grid
+    array = xr.DataArray(cells, coordinates_of(grid, Layout.of(cells).chunks), ("y", "x"))
     array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}
-    if unit := declared_unit(surface.unit, grid):
+    if unit := declared_unit(read.unit, grid):
         array.attrs["units"] = known_unit(unit) or unit
     return with_georeferencing(array, grid)
 
@@ -73,6 +81,8 @@ def write_raster(
     """
     OPTIONS["compress"].checked(compress)
     path, given = Path(path), as_data_array(array, "array", (2, 3))
+    if path.suffix.lower() not in ("", ".tif", ".tiff"):
+        warn(f"{path.name} is written as a GeoTIFF, whatever its ending; name it .tif.")
     encoding = encoding_of(given)
     if given.dtype.kind == "f" or Encoding(encoding.nodata) != encoding:
         dtype_is_plain = given.dtype == height_type(given.dtype)

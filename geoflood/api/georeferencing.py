@@ -7,41 +7,49 @@ import numpy as np
 import xarray as xr
 from affine import Affine
 
+from geoflood.axes import Axis, x_comes_first
 from geoflood.chunks.layout import Chunks
-from geoflood.errors import GeofloodError
+from geoflood.errors import warn
 from geoflood.grid import Grid
+from geoflood.options import Reading
+from geoflood.placement import Described, locate
 
-# Coordinates may stray so far from a transform, in cells, besides their own rounding.
+# A rotated grid's coordinates may stray so many cells from its transform.
 _TOLERANCE = 1e-3
-_X_NAMES = ("x", "lon", "longitude", "easting")
+AS_IT_IS = Reading()
+
+
+def axis_of(array: xr.DataArray, name: Any) -> Axis:
+    if name not in array.coords or array[name].dtype.kind not in "iuf":
+        return Axis(str(name))
+    return Axis(str(name), array[name].to_numpy(), array[name].attrs)
 
 
 def rows_first(array: xr.DataArray) -> xr.DataArray:
     """The array with its x axis last."""
     *others, first, second = array.dims
-    return array.transpose(*others, second, first) if str(first).lower() in _X_NAMES else array
+    swapped = x_comes_first(axis_of(array, first), axis_of(array, second))
+    return array.transpose(*others, second, first) if swapped else array
 
 
-def grid_of(array: xr.DataArray) -> Grid:
-    """The coordinates decide: a stored transform is stale after a slice, a stride or a flip."""
-    shape = (array.shape[-2], array.shape[-1])
-    crs, stored = _stored_georeferencing(array)
-    a, b, c, d, e, f = (stored or Affine.identity())[:6]
+def grid_of(array: xr.DataArray, reading: Reading = AS_IT_IS) -> Grid:
+    crs, transform = _stored_georeferencing(array)
     y_name, x_name = array.dims[-2:]
-    if b or d:
-        if {"xc", "yc"} <= set(array.coords):
-            a, b, c = _fit_plane(array["xc"].transpose(y_name, x_name), a, b, c)
-            d, e, f = _fit_plane(array["yc"].transpose(y_name, x_name), d, e, f)
-    else:
-        a, c = _fit_line(array, x_name, a, c)
-        e, f = _fit_line(array, y_name, e if stored or shape[0] > 1 else abs(e), f)
-    transform = Affine(a, b, c, d, e, f)
-    if crs is None and stored == Affine.identity() and (a, e) == (1, 1):
-        transform = stored  # a window of a picture is still a picture
-    elif stored is None and not {y_name, x_name} & set(array.coords):
-        transform = Affine.identity() if crs is None else Affine.scale(1, -1)
+    if transform and (transform.b or transform.d) and {"xc", "yc"} <= set(array.coords):
+        transform = Affine(
+            *_fit_plane(array["xc"].transpose(y_name, x_name), *transform[:3]),
+            *_fit_plane(array["yc"].transpose(y_name, x_name), *transform[3:6]),
+        )
+    if crs and transform is None and not {y_name, x_name} & set(array.coords):
+        transform = Affine.scale(1, -1)
+    if (mapping := array.attrs.get("grid_mapping")) and not (crs or reading.crs):
+        warn(
+            f"The CRS is in the variable {mapping}, which this array has left behind, so it was "
+            'not used; open the file with decode_coords="all".'
+        )
     is_point = str(array.attrs.get("AREA_OR_POINT", "")).lower() == "point"
-    return Grid(shape, transform, crs, is_point)
+    axes = axis_of(array, y_name), axis_of(array, x_name)
+    return locate(Described(array.shape[-2:], transform, crs, is_point, *axes), reading)  # type: ignore[arg-type]
 
 
 def coordinates_of(grid: Grid, chunks: Chunks) -> dict[str, Any]:
@@ -69,7 +77,9 @@ def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:
 
 
 def _is_grid_mapping(coordinate: xr.DataArray) -> bool:
-    return bool({"crs_wkt", "spatial_ref", "GeoTransform"} & set(coordinate.attrs))
+    return bool(
+        {"crs_wkt", "spatial_ref", "GeoTransform", "grid_mapping_name"} & set(coordinate.attrs)
+    )
 
 
 def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None]:
@@ -85,33 +95,10 @@ def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None]:
     return array.rio.crs or None, Affine.from_gdal(*map(float, text.split())) if text else None
 
 
-def _fit_line(array: xr.DataArray, name: Any, step: float, edge: float) -> tuple[float, float]:
-    """The step and first edge along one axis: the given ones, as far as they fit."""
-    if name not in array.coords or array[name].dtype.kind not in "iuf":
-        return step, edge
-    given = array[name].to_numpy()
-    centres, numbers = given.astype(np.float64), np.arange(given.size)
-    rounding = 2 * float(np.spacing(np.abs(given).max())) if given.dtype.kind == "f" else 0
-
-    def fits(first: float, step: float) -> bool:
-        stray = np.abs(first + step * numbers - centres).max()
-        return bool(step and stray <= _TOLERANCE * abs(step) + rounding)
-
-    if fits(edge + step / 2, step):
-        return step, edge
-    measured = float(centres[-1] - centres[0]) / max(given.size - 1, 1)
-    for candidate in (step, step * round(measured / step), measured):
-        if fits(centres[0], candidate):
-            return candidate, float(centres[0]) - candidate / 2
-    raise GeofloodError(
-        f"The {name} coordinates are not evenly spaced; resample to a regular grid."
-    )
-
-
 def _fit_plane(
     centres: xr.DataArray, by_column: float, by_row: float, edge: float
 ) -> tuple[float, float, float]:
-    """The same for one coordinate of a rotated grid."""
+    """One coordinate's part of a rotated transform: the given one, as far as it fits."""
     corner = centres[:2, :2].to_numpy()
     measured_column = float(corner[0, 1] - corner[0, 0]) if corner.shape[1] > 1 else by_column
     measured_row = float(corner[1, 0] - corner[0, 0]) if corner.shape[0] > 1 else by_row

@@ -10,7 +10,14 @@ import xarray as xr
 from dask.task_spec import DataNode
 from numpy.typing import ArrayLike
 
-from geoflood.api.georeferencing import grid_of, rows_first, with_georeferencing
+from geoflood.api.georeferencing import (
+    AS_IT_IS,
+    axis_of,
+    coordinates_of,
+    grid_of,
+    rows_first,
+    with_georeferencing,
+)
 from geoflood.checks import LARGEST_CHUNK_SIDE
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, chunk_key, task_name
 from geoflood.chunks.sweep import gathered
@@ -19,10 +26,14 @@ from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid
 from geoflood.heights import Encoding, height_type
 from geoflood.hydrology.survey import Input
-from geoflood.options import Model
+from geoflood.io.source import source_of
+from geoflood.io.tiling import RESAMPLE_IT, onto
+from geoflood.options import Model, Reading
 from geoflood.outputs import RASTERS
+from geoflood.placement import as_heights
 
 RasterLike = xr.DataArray | ArrayLike
+_HEIGHTS = ("dem", "height", "filled")  # the arguments that may turn out to be depths
 
 
 @dataclass(frozen=True)
@@ -32,17 +43,30 @@ class Raster:
     grid: Grid
     given: xr.DataArray
     lazy: bool
+    outside: da.Array | None = None
 
     @classmethod
     def of(
-        cls, array: RasterLike, name: str, *, bands: bool = False, nodata: float | None = None
+        cls, array: RasterLike, name: str, *, bands: bool = False, reading: Reading = AS_IT_IS
     ) -> "Raster":
         given = as_data_array(array, name, (3,) if bands else (2,))
-        encoding = encoding_of(given)
-        if nodata is not None:
-            encoding = replace(encoding, nodata=(*encoding.nodata, float(nodata)))
+        encoding, grid = encoding_of(given), grid_of(given, reading)
+        if reading.nodata is not None:
+            encoding = replace(encoding, nodata=(*encoding.nodata, float(reading.nodata)))
+        if name in _HEIGHTS:
+            encoding, grid = as_heights(encoding, grid, given.attrs, reading)
+        if reading.cell_size or (reading.crs and not {*given.dims} & {*given.coords}):
+            given = _with_coordinates(given, grid)
         lazy = isinstance(given.data, da.Array)
-        return cls(chunked(given.data, encoding), grid_of(given), given, lazy)
+        if not reading.clip:
+            return cls(chunked(given.data, encoding), grid, given, lazy)
+
+        from geoflood.io.clip import Runs
+
+        runs = Runs.of(reading.clip, grid)
+        given = given[runs.box]
+        cells, outside = runs.within(runs.box).applied(chunked(given.data, encoding))
+        return cls(cells, grid.window(*runs.box), given, lazy, outside)
 
     @property
     def unit(self) -> str | None:
@@ -50,13 +74,34 @@ class Raster:
         return unit if isinstance(unit, str) else None
 
     def as_input(self) -> Input:
-        return Input(self.cells, self.grid, self.unit, encoding_of(self.given))
+        return Input(self.cells, self.grid, self.unit, encoding_of(self.given), self.outside)
 
-    def beside(self, array: RasterLike, name: str) -> "Raster":
-        """Another raster, which must be on the same grid, in the same chunks."""
-        other = Raster.of(array, name)
-        other.grid.require_same(self.grid, f"`{name}`", "the first array")
-        cells = other.cells.rechunk(Layout.of(self.cells).chunks)
+    def beside(self, array: RasterLike, name: str, reading: Reading | None = None) -> "Raster":
+        """Another raster on the same grid, in the same chunks. A `reading` may bring it there."""
+        other, layout = Raster.of(array, name), Layout.of(self.cells)
+        if reading and reading.cell_size and other.grid.misfit(self.grid) and not reading.resample:
+            other = Raster.of(
+                array, name, reading=Reading(crs=reading.crs, cell_size=reading.cell_size)
+            )
+        if reading and other.grid.georeferenced and other.grid.transform != self.grid.transform:
+            cells = (
+                onto(source_of(other.cells, other.grid, name), self.grid, reading, f"`{name}`")
+                .as_input(layout)
+                .cells
+            )
+        else:
+            way_out = (
+                RESAMPLE_IT
+                if reading
+                else "resample it first, for example with `rio.reproject_match`"
+            )
+            plain = (
+                replace(other.grid, crs=other.grid.crs or self.grid.crs)
+                if other.grid.georeferenced
+                else other.grid
+            )
+            plain.require_same(self.grid, f"`{name}`", "the first array", way_out)
+            cells = other.cells.rechunk(layout.chunks)
         return Raster(cells, self.grid, other.given, other.lazy)
 
     def result(
@@ -65,8 +110,8 @@ class Raster:
         """A raster output, with this raster's coordinates. It is lazy if any input was."""
         row, dims = RASTERS[output], self.given.dims[-2:]
         coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
-        coords.pop("direction", None)
-        coords.pop("rain", None)
+        for taken in ("direction", "rain", *RASTERS):
+            coords.pop(taken, None)
         attrs: dict[str, Any] = {"long_name": row.label, "connectivity": model.connectivity}
         attrs["_FillValue"] = cells.dtype.type(row.nodata)
         if unit := row.unit_in(model.z_unit or self.unit, model):
@@ -89,8 +134,14 @@ class Raster:
 def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> xr.DataArray:
     if not isinstance(array, xr.DataArray):
         array = _wrap(array, name)
-    if array.ndim == 3 and 2 in dimensions and array.sizes.get("band") == 1:
-        array = array.squeeze("band", drop=True)
+    elif np.isnan(array.shape).any():
+        raise GeofloodError(
+            f"`{name}` has chunks of unknown size; call compute_chunk_sizes() on its data first."
+        )
+    for name_of_axis in [each for each, size in array.sizes.items() if size == 1]:
+        is_spare = array.ndim > max(dimensions) or (name_of_axis == "band" and 2 in dimensions)
+        if is_spare and array.ndim > 2 and axis_of(array, name_of_axis).role is None:
+            array = array.squeeze(name_of_axis, drop=True)
     if array.ndim not in dimensions or not array.size:
         raise GeofloodError(
             f"`{name}` must be a {' or '.join(f'{n}-D' for n in dimensions)} array with at least "
@@ -100,11 +151,21 @@ def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> 
     return rows_first(array)
 
 
+def _with_coordinates(array: xr.DataArray, grid: Grid) -> xr.DataArray:
+    chunks = Layout.square(grid.shape, DEFAULT_SIDE).chunks
+    bare = xr.DataArray(
+        array.data, coordinates_of(grid, chunks), ("y", "x"), array.name, array.attrs
+    )
+    return with_georeferencing(bare, grid)
+
+
 def _wrap(array: ArrayLike, name: str) -> xr.DataArray:
     try:
         cells = array if isinstance(array, da.Array) else np.asanyarray(array)
     except (ValueError, TypeError) as error:
         raise GeofloodError(f"`{name}` is not a rectangular array of numbers.") from error
+    if np.isnan(cells.shape).any():
+        cells = cells.copy().compute_chunk_sizes()  # type: ignore[union-attr]
     if cells.dtype.kind in "OUS":
         raise GeofloodError(f"`{name}` must be an array of numbers; open a file with open_dem.")
     if np.ma.isMaskedArray(cells):  # xarray would choose another float type

@@ -15,6 +15,7 @@ from geoflood.grid import Grid
 from geoflood.measures import Measure
 from geoflood.options import Settings
 from geoflood.outputs import LIBRARY_BYTES, MB, OUTPUTS, RASTERS, Bytes, with_needs
+from geoflood.places import TypedBox, TypedPoint
 
 GDAL_CACHE = 32 * MB
 LIBRARIES = 400 * MB
@@ -27,6 +28,7 @@ _MOST_STORED = 4000 * MB
 _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
 _PER_CHUNK = 40_000
 _PER_RIM_CELL = 50
+_PER_ROW = 400  # each has its own distances and areas
 _PER_SCENE = 45 * MB  # each further rain's map in the preview
 _FEATURE_BATCH = 100 * MB
 # To breach: for each cell of a chunk's window, and for each within the reach of one pit.
@@ -77,13 +79,19 @@ class Demand:
         tasks = min(threads, chunks) * (task_cells * per_cell + self.block_bytes)
         tasks = max(tasks, min(threads, chunks) * self._breaching(rows, columns))
         names = {name for row in needed for name in row.libraries}
-        reads_features = bool(self.settings.places.keys() - {"outlets"})
+        reads_features = any(
+            not isinstance(place, TypedBox | TypedPoint)
+            for name, places in self.settings.places.items()
+            for place in places
+            if name != "outlets"
+        )
         libraries = sum(
             map(LIBRARY_BYTES.__getitem__, names | {"vectors"} if reads_features else names)
         )
         libraries += _FEATURE_BATCH * reads_features
         if "preview" in self.settings.outputs:
             libraries += _PER_SCENE * (len(self.settings.rain or [""]) - 1)
+        libraries += _PER_ROW * self.shape[0]
         return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
 
     def _breaching(self, rows: int, columns: int) -> int:

@@ -137,3 +137,15 @@ def overlap(one: Box, other: Box) -> tuple[Box, Box]:
         np.s_[top - rows.start : bottom - rows.start, left - columns.start : right - columns.start]
         for rows, columns in (one, other)
     )
+
+
+def shared(one: Box, other: Box) -> Box | None:
+    box = shifted(overlap(one, other)[0], one[0].start, one[1].start)
+    return box if all(span.start < span.stop for span in box) else None
+
+
+def shifted(box: Box, rows: int, columns: int) -> Box:
+    return (
+        slice(box[0].start + rows, box[0].stop + rows),
+        slice(box[1].start + columns, box[1].stop + columns),
+    )

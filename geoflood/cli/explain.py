@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from geoflood.addresses import address_of
 from geoflood.cli.sentences import errors_as_sentences, printable, say
 from geoflood.errors import GeofloodError, collecting_warnings
 
@@ -48,7 +49,7 @@ def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -
 
         if dem:
             board = Board(*_read(dem), sea_level=None)
-            say(f"{printable(str(dem))}, flooded with four neighbours.")
+            say(f"{printable(str(address_of(dem)))}, flooded with four neighbours.")
         else:
             size, seed = size or _DEFAULT_SIDE, secrets.randbelow(10**6) if seed is None else seed
             heights = np.random.default_rng(seed).integers(1, 10, (size, size)).astype(np.float32)
@@ -66,16 +67,17 @@ def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -
 def _read(path: Path) -> "tuple[Array, Grid, str]":
     from geoflood.chunks.layout import Layout
     from geoflood.heights import height_unit
-    from geoflood.io.mosaic import Mosaic
+    from geoflood.io.tiling import open_surface
+    from geoflood.options import Reading
 
-    surface = Mosaic.inspect([path])
+    surface = open_surface([address_of(path)], Reading())
     grid = surface.grid
     if max(grid.shape) > LARGEST_SIDE:
         raise GeofloodError(
             f"{path} has {grid.shape[0]} × {grid.shape[1]} cells, and the limit for drawing is "
             f"{LARGEST_SIDE} × {LARGEST_SIDE}; clip it, or use `geoflood run`."
         )
-    heights = surface.to_dask(Layout.square(grid.shape, LARGEST_SIDE)).compute()
+    heights = surface.as_input(Layout.square(grid.shape, LARGEST_SIDE)).cells.compute()
     return heights, grid, height_unit(None, surface.unit, grid)
 
 

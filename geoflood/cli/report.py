@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from geoflood.figures import amount, brim_full
+from geoflood.figures import amount, brim_full, stored_volume
 from geoflood.options import Settings
 from geoflood.outputs import OUTPUTS, with_gains
 
@@ -15,11 +15,12 @@ def describe(summary: dict[str, Any], settings: Settings) -> list[str]:
     if settings.connectivity == 4:
         neighbours += " (--connectivity 8 is what most GIS tools use)"
     wet = f"{stats['wet_cells']:,} of {stats['valid_cells']:,}"
+    with_sea = ", with the sea" * bool(stats.get("sea_volume_m3"))
     rows = {
         "connectivity": neighbours,
-        "wet cells": f"{wet} ({amount(stats['wet_area_m2'], 'm²')})",
-        "deepest water": amount(stats["max_depth_m"], "m"),
-        "stored volume": amount(stats["volume_m3"], "m³"),
+        "wet cells": f"{wet} ({amount(stats['wet_area_m2'], 'm²')}){with_sea}",
+        "deepest water": amount(stats["max_depth_m"], "m") + with_sea,
+        "stored volume": stored_volume(stats),
     }
     shown = with_gains(settings.outputs, settings)
     if "rain_depth" in shown:  # or the figures for endless rain would be taken for this rain's

@@ -1,5 +1,6 @@
 """Errors and warnings as plain lines, with the right exit status."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,22 @@ def printable(text: str) -> str:
 
 def say(line: str, *, err: bool = False) -> None:
     encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
-    click.echo(line.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    try:
+        click.echo(line.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    except OSError as error:
+        # Or Python would fail again on what is left in the buffer.
+        silence(2 if err else 1)
+        if not err:
+            raise GeofloodError(
+                f"Cannot print ({error.strerror}); the files that were written so far are whole."
+            ) from error
+
+
+def silence(descriptor: int) -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    if nowhere != descriptor:
+        os.dup2(nowhere, descriptor)
+        os.close(nowhere)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.compass import NO_SINK
+from geoflood.figures import inland_volume
 from geoflood.heights import METRES_PER_UNIT, sea_height
 from geoflood.hydrology import indices, leaks
 from geoflood.hydrology.accumulation import Accumulation, accumulate
@@ -24,7 +25,14 @@ from geoflood.hydrology.puddles import Puddles
 from geoflood.hydrology.rain import Rains, let_it_rain, rain_columns, rain_flow
 from geoflood.hydrology.streams import Network
 from geoflood.hydrology.survey import water_stats
-from geoflood.hydrology.thumbnail import Outlined, Preview, Scene, sampled_for_picture, thumbnail
+from geoflood.hydrology.thumbnail import (
+    Outlined,
+    Preview,
+    Scene,
+    Thumbnail,
+    sampled_for_picture,
+    thumbnail,
+)
 from geoflood.hydrology.ways import Ways
 from geoflood.hydrology.weights import drop_total, flow_weights
 from geoflood.outputs import OUTPUTS, Picture, with_gains
@@ -62,7 +70,10 @@ class Flood(Groundwork):
 
     @once
     def _water(self) -> dict[str, float]:
-        return water_stats(self.survey, self.heights, self.unit)
+        stats = water_stats(self.survey, self.heights, self.unit)
+        if self.sea:
+            stats["sea_volume_m3"] = self.sea.volume * METRES_PER_UNIT[self.unit]
+        return stats
 
     def _warn_of_leaks(self) -> None:
         """What is not known of the rivers already is worked out only where a leak is likely."""
@@ -76,7 +87,7 @@ class Flood(Groundwork):
 
     @once
     def _voids(self) -> Voids | None:
-        voids = None if self.model.fill_voids else find_voids(self.heights)
+        voids = None if self.model.fill_voids else find_voids(self.heights, self._dem.outside)
         if voids and voids.total:
             follows_water = any(map(self.has, ("accumulation", "network", "cascade")))
             leaks.warn_of_voids(self.heights, voids, self._rivers if follows_water else None)
@@ -239,23 +250,30 @@ class Flood(Groundwork):
 
     @once
     def _river_scene(self) -> Scene:
-        small = thumbnail(self.heights, self.depth, self.accumulation.cells)
-        return Scene(small, self._water["volume_m3"])
+        return Scene(
+            self._thumbnail(self.depth, self.accumulation.cells), inland_volume(self._water)
+        )
 
     @once
     def _stream_scene(self) -> Scene:
         orders = self.streams.painted(self.streams.orders).astype(np.float32)
-        return Scene(thumbnail(self.heights, self.depth, orders), self._water["volume_m3"])
+        return Scene(self._thumbnail(self.depth, orders), inland_volume(self._water))
 
     @once
     def _rain_scenes(self) -> dict[str, Scene]:
         rains = self.rain_depth
         return {
             label: Scene(
-                thumbnail(self.heights, rains.cells[label], flow), rains.stats[f"stored_{label}_m3"]
+                self._thumbnail(rains.cells[label], flow), rains.stats[f"stored_{label}_m3"]
             )
             for label, flow in self.rain_flow.items()
         }
+
+    def _thumbnail(self, depth: da.Array, flow: da.Array) -> Thumbnail:
+        """The sea has heights, but neither depth nor flow."""
+        if self.sea:
+            depth, flow = (da.where(self.land, a, a.dtype.type(np.nan)) for a in (depth, flow))
+        return thumbnail(self.heights, depth, flow)
 
     @once
     def _outlined(self) -> Outlined:

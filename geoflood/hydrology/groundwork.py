@@ -21,14 +21,16 @@ from geoflood.hydrology.pits import find_pits
 from geoflood.hydrology.puddles import Puddles, find_puddles
 from geoflood.hydrology.rain import Terrain
 from geoflood.hydrology.sea import (
+    Sea,
     ending_at_the_coast,
+    find_sea,
     on_land,
     with_the_shore_as_outlets,
-    without_the_sea,
 )
+from geoflood.hydrology.sentinels import undeclared_nodata, warn_of_a_sea_at_zero
 from geoflood.hydrology.sinks import Sinks, find_sinks
 from geoflood.hydrology.streams import Network, find_network
-from geoflood.hydrology.survey import Input, Survey, survey, undeclared_nodata
+from geoflood.hydrology.survey import Input, Survey, survey
 from geoflood.options import SNAP, STREAM_AREA, Model
 
 if TYPE_CHECKING:
@@ -74,7 +76,7 @@ class Groundwork:
     @once
     def corrected(self) -> Corrected:
         metres = METRES_PER_UNIT[self.unit_for_ratios] if self.model.walls else 1
-        return correct(self._dem.cells, self._shapes, self.grid, self.model, metres)
+        return correct(self._dem, self._shapes, self.model, metres)
 
     @property
     def heights(self) -> da.Array:
@@ -90,6 +92,8 @@ class Groundwork:
         odd = undeclared_nodata(self.heights, self._dem.encoding, found.lowest, found.highest)
         for value, clause in odd.items():
             warn(f"{clause} taken for ground; give --nodata {value} if it is.")
+        if self.grid.crs and (self.model.sea_level or 0) <= 0:
+            warn_of_a_sea_at_zero(self.heights, found, self._dem.encoding)
         return found
 
     @once
@@ -129,9 +133,15 @@ class Groundwork:
         return find_sinks(self.filled, self.heights, self.grid, self.edge, self.exits)
 
     @once
+    def sea(self) -> Sea | None:
+        if self.model.sea_level is None:
+            return None
+        return find_sea(self.depth, self.grid, self.model.connectivity)
+
+    @once
     def land(self) -> da.Array:
-        if self.model.sea_level is not None:
-            return without_the_sea(self.depth, self.all_puddles, self.model.connectivity)
+        if self.sea:
+            return self.sea.land
         land: da.Array = ~da.isnan(self.heights)
         return land
 

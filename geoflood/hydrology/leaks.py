@@ -23,7 +23,7 @@ LEAST_CLIPPED_SHARE = 0.1
 """Of a DEM that was clipped to a catchment, at least so much is nodata."""
 # Most of its edge is a divide. That of an island is a shore, and any other cut is half and half.
 _LEAST_DIVIDE_SHARE = 0.55
-_LARGE_RIVER_SHARE = 0.1
+_LARGE_RIVER_SHARE, _LARGE_RIVER_CELLS = 0.1, 50
 # Far above the lowest edge cell is so many metres, or this share of the edge's mean height over it.
 _FAR_METRES, _FAR_SHARE = 5, 0.1
 
@@ -103,7 +103,7 @@ def warn_of_clipping(heights: da.Array, voids: Voids | None, rivers: Rivers, met
     far = lowest + min(_FAR_METRES / metres, _FAR_SHARE * (height_sum / cells - lowest))
     largest = partial(_largest_above, rivers.offsets, far)
     river, height = max(rivers.leaving("Looking for leaks", largest, *padded))
-    if river >= _LARGE_RIVER_SHARE * rivers.land_cells:
+    if river >= max(_LARGE_RIVER_SHARE * rivers.land_cells, _LARGE_RIVER_CELLS):
         warn(
             "The DEM looks clipped to a catchment, but the river of "
             f"{river / rivers.land_cells:.0%} of its land leaves it "

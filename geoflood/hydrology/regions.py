@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.seams import across_seams
@@ -42,10 +43,10 @@ class RimParts(NamedTuple):
     ranks: Array  # (labels, keys), which compare as tuples do
 
     @classmethod
-    def of(cls, labels: Array, ranks: Array) -> "RimParts":
-        """`ranks` has a row for each label from 1 on."""
+    def of(cls, labels: Array, ranks: Array, also: ArrayLike = 0) -> "RimParts":
+        """`ranks` has a row for each label from 1 on. Further labels may `also` go along."""
         rim = Rim.of(labels)
-        found = np.union1d([0], np.concatenate(rim))
+        found = np.union1d(np.append(also, 0), np.concatenate(rim))
         renumbered = Rim(*(found.searchsorted(side).astype(np.int32) for side in rim))
         return cls(renumbered, found[1:], ranks[found[1:] - 1])
 

@@ -1,6 +1,8 @@
 """The land, and the sea, which to rain and streams is off the map."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -8,20 +10,31 @@ import numpy as np
 from geoflood.chunks.halo import neighbours, with_halo
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.compass import NO_SINK, OUTLET
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid, sink_codes
 from geoflood.hydrology.exits import on_the_edge
-from geoflood.hydrology.puddles import Puddles, label_puddles
+from geoflood.hydrology.puddles import label_puddles
+from geoflood.hydrology.regions import Least, RimParts, least_in_regions
 from geoflood.hydrology.sinks import Sinks
 
 
-def without_the_sea(depth: da.Array, puddles: Puddles, connectivity: int) -> da.Array:
-    """Which cells are land. Does its work when called."""
-    is_sea = {index: puddles.is_sea[numbers] for index, numbers in puddles.of_label.items()}
-    land = map_chunks("land", partial(_land, connectivity), is_sea, depth, dtype=np.bool_)
-    return stored("Finding the coast", land)
+class Sea(NamedTuple):
+    land: da.Array  # true for the cells with data that are not in it
+    volume: float  # in m² times the heights' unit
+
+
+def find_sea(depth: da.Array, grid: Grid, connectivity: int) -> Sea:
+    """The puddles that hold a cell of the edge. Does its work when called."""
+    layout, padded, store = Layout.of(depth), with_halo(depth, np.nan), ChunkStore()
+    label = partial(_label, grid.offsets(connectivity))
+    parts = sweep("Finding the sea", partial(_survey, label), padded)
+    areas = layout.share_rows(grid.cell_areas())
+    own = {i: (each, areas[i]) for i, each in least_in_regions(layout, parts, connectivity).items()}
+    volumes = sweep("Finding the coast", partial(_mark, store, label), padded, per_chunk=own)
+    return Sea(store.to_dask("land", layout, np.bool_), sum(volumes.values()))
 
 
 def on_land(land: da.Array, by_row: Array) -> da.Array:
@@ -36,10 +49,31 @@ def ending_at_the_coast(sinks: da.Array, land: da.Array, grid: Grid) -> da.Array
     return stored("Following the coast", ended)
 
 
-def _land(connectivity: int, is_sea: Array, depth: Array) -> Array:
-    in_the_sea = np.append(False, is_sea)[label_puddles(depth, connectivity)[0]]
-    land: Array = ~(np.isnan(depth) | in_the_sea)
-    return land
+def _label(offsets: Array, depth: Array) -> tuple[Array, Array]:
+    """The puddles' labels, and whether each from 0 on is inland as far as this chunk tells."""
+    labels, count = label_puddles(depth[1:-1, 1:-1], len(offsets))
+    inland = np.ones(count + 1, np.bool_)
+    inland[labels[_wet_edge(offsets, depth)]] = False
+    return labels, inland
+
+
+def _survey(label: Callable[[Array], tuple[Array, Array]], _: Index, depth: Array) -> RimParts:
+    labels, inland = label(depth)
+    return RimParts.of(labels, inland[1:, None])
+
+
+def _mark(
+    store: ChunkStore,
+    label: Callable[[Array], tuple[Array, Array]],
+    index: Index,
+    padded: Array,
+    own: tuple[Least, Array],
+) -> float:
+    (labels, inland), (across_seams, areas), depth = label(padded), own, padded[1:-1, 1:-1]
+    inland[across_seams.labels] = across_seams.ranks[:, 0]
+    on_land = inland.take(labels)
+    store.put(index, on_land & ~np.isnan(depth))
+    return float(depth.sum(axis=1, dtype=np.float64, where=~on_land) @ areas)
 
 
 def _on_land(by_row: Array, land: Array) -> Array:

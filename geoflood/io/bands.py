@@ -1,29 +1,82 @@
-"""Find the one band of heights in a file, an archive or a container of subdatasets."""
+"""Find the bands of heights in a file, an archive or a container of subdatasets."""
 
-import zipfile
+import re
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import rasterio
 from rasterio.enums import ColorInterp
 
+from geoflood.addresses import Address, gdal_name
 from geoflood.errors import BandError, FileError, first_cause
+from geoflood.io import libgdal, xyz
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.stems import is_raster_name
 
-_PICTURE_COLOURS = {ColorInterp.red, ColorInterp.green, ColorInterp.blue, ColorInterp.palette}
-_UNREADABLE: tuple[type[Exception], ...] = (*GDAL_ERRORS, OSError, zipfile.BadZipFile, UnicodeError)
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_UNREADABLE: tuple[type[Exception], ...] = (*GDAL_ERRORS, OSError, UnicodeError)
 _MOST_LISTED = 8
+# In an archive with nothing that is surely a DEM, these may be one.
+_PERHAPS_RASTERS = (".gpkg", ".zip", ".txt", ".csv", ".dat", ".h5", ".bag", ".ers", ".png")
+_CELL_BOUNDS = re.compile(r".*_(bnds|bounds)|lat|lon|latitude|longitude|[xy]c?")
 
 
 class Band(NamedTuple):
     dataset: str  # the name under which GDAL opens it
+    file: str  # and that of its file, which differs for a subdataset
     number: int
     label: str
-    picture: bool
+    picture: str = ""  # "grey" for one whose colours may be equal, or "coloured"
+    is_xyz: bool = False
 
 
-def choose_band(path: Path, choice: int | None) -> Band:
-    """The only band, or the chosen one of all that the file holds, counted from 1."""
+def choose_bands(path: Address, choice: int | None, *, tiles: bool = False) -> list[Band]:
+    """The only band, or the chosen one counted from 1, or all the `tiles` in an archive."""
+    if isinstance(path, Path):
+        _require_reachable(path)
+    try:
+        bands = _bands_in(gdal_name(path), path.suffix.lower())
+    except _UNREADABLE as error:
+        if not isinstance(path, Path):
+            raise
+        if path.is_dir() and path.suffix != ".zarr":
+            raise FileError(f"The folder {path} holds no DEM; check the path.") from error
+        raise FileError(
+            f"{path} is not a raster that GDAL can open ({first_cause(error)}); "
+            "check that it is a whole, readable DEM."
+        ) from error
+
+    if not bands:
+        way_out = "give a DEM, such as a GeoTIFF"
+        if path.suffix == ".zarr":
+            way_out = "its codec may be too new for GDAL, so open it with xarray, for Drainage"
+        raise FileError(f"{path} holds no raster that GDAL can read; {way_out}.")
+    if choice is not None:
+        if choice > len(bands):
+            raise FileError(f"{path} has no band {choice}; give --band from {_listed(bands)}.")
+        return [bands[choice - 1]._replace(picture="")]
+    likely = [b for b in bands if not (b.picture == "coloured" or _CELL_BOUNDS.fullmatch(b.label))]
+    likely = [band for band in likely if band.number == 1 or not band.picture]
+    if not likely and all(band.picture for band in bands):
+        raise not_heights(path)
+    are_tiles = len({band.file for band in likely}) == len(likely) > 1
+    if len(likely) != 1 and not (tiles and are_tiles):
+        raise BandError(
+            f"{path} has several bands or subdatasets; choose with --band from {_listed(bands)}"
+            f"{', or give --mosaic if they are tiles' * are_tiles}."
+        )
+    return likely
+
+
+def not_heights(path: Address) -> BandError:
+    return BandError(
+        f"{path} is an RGB or paletted picture, not heights; use the DEM that it shows, "
+        "or give --band if its numbers really are heights."
+    )
+
+
+def _require_reachable(path: Path) -> None:
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError) as error:
@@ -32,64 +85,91 @@ def choose_band(path: Path, choice: int | None) -> Band:
         raise FileError(f"{path} cannot be reached ({error.strerror}); check the path.") from error
     if any(0xD800 <= ord(character) <= 0xDFFF for character in str(path.absolute())):
         raise FileError(f"The path {path} is not UTF-8; rename it, as GDAL cannot open it.")
-    try:
-        bands = [band for name, label in _datasets(path) for band in _bands(name, label)]
-    except _UNREADABLE as error:
-        if path.is_dir():
-            raise FileError(f"The folder {path} holds no DEM; check the path.") from error
-        raise FileError(
-            f"{path} is not a raster that GDAL can open ({first_cause(error)}); "
-            "check that it is a whole, readable DEM."
-        ) from error
-    if not bands:
-        raise FileError(f"{path} holds no raster; give a DEM, such as a GeoTIFF.")
-    if choice is not None:
-        if choice > len(bands):
-            raise FileError(f"{path} has no band {choice}; give --band from {_listed(bands)}.")
-        return bands[choice - 1]
-    if all(band.picture for band in bands):
-        raise BandError(
-            f"{path} is an RGB or paletted picture, not heights; use the DEM that it shows, "
-            "or give --band if its numbers really are heights."
+
+
+def _bands_in(file: str, suffix: str, label: str = "") -> list[Band]:
+    if suffix == ".zip":
+        return _bands_in_archive(file, label)
+    if suffix == ".gz":
+        suffix = PurePosixPath(file.partition(".gz?")[0].removesuffix(".gz")).suffix.lower()
+        file = f"/vsigzip/{file}"
+    if suffix in xyz.SUFFIXES and xyz.has_points(file):
+        return [Band(file, file, 1, label, is_xyz=True)]
+    return _bands(file, file, label)
+
+
+def _bands_in_archive(file: str, label: str) -> list[Band]:
+    # Braces tell GDAL where an archive's name ends.
+    folder = f"/vsizip/{{{file}}}" if file.startswith("/vsi") else f"/vsizip/{file}"
+    with rasterio.Env():
+        members = [PurePosixPath(name) for name in libgdal.files_below(folder)]
+    if not members:
+        with libgdal.open_file(file) as archive:
+            archive.read(1)  # which fails if it is a server that is at fault
+        raise OSError("it is no whole zip, or an empty one")
+
+    def bands_of(member: PurePosixPath) -> list[Band]:
+        return _bands_in(
+            f"{folder}/{member}", member.suffix.lower(), f"{label}/{member}".lstrip("/")
         )
-    if len(bands) > 1:
-        raise BandError(
-            f"{path} has several bands or subdatasets; choose with --band from {_listed(bands)}."
-        )
-    return bands[0]
+
+    members = [each for each in members if not each.name.startswith(".")]
+    named = [each for each in members if is_raster_name(each.name) or each.name == "hdr.adf"]
+    bands = [band for each in named if each.suffix.lower() != ".zip" for band in bands_of(each)]
+    for suffix in _PERHAPS_RASTERS:
+        for member in [] if bands else [m for m in members if m.suffix.lower() == suffix]:
+            with suppress(*_UNREADABLE):
+                bands += bands_of(member)
+    return bands
 
 
-def _datasets(path: Path) -> list[tuple[str, str]]:
-    location = str(path.absolute())
-    if path.suffix.lower() == ".gz":
-        return [(f"/vsigzip/{location}", "")]
-    if path.suffix.lower() != ".zip":
-        return [(location, "")]
-    with zipfile.ZipFile(path) as archive:
-        members = sorted(archive.namelist())
-    return [
-        (f"/vsizip/{location}/{member}", member)
-        for member in members
-        if is_raster_name(name := PurePosixPath(member).name) or name.lower() == "hdr.adf"
-    ]
-
-
-def _bands(name: str, label: str, *, outermost: bool = True) -> list[Band]:
+def _bands(name: str, file: str, label: str) -> list[Band]:
     with open_dataset(name) as dataset:
-        inner = dataset.subdatasets if outermost else []
+        inner = dataset.subdatasets if name == file else []
         if len(inner) > 1 or not dataset.count:
             # GDAL's own names keep the quotes that a path with a colon or a comma needs.
             tags = dataset.tags(ns="SUBDATASETS")
-            inner = [tags[f"SUBDATASET_{number + 1}_NAME"] for number in range(len(inner))]
-            labels = [part.rpartition(":")[2] for part in inner]
-            parts = zip(inner, labels, strict=True)
-            return [band for part in parts for band in _bands(*part, outermost=False)]
+            numbers = range(1, len(inner) + 1)
+            numbers_2d = (n for n in numbers if not _is_one_dimensional(tags, n, dataset.driver))
+            parts = (tags[f"SUBDATASET_{number}_NAME"] for number in numbers_2d)
+            return [b for p in parts for b in _bands(p, file, p.rpartition(":")[2].lstrip("/"))]
         bands = zip(dataset.indexes, dataset.descriptions, dataset.colorinterp, strict=True)
         return [
-            Band(name, number, label or description or "", colour in _PICTURE_COLOURS)
-            for number, description, colour in bands
+            Band(
+                name,
+                file,
+                number,
+                label or text or "",
+                _picture(dataset, number),
+                dataset.driver == "XYZ",
+            )
+            for number, text, colour in bands
             if colour != ColorInterp.alpha or dataset.count == 1
         ]
+
+
+def _is_one_dimensional(tags: dict[str, str], number: int, driver: str) -> bool:
+    """A Zarr store lists its coordinates too."""
+    if driver != "Zarr":
+        return False
+    try:
+        with open_dataset(tags[f"SUBDATASET_{number}_NAME"]) as array:
+            return bool(array.height == 1)
+    except GDAL_ERRORS:
+        return True
+
+
+def _picture(dataset: rasterio.DatasetReader, number: int) -> str:
+    colour = dataset.colorinterp[number - 1]
+    if colour == ColorInterp.palette:
+        colours = dataset.colormap(number).items()
+        return "grey" if all(rgba[:3] == (at,) * 3 for at, rgba in colours) else "coloured"
+    if colour not in _RGB:
+        return ""
+    if dataset.colorinterp[:3] != _RGB:
+        return "coloured"
+    corner = dataset.read((1, 2, 3), window=((0, min(dataset.height, 64)), (0, dataset.width)))
+    return "grey" if (corner == corner[0]).all() else "coloured"
 
 
 def _listed(bands: list[Band]) -> str:

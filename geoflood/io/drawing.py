@@ -5,11 +5,22 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.colors import LightSource, to_rgba_array
 
+from geoflood.figures import accumulation_unit
 from geoflood.grid import Array, Grid
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.hydrology.features import Columns
 from geoflood.hydrology.thumbnail import LONGEST_SIDE, Preview
-from geoflood.legends import CLEAR, ColourClass, Values, lakes_on_top, number, orders, rivers, water
+from geoflood.legends import (
+    CLEAR,
+    SEA,
+    ColourClass,
+    Values,
+    lakes_on_top,
+    number,
+    orders,
+    rivers,
+    water,
+)
 
 _TITLES = "Puddles: water depth", "Rivers: flow accumulation"
 _RAIN_TITLES = "Standing water: depth", "Running water: volume"
@@ -37,11 +48,12 @@ def draw(preview: Preview, label: str) -> Drawing:
     heights, depth, flow = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
     depths = Values(0, max(scene.small.deepest for scene in scenes.values()), unit)
     flows = [limit for scene in scenes.values() for limit in scene.small.flow_range]
-    passing = Values(min(flows), max(flows), "m3" if label else model.accumulation_units)
+    passing = Values(min(flows), max(flows), "m3" if label else accumulation_unit(model))
     titles = _RAIN_TITLES if label else _TITLES
     legends = dict(zip(titles, (water(depths).classes, rivers(passing).classes), strict=True))
     if by_order:
         del legends[titles[1]]
+        flow = np.nan_to_num(flow)
         legends["Streams: order"] = orders(Values(_lowest_drawn(flow), passing.most, "")).classes
         flow = _widened(flow)
     layers = list(map(coloured, (depth, flow), legends.values()))
@@ -50,6 +62,12 @@ def draw(preview: Preview, label: str) -> Drawing:
     ):
         layers.reverse()
     shade = hillshade(heights * METRES_PER_UNIT[unit], dx, dy)
+    if (sea := np.isnan(depth) & ~np.isnan(heights)).any():
+        legends["Sea"] = [
+            ColourClass(0, CLEAR, ""),
+            ColourClass(1, SEA, f"at {model.sea_level:g} {unit}"),
+        ]
+        layers.append(coloured(sea.astype(np.uint8), legends["Sea"]))
     marks = []
     if catchments:
         layers.append(_borders(catchments.ids[:: grid.south, :: grid.east]))

@@ -20,7 +20,7 @@ from geoflood.grid import Array
 from geoflood.hydrology.features import Columns
 from geoflood.io.gdal import ignoring
 from geoflood.io.spreadsheet import Sheet, read_csv, read_rows
-from geoflood.places import FeatureFile, InMemory, Place
+from geoflood.places import FeatureFile, InMemory, Place, TypedBox
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
 BATCH = 50_000
@@ -49,6 +49,12 @@ def load(place: Place, wanted: Callable[[str], bool]) -> Iterator[Loaded]:
         yield from _read_file(place, wanted)
     elif isinstance(place, InMemory):
         yield from _split(_of_memory(place.shapes, wanted))
+    elif isinstance(place, TypedBox):
+        west, south, east, north = place.bounds
+        shape = shapely.box(
+            west, south, east + 360 * (east < west and max(west, -east) <= 180), north
+        )
+        yield Loaded(f"the box {place}", np.array([shape]), {}, None)
     else:
         yield Loaded(f"the point {place}", shapely.points([[place.x, place.y]]), {}, None)
 

@@ -1,6 +1,7 @@
 """Opening datasets, and the GDAL state that the whole process shares."""
 
 import logging
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,12 +14,20 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geoflood.chunks.budget import GDAL_CACHE
+from geoflood.errors import without_secrets
 
 GDAL_ERRORS: tuple[type[Exception], ...] = (RasterioError, CPLE_BaseError)
+
+READ_ERRORS: tuple[type[Exception], ...] = (*GDAL_ERRORS, OSError)
 
 _lock = threading.RLock()
 _resizing = threading.Lock()
 _earlier_cache_sizes: list[int] = []
+ON_A_SERVER = re.compile(r"/vsi(curl|s3|gs|az|adls|oss|swift|webhdfs)")
+_LOGGERS = [logging.getLogger(f"rasterio.{name}") for name in ("_env", "_err")]
+_listening = threading.Lock()
+_listeners: dict[int, tuple[int, list[str]]] = {}  # each with its thread
+_levels: dict[str, tuple[int, int]] = {}  # each logger's own and effective one, before that
 
 
 @contextmanager
@@ -30,31 +39,45 @@ def ignoring(category: type[Warning], message: str = "") -> Iterator[None]:
 
 
 def open_dataset(name: Any, mode: str = "r", **options: Any) -> Any:
+    if _is_remote(name):  # a server may be slow, and others must not wait for it
+        warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+        return rasterio.open(name, mode, **options)
     with ignoring(NotGeoreferencedWarning):
         return rasterio.open(name, mode, **options)
+
+
+def _is_remote(name: Any) -> bool:
+    return isinstance(name, str) and bool(ON_A_SERVER.search(name))
 
 
 @contextmanager
 def complaints() -> Iterator[list[str]]:
     """Collects the warnings and errors that GDAL, on this thread, only logs."""
     heard: list[str] = []
-    thread = threading.get_ident()
-
-    def listen(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            heard.append(record.getMessage())
-        return record.levelno >= level
-
-    logger = logging.getLogger("rasterio._env")
-    with _lock, rasterio.Env():
-        own_level, level = logger.level, logger.getEffectiveLevel()
-        logger.setLevel(min(level, logging.INFO))
-        logger.addFilter(listen)
-        try:
+    with _listening:
+        if not _listeners:
+            for logger in _LOGGERS:
+                _levels[logger.name] = logger.level, logger.getEffectiveLevel()
+                logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+                logger.addFilter(_listen)
+        _listeners[id(heard)] = threading.get_ident(), heard
+    try:
+        with rasterio.Env():
             yield heard
-        finally:
-            logger.removeFilter(listen)
-            logger.setLevel(own_level)
+    finally:
+        with _listening:
+            del _listeners[id(heard)]
+            for logger in _LOGGERS if not _listeners else ():
+                logger.removeFilter(_listen)
+                logger.setLevel(_levels[logger.name][0])
+
+
+def _listen(record: logging.LogRecord) -> bool:
+    record.msg, record.args = without_secrets(record.getMessage()), ()
+    for thread, heard in list(_listeners.values()):
+        if thread == record.thread and record.levelno >= logging.INFO:
+            heard.append(record.msg)
+    return record.levelno >= _levels[record.name][1]
 
 
 @contextmanager

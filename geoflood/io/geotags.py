@@ -77,7 +77,10 @@ def _georeferencing(grid: Grid) -> tuple[Tags, bytes | None]:
     place = {"crs": grid.crs, "transform": grid.transform, "count": 1, "dtype": "uint8"}
     with MemoryFile() as memory:
         with open_dataset(memory.name, "w", **_ONE_CELL, **place) as dataset:
-            dataset.update_tags(AREA_OR_POINT="Point" if grid.pixel_is_point else "Area")
+            # With no CRS, the key for points would make GDAL read a nameless local one.
+            dataset.update_tags(
+                AREA_OR_POINT="Point" if grid.pixel_is_point and grid.crs else "Area"
+            )
         with open_dataset(memory.name) as dataset:
             sidecar = _sidecar(grid) if len(dataset.files) > 1 else None
         tags = read_tags(memory.read())

@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 from typing import IO, Any
@@ -15,43 +15,54 @@ from typing import IO, Any
 import numpy as np
 from isal import isal_zlib
 
-from geoflood.io.gdal import complaints, open_dataset
-
 _READ_BYTES = 2**20
 _FAILED_READ = re.compile(r"IO error|VSIFReadL|read error", re.IGNORECASE)
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
-_HEADER_LINES = re.compile(
-    rb"(?:\s*(?:n(?:cols|rows)|[xy]llc\w+|cellsize|d[xy]|nodata_value)\s+\S+)*", re.IGNORECASE
-)
-
-File = IO[bytes] | gzip.GzipFile
 
 
-def find_damage(path: Path, dataset_name: str) -> str | None:
-    """What is wrong with the file behind a dataset, if anything."""
-    with complaints() as heard, open_dataset(dataset_name) as dataset:
-        driver, cells = dataset.driver, dataset.width * dataset.height
-        envi = dataset.tags(ns="ENVI") if driver == "ENVI" else {}
+def size_damage(file: IO[bytes], dataset: Any) -> str | None:
+    """For the formats in which what is cut off would be read as 0."""
+    needed = _classic_netcdf_size(file) if dataset.driver == "netCDF" else 0
+    if dataset.driver == "ENVI" and "file_compression" not in (envi := dataset.tags(ns="ENVI")):
         cell_bytes = dataset.count * np.dtype(dataset.dtypes[0]).itemsize
-    # The cells may be whole and the nodata value or the CRS, which follow them, lost.
-    if any(map(_FAILED_READ.search, heard)):
-        return "part of its header is missing"
-    if path.is_dir():
-        return None
-    try:
-        with _unpacked(path, dataset_name) as file:
-            if driver == "AAIGrid":
-                return _ascii_grid_damage(file, cells)
-            needed = _classic_netcdf_size(file) if driver == "netCDF" else 0
-            if envi and "file_compression" not in envi:
-                needed = int(envi.get("header_offset", 0)) + cells * cell_bytes
-            # An archive compares its checksum only when it is read to the end.
-            while path.suffix.lower() in (".zip", ".gz") and file.read(_READ_BYTES):
-                pass
-            size = file.seek(0, os.SEEK_END)
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        return str(error)
+        needed = int(envi.get("header_offset", 0)) + dataset.width * dataset.height * cell_bytes
+    size = file.seek(0, os.SEEK_END) if needed else 0
     return f"it has {size:,} bytes, but needs {needed:,}" if size < needed else None
+
+
+def header_damage(heard: list[str]) -> str | None:
+    """The cells may be whole and the nodata value or the CRS, which follow them, lost."""
+    return "part of its header is missing" if any(map(_FAILED_READ.search, heard)) else None
+
+
+def archive_damage(path: Path, dataset_name: str) -> str | None:
+    """An archive compares its checksum only when it is read to the end."""
+    try:
+        with ExitStack() as stack:
+            if path.suffix.lower() == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                names = [
+                    n for n in archive.namelist() if f"/{_as_gdal_names_it(n)}" in dataset_name
+                ]
+                file: Any = (
+                    stack.enter_context(archive.open(max(names, key=len))) if names else None
+                )
+            else:
+                file = (
+                    stack.enter_context(gzip.open(path)) if path.suffix.lower() == ".gz" else None
+                )
+            while file and file.read(_READ_BYTES):
+                pass
+    except NotImplementedError:  # Windows packs large files by a method that only GDAL has
+        return None
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        is_padding = str(error).startswith("Not a gzipped file")
+        return None if is_padding else str(error)
+    return None
+
+
+def _as_gdal_names_it(member: str) -> str:
+    return member.replace("\\", "/").removeprefix("./")
 
 
 def deflate_damage(dataset: Any, band: int, rows: slice, columns: slice) -> str | None:
@@ -73,38 +84,7 @@ def deflate_damage(dataset: Any, band: int, rows: slice, columns: slice) -> str 
     return None
 
 
-@contextmanager
-def _unpacked(path: Path, dataset_name: str) -> Iterator[File]:
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            inside = dataset_name.partition(f"{path.absolute()}/")[2]
-            member = max((name for name in archive.namelist() if inside.startswith(name)), key=len)
-            with archive.open(member) as file:
-                yield file
-    else:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield file
-
-
-def _ascii_grid_damage(file: File, cells: int) -> str | None:
-    """GDAL reads a word as 0, and shears the rows if there are more values than cells."""
-    text = file.read(_READ_BYTES)
-    header = _HEADER_LINES.match(text)
-    text, count = text[header.end() if header else 0 :], 0
-    while text:
-        more = file.read(_READ_BYTES)
-        words = text.rstrip(b"\x1a").replace(b",", b".").split()
-        text = (words.pop() if more and words and not text[-1:].isspace() else b"") + more
-        for word in set(words):
-            try:
-                float(word)
-            except ValueError:
-                return f"{word[:20].decode(errors='replace')!r} is not a number"
-        count += len(words)
-    return None if count == cells else f"it has {count:,} values for {cells:,} cells"
-
-
-def _classic_netcdf_size(file: File) -> int:
+def _classic_netcdf_size(file: IO[bytes]) -> int:
     """Where the header says that the last variable ends. What is cut off would be read as 0."""
     if file.read(3) != b"CDF":
         return 0

@@ -8,6 +8,7 @@ import pyproj
 import shapely
 from shapely import GeometryType
 
+from geoflood import crs as systems
 from geoflood.errors import FileError, GeofloodError, warn
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.features import Shapes
@@ -30,7 +31,7 @@ def place_features(
             place, lambda name: wanted.other_fields or _is_called(name, wanted.number)
         ):
             source = _in_parts(option, batch, wanted.kinds, wanted.number)
-            shapes = _reprojected(source, grid)
+            shapes = _on_its_side_of_the_world(_reprojected(source, grid), grid)
             blank = shapely.is_missing(shapes)
             off = ~blank & ~_on_the_dem(shapes, grid)
             total, blanks, offs = total + shapes.size, blanks + blank.sum(), offs + off.sum()
@@ -121,22 +122,31 @@ def _reprojected(source: Loaded, grid: Grid) -> Array:
 
 
 def _transformed(source: Loaded, crs: Any, dem: pyproj.CRS) -> Array:
-    try:
-        if pyproj.CRS(crs).equals(dem, ignore_axis_order=True):
-            return source.shapes
-        transformer = pyproj.Transformer.from_crs(crs, dem.to_2d(), always_xy=True)
-    except pyproj.exceptions.ProjError as error:
+    own = pyproj.CRS(crs)
+    if own.equals(dem, ignore_axis_order=True):
+        return source.shapes
+    if (transformer := systems.transformer(own, dem)) is None:
         raise GeofloodError(
             f"The CRS of {source.name} cannot be turned into the DEM's; save it in that of the DEM."
-        ) from error
+        )
     moved: Array = shapely.transform(source.shapes, transformer.transform, interleaved=False)
     return moved
 
 
+def _on_its_side_of_the_world(shapes: Array, grid: Grid) -> Array:
+    """For a DEM whose longitudes go beyond 180°."""
+    if not grid.in_degrees or np.abs(grid.corners()[0]).max() <= grid.full_turn / 2:
+        return shapes
+    places, owners = shapely.get_coordinates(shapes, return_index=True)
+    middles = shapely.bounds(shapes)[:, ::2].mean(axis=1)
+    turns = np.round(np.nan_to_num((grid.middle - middles) / grid.full_turn, posinf=0, neginf=0))
+    places[:, 0] += turns[owners] * grid.full_turn
+    moved: Array = shapely.set_coordinates(shapes.copy(), places)
+    return moved
+
+
 def _on_the_dem(shapes: Array, grid: Grid) -> Array:
-    rows, columns = grid.shape
-    corners = grid.position(np.array([0, 0, rows, rows]), np.array([0, columns, columns, 0]))
-    frame = shapely.polygons(np.column_stack(corners))
+    frame = shapely.polygons(np.column_stack(grid.corners()))
     shapely.prepare(frame)
     places, owners = shapely.get_coordinates(shapes, return_index=True)
     on: Array = ~shapely.is_missing(shapes)

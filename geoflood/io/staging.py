@@ -61,7 +61,8 @@ def publish(folder: Path, last: str) -> None:
             (folder.parent / last).unlink(missing_ok=True)
         for file in files:
             for sidecar in _SIDECARS:
-                (folder.parent / f"{file.name}{sidecar}").unlink(missing_ok=True)
+                if os.path.lexists(stale := folder.parent / f"{file.name}{sidecar}"):
+                    stale.unlink()
         for file in files:
             file.replace(folder.parent / file.name)
 

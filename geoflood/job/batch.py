@@ -11,16 +11,15 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
 from geoflood.chunks.layout import DEFAULT_SIDE
 from geoflood.chunks.workspace import Report, is_local
 from geoflood.errors import GeofloodError, UsageError, first_cause
-from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
 from geoflood.job.inputs import Job
-from geoflood.job.one import inspect_rasters, run_job
+from geoflood.job.one import Inputs, run_job
 from geoflood.job.processes import end_processes, start_process
 from geoflood.job.resources import Resources, acquire, demand_of
 from geoflood.job.summary import Summary, new_summary
@@ -68,17 +67,16 @@ class _Batch:
 
     def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
         """Yields the jobs that had to end first."""
-        surface, small = None, True
-        with suppress(Exception):  # the job itself will try again, and report it
-            surface = Mosaic.inspect(job.paths, self._settings.band, self._settings.nodata)
-            small = self._is_small(surface)
-        if self._several and small:
+        opened = Inputs.of(job, self._settings)
+        if self._several and isinstance(opened.rasters, Exception):
+            yield _attempt(job, opened, self._settings, self._share)
+        elif self._several and self._is_small(opened):
             yield from self.wait_until(self._resources.threads - 1)
-            attempt = partial(_attempt, job, surface, self._settings, self._share)
+            attempt = partial(_attempt, job, opened, self._settings, self._share)
             self._running.add(self._pool.submit(self._run_small, job, attempt, reporter(job)))
         else:
             yield from self.wait_until(0)
-            attempt = partial(_attempt, job, surface, self._settings, self._resources)
+            attempt = partial(_attempt, job, opened, self._settings, self._resources)
             self._running.add(self._pool.submit(attempt, reporter(job)))
             yield from self.wait_until(0)
             if self._several:
@@ -95,8 +93,9 @@ class _Batch:
         end_processes()
         remove_abandoned(self._settings.out_dir)  # by a process that died
 
-    def _is_small(self, surface: Mosaic) -> bool:
-        demand = demand_of(surface, self._settings, inspect_rasters(self._settings).values())
+    def _is_small(self, opened: Inputs) -> bool:
+        surface, others = opened._replace(warnings=[]).take()
+        demand = demand_of(surface, self._settings, others.values())
         return (
             is_local(self._resources.get)
             and demand.cells <= self._most_cells
@@ -121,14 +120,14 @@ class _Batch:
 
 def _attempt(
     job: Job,
-    surface: Mosaic | None,
+    opened: Inputs,
     settings: Settings,
     resources: Resources,
     report: Report = lambda *_: None,
 ) -> Summary:
     summary = new_summary(job, settings)
     try:
-        return run_job(job, settings, resources, summary, report, surface)
+        return run_job(job, settings, resources, summary, report, opened)
     except GeofloodError as error:
         return summary | {"error": str(error)}
     except Exception as error:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from geoflood.addresses import Address, Remote, address_of
 from geoflood.errors import UsageError
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.geotags import VERSION_TAG
@@ -20,21 +21,27 @@ from geoflood.stems import is_raster_name, stem_of
 class Job:
     name: str  # the path as it was given, or the mosaic's name
     stem: str
-    paths: tuple[Path, ...]
+    paths: tuple[Address, ...]
 
 
 def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     """Raises UsageError if two jobs would write the same file, or one would write an input."""
     if not all(arguments):
         raise UsageError("A DEM's name is empty; is a shell variable unset?")
-    if not all(isinstance(path, Path) for path in settings.rasters.values()):
+    if not all(isinstance(path, Address) for path in settings.rasters.values()):
         raise UsageError("`run` takes rasters as paths; for arrays, use Drainage.")
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
     # A shell's `*.tif` brings along the outputs of the last run.
     names = [name for name in names if not _is_earlier_output(name, settings.out_dir)] or names
-    jobs = [Job(name, stem_of(Path(name).absolute().name), (Path(name),)) for name in names]
+    paths = tuple(map(address_of, names))
+    shown = (
+        str(path) if isinstance(path, Remote) else n for n, path in zip(names, paths, strict=True)
+    )
+    jobs = [
+        Job(name, stem_of(p.absolute().name), (p,)) for name, p in zip(shown, paths, strict=True)
+    ]
     if settings.mosaic is not None:
-        jobs = [Job(settings.mosaic, settings.mosaic, tuple(map(Path, names)))]
+        jobs = [Job(settings.mosaic, settings.mosaic, paths)]
 
     by_stem: dict[str, Job] = {}
     for job in jobs:
@@ -48,16 +55,18 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     files = (file for job in jobs for file in all_files(job.stem, settings.outputs, settings))
     planned = {os.path.normcase(folder / file) for file in files}
     feature_files = (f for each in settings.places.values() for p in each for f in files_of(p))
-    for name in [*names, *settings.rasters.values(), *feature_files]:
-        if _real(name) in planned:
-            raise UsageError(f"The input {name} would be overwritten; choose another folder.")
+    for path in [*paths, *settings.rasters.values(), *feature_files]:
+        if isinstance(path, Path) and _real(path) in planned:
+            raise UsageError(f"The input {path} would be overwritten; choose another folder.")
     return jobs
 
 
 def _expand(argument: str, out_dir: Path) -> list[str]:
     """What finds nothing stays as it is, and fails like any missing file."""
-    path = Path(argument)
-    if os.path.isdir(path) and not os.path.exists(path / "hdr.adf"):  # an ArcInfo grid is a folder
+    if isinstance(path := address_of(argument), Remote):
+        return [argument]
+    is_one_raster = path.suffix == ".zarr" or os.path.exists(path / "hdr.adf")  # an ArcInfo grid
+    if os.path.isdir(path) and not is_one_raster:
         found = sorted(str(file) for file in path.glob("*") if is_raster_name(file.name))
         return [name for name in found if not _is_our_raster(name)] or [argument]
     if os.path.exists(path):

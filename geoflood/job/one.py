@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.workspace import Report, is_local, working_in
-from geoflood.errors import BandError, FileError, GeofloodError, collecting_warnings, warn
+from geoflood.errors import FileError, GeofloodError, collecting_warnings, warn
 from geoflood.grid import Grid
 from geoflood.hydrology.features import Batches
 from geoflood.hydrology.flood import Flood
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.source import Source
 from geoflood.io.staging import claimed_folder, publish
+from geoflood.io.tiling import open_beside, open_surface
 from geoflood.job.inputs import Job
 from geoflood.job.products import Products
 from geoflood.job.resources import Resources, demand_of, require_disk_space
@@ -31,6 +33,34 @@ from geoflood.names import all_files, output_files, summary_file
 from geoflood.options import FEATURES, Model, Settings, warn_of_idle_options
 from geoflood.outputs import OUTPUTS
 
+_LONGEST_NAME = 255
+
+
+class Inputs(NamedTuple):
+    """A job's rasters, or why they cannot be opened. Only their headers have been read."""
+
+    rasters: tuple[Mosaic, dict[str, Mosaic]] | Exception  # the DEM and the others
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, job: Job, settings: Settings) -> "Inputs":
+        doubts: list[str] = []
+        try:
+            with collecting_warnings(doubts):
+                surface = open_surface(job.paths, settings, tiles=settings.mosaic is not None)
+                given = settings.rasters.items()
+                others = {k: open_beside(k, path, surface.grid, settings) for k, path in given}
+        except Exception as error:
+            return cls(error, doubts)
+        return cls((surface, others), doubts)
+
+    def take(self) -> tuple[Mosaic, dict[str, Mosaic]]:
+        for sentence in self.warnings:
+            warn(sentence)
+        if isinstance(self.rasters, Exception):
+            raise self.rasters
+        return self.rasters
+
 
 def run_job(
     job: Job,
@@ -38,17 +68,13 @@ def run_job(
     resources: Resources,
     summary: Summary,
     report: Report,
-    surface: Mosaic | None = None,
+    opened: Inputs | None = None,
 ) -> Summary:
     """Returns the finished summary. If this raises, `summary` holds what was known by then."""
     try:
         with collecting_warnings(summary["warnings"]):
             warn_of_idle_options(settings, settings.outputs)
-            surface = surface or Mosaic.inspect(job.paths, settings.band, settings.nodata)
-            others = inspect_rasters(settings)
-            for name, raster in others.items():
-                called = f"The {name.split()[0]} raster {raster.sources[0].path}"
-                raster.grid.require_same(surface.grid, called, "the DEM")
+            surface, others = (opened or Inputs.of(job, settings)).take()
             summary["inputs"] = stamp_inputs((surface, *others.values()), settings)
             flooding = partial(_flooding, surface, others, settings, resources, report)
             return deliver(job.stem, settings, summary, surface.sources, flooding)
@@ -66,8 +92,10 @@ def deliver(
     flooding: Callable[[Path], AbstractContextManager[Flood]],
 ) -> Summary:
     """Write and publish the files, unless they may be skipped. `flooding` gets a hidden folder."""
+    _require_short_names(stem, settings)
     with claimed_folder(settings.out_dir, stem) as folder:
-        may_skip = settings.skip_existing and not settings.has_inputs_in_memory
+        are_dated = all(each["mtime"] is not None or each.get("etag") for each in summary["inputs"])
+        may_skip = settings.skip_existing and are_dated and not settings.has_inputs_in_memory
         if may_skip and (earlier := finished_before(summary, stem, settings)):
             skipped = earlier | {"input": summary["input"], "status": "skipped"}
             return located(skipped, settings.out_dir)
@@ -84,35 +112,21 @@ def deliver(
 
 def read_shapes(model: Model, grid: Grid) -> dict[str, Batches]:
     """A reader for the features of each option that names some."""
-    if not model.places:
+    wanted = {name: places for name, places in model.places.items() if name != "clip"}
+    if not wanted:
         return {}
+    if model.clip and not grid.georeferenced:
+        raise GeofloodError("A clipped picture has no place for features; give --cell-size.")
     from geoflood.io.feature_files import require_present
     from geoflood.io.placing import place_features
 
-    for places in model.places.values():
+    for places in wanted.values():
         require_present(places)
 
     return {
         name: partial(place_features, name, places, FEATURES[name], grid)
-        for name, places in model.places.items()
+        for name, places in wanted.items()
     }
-
-
-def inspect_rasters(settings: Settings) -> dict[str, Mosaic]:
-    return {name: inspect_raster(name, path) for name, path in settings.rasters.items()}
-
-
-def inspect_raster(name: str, path: Path) -> Mosaic:
-    name = name.split()[0]  # the path tells the rains apart
-    try:
-        return Mosaic.inspect([path])
-    except BandError as error:
-        raise GeofloodError(
-            f"The {name} raster {path} must be one band of numbers; save the right band alone, "
-            "for example with `rio stack --bidx`."
-        ) from error
-    except FileError as error:
-        raise GeofloodError(f"The {name} raster {error}") from error
 
 
 @contextmanager
@@ -139,6 +153,15 @@ def _flooding(
         yield Flood(surface.as_input(layout), settings, inputs, shapes)
 
 
+def _require_short_names(stem: str, settings: Settings) -> None:
+    longest = max(all_files(stem, settings.outputs, settings), key=len)
+    if (excess := len(os.fsencode(longest)) - _LONGEST_NAME) > 0:
+        raise GeofloodError(
+            f"The outputs' names would be {excess} characters too long for the system; rename the "
+            "DEM, or give --mosaic a shorter name."
+        )
+
+
 def _check_existing(stem: str, settings: Settings, inputs: list[Path]) -> None:
     planned = all_files(stem, settings.outputs, settings)
     possible = dict.fromkeys(all_files(stem, OUTPUTS, settings) + files_before(stem, settings))
@@ -151,7 +174,7 @@ def _check_existing(stem: str, settings: Settings, inputs: list[Path]) -> None:
                 f"{path} exists already; give --overwrite to replace it, or --skip-existing to "
                 "resume a batch."
             )
-    if older := [name for name in existing if name not in planned]:
+    if older := [name for name in existing if name.removesuffix(".aux.xml") not in planned]:
         warn(
             f"Older outputs were not replaced, and may not match the new ones: {', '.join(older)}."
         )

@@ -12,10 +12,10 @@ from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
 from geoflood.io.source import Source
 from geoflood.io.statistics import Statistics
-from geoflood.legends import Values
+from geoflood.legends import Values, sea
 from geoflood.names import layer_file_name, output_files, style_file
 from geoflood.options import Settings
-from geoflood.outputs import OUTPUTS, Raster, Table
+from geoflood.outputs import OUTPUTS, SEA_LAYER, Raster, Table
 from geoflood.qgis.layer_file import layer_file
 from geoflood.qgis.map import Styled, compose, hillshades
 from geoflood.qgis.markup import qml
@@ -100,6 +100,9 @@ class Products:
         texts = {style_file(stem, each.key): qml(each.styles[0]) for each in layers}
         shading = hillshades(stem, surface, sources, flood.grid, flood.unit, self.settings.out_dir)
         wet_share = flood.survey.wet_cells / (flood.survey.valid_cells or 1)
+        if flood.sea and flood.sea.volume and "filled" in self._files:
+            style = raster_style(sea(self.settings.sea_level or 0, flood.unit), flood.unit)
+            layers = [*layers, Styled(SEA_LAYER, "sea", "", self._files["filled"], [style])]
         group = compose(stem, layers, shading, wet_share)
         texts[layer_file_name(stem)] = layer_file(group, flood.grid)
         for file, text in texts.items():

@@ -79,7 +79,7 @@ def acquire(settings: Settings) -> Iterator[Resources]:
 
 
 def demand_of(surface: Mosaic, settings: Settings, others: Iterable[Mosaic]) -> Demand:
-    blocks = (source.block_bytes for raster in (surface, *others) for source in raster.sources)
+    blocks = (raster.block_bytes for raster in (surface, *others))
     reach = surface.grid.cells_within(settings.breach) if settings.breach else (0, 0)
     return Demand(surface.grid.shape, surface.dtype.itemsize, settings, max(blocks), reach)
 

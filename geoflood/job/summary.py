@@ -9,6 +9,7 @@ from isal import isal_zlib
 
 from geoflood.errors import writing
 from geoflood.io.mosaic import Mosaic
+from geoflood.io.source import stamp
 from geoflood.job.inputs import Job
 from geoflood.names import all_files, summary_file
 from geoflood.options import Model, Settings
@@ -37,15 +38,10 @@ def new_summary(job: Job, settings: Settings) -> Summary:
 
 
 def stamp_inputs(rasters: Iterable[Mosaic], model: Model) -> list[dict[str, Any]]:
-    files = [file for raster in rasters for source in raster.sources for file in source.files]
-    files += [
-        file for places in model.places.values() for place in places for file in files_of(place)
-    ]
-    states = {file: file.stat() for file in files}
-    return [
-        {"path": str(file), "size": state.st_size, "mtime": state.st_mtime}
-        for file, state in states.items()
-    ]
+    stamps = [each for raster in rasters for source in raster.sources for each in source.stamps]
+    places = (place for given in model.places.values() for place in given)
+    stamps += [stamp(file) for place in places for file in files_of(place)]
+    return list({each["path"]: dict(each) for each in stamps}.values())
 
 
 def write_summary(summary: Summary, folder: Path, stem: str, out_dir: Path) -> None:
@@ -67,7 +63,7 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
         same = all(stored[key] == summary[key] for key in ("format", "inputs", "options"))
         whole = same and all(
             stored["files"][name] == _fingerprint(folder / name)
-            for name in all_files(stem, settings.outputs, settings)
+            for name in {*all_files(stem, settings.outputs, settings), *stored["files"]}
             if name != summary_file(stem)
         )
         complete = stored["status"] == "ok" and stored.keys() >= summary.keys()

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from geoflood.addresses import Remote
 from geoflood.compass import directions
 from geoflood.grid import Grid
 from geoflood.heights import METRES_PER_UNIT
+from geoflood.io.band_reader import BandReader
 from geoflood.io.source import Source
 from geoflood.legends import lakes_on_top
 from geoflood.outputs import Layer, Vector
@@ -64,10 +66,16 @@ def hillshades(
         return [MapLayer(f"Hillshade: {stem}", f"./{surface}", style, shown=True)]
     layers: list[MapLayer] = []
     for source in sources:
-        location, path = source.dataset, Path(source.dataset)
+        reader, is_secret = (
+            source.reader,
+            isinstance(source.path, Remote) and source.path.has_secret,
+        )
+        if is_secret or not isinstance(reader, BandReader) or source.view.transposed:
+            continue
+        location, path = reader.band.dataset, Path(reader.band.dataset)
         if path.is_file() and path.resolve().is_relative_to(out_dir.resolve()):
             location = f"./{path.resolve().relative_to(out_dir.resolve()).as_posix()}"
         name = stem if len(sources) == 1 else f"{len(layers) + 1}, {source.path.name}"
-        style = hillshade_style(grid, metres, source.band)
+        style = hillshade_style(grid, metres, reader.band.number)
         layers.append(MapLayer(f"Hillshade: {name}", location, style, shown=True))
     return layers

@@ -8,12 +8,13 @@ import numpy as np
 
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.sweep import stored, sweep
-from geoflood.grid import Array, Grid
+from geoflood.grid import Array
 from geoflood.hydrology.exits import Exits
 from geoflood.hydrology.features import Batches
 from geoflood.hydrology.ground.breach import breach
 from geoflood.hydrology.ground.closing import with_lowest_edges
 from geoflood.hydrology.ground.voids import fill_voids
+from geoflood.hydrology.survey import Input
 from geoflood.options import Model
 from geoflood.outputs import OUTPUTS
 
@@ -26,13 +27,12 @@ class Corrected(NamedTuple):
     changes: list[float] | None  # as `_compare` gives them; None if no option changes heights
 
 
-def correct(
-    read: da.Array, features: Mapping[str, Batches], grid: Grid, model: Model, metres: float
-) -> Corrected:
+def correct(dem: Input, features: Mapping[str, Batches], model: Model, metres: float) -> Corrected:
     """Does its work when called. `metres` is the heights' unit. Only features need shapely."""
-    read = heights = stored("Reading", read)
+    read = heights = stored("Reading", dem.cells)
+    grid = dem.grid
     if model.fill_voids:
-        heights = stored("Filling voids", fill_voids(heights))
+        heights = stored("Filling voids", fill_voids(heights, dem.outside))
     whole, outlets = heights, None
     if model.walls:
         from geoflood.hydrology.ground.walls import raise_walls

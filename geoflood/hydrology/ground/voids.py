@@ -26,32 +26,39 @@ class Voids(NamedTuple):
     cells: da.Array  # lazy, and true in them
 
 
-def find_voids(heights: da.Array) -> Voids:
-    """Does its work when called."""
-    total, ranks = _join(heights, _unranked, heights)
+def find_voids(heights: da.Array, outside: da.Array | None) -> Voids:
+    """Does its work when called. What is `outside` a clip counts as beyond the border."""
+    total, ranks = _join(heights, _unranked, heights, outside)
     return Voids(total, map_chunks("voids", _mark, ranks, heights, dtype=np.bool_))
 
 
-def fill_voids(heights: da.Array) -> da.Array:
+def fill_voids(heights: da.Array, outside: da.Array | None) -> da.Array:
     """Each takes the height of its lowest neighbour. Finds those now, and fills them lazily."""
     padded = with_halo(heights, np.nan)
-    _, lowest = _join(heights, _by_lowest_neighbour, padded)
+    _, lowest = _join(heights, _by_lowest_neighbour, padded, outside)
     return map_chunks("voids", _fill, lowest, padded, dtype=heights.dtype)
 
 
-def _join(heights: da.Array, label: Labelling, chunks: da.Array) -> tuple[int, dict[Index, Least]]:
+def _join(
+    heights: da.Array, label: Labelling, chunks: da.Array, outside: da.Array | None
+) -> tuple[int, dict[Index, Least]]:
     layout = Layout.of(heights)
-    found = sweep("Looking for voids", partial(_survey, layout, label), chunks)
+    arrays = [chunks] if outside is None else [chunks, outside]
+    found = sweep("Looking for voids", partial(_survey, layout, label), *arrays)
     least = least_in_regions(layout, {index: parts for index, (parts, _) in found.items()}, 8)
     on_rims = sum(int((each.ranks[each.is_own] > _NO_VOID).sum()) for each in least.values())
     return on_rims + sum(inland for _, inland in found.values()), least
 
 
-def _survey(layout: Layout, label: Labelling, index: Index, chunk: Array) -> tuple[RimParts, int]:
+def _survey(
+    layout: Layout, label: Labelling, index: Index, chunk: Array, *outside: Array
+) -> tuple[RimParts, int]:
     labels, ranks = label(chunk)
     for side, on_border in zip(Rim.of(labels), layout.on_border(index), strict=True):
         ranks[side * on_border] = _NO_VOID
-    parts = RimParts.of(labels, ranks[1:, None])
+    for cut_away in outside:
+        ranks[labels[cut_away]] = _NO_VOID
+    parts = RimParts.of(labels, ranks[1:, None], also=np.flatnonzero(ranks == _NO_VOID))
     return parts, ranks.size - 1 - parts.labels.size
 
 

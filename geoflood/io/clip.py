@@ -1,0 +1,95 @@
+"""The cells whose centres lie in the user's area, as runs along the rows."""
+
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.layout import Box, Layout
+from geoflood.chunks.lazy import map_chunks
+from geoflood.errors import GeofloodError
+from geoflood.grid import Array, Grid
+from geoflood.hydrology.ground.segments import segments_of
+from geoflood.io.placing import place_features
+from geoflood.kernels.touching import ROUNDING
+from geoflood.options import FEATURES
+from geoflood.places import Place
+
+
+class Runs(NamedTuple):
+    """In the order of their rows. They may overlap."""
+
+    rows: Array
+    starts: Array
+    stops: Array
+
+    @classmethod
+    def of(cls, area: tuple[Place, ...], grid: Grid) -> "Runs":
+        """A centre on the outline counts as inside."""
+        batches = place_features("clip areas", area, FEATURES["clip"], grid)
+        segments = (segments_of(batch.shapes, grid) for batch in batches)
+        found = [_cross(each, grid, shift) for each in segments for shift in (-ROUNDING, ROUNDING)]
+        runs = np.unique(np.concatenate(found), axis=0)
+        if not runs.size:
+            west, south, east, north = (
+                pick(axis) for pick in (min, max) for axis in grid.corners()
+            )
+            raise GeofloodError(
+                f"The clip area holds no cell's centre; the DEM spans {west:.10g},{south:.10g},"
+                f"{east:.10g},{north:.10g} in its CRS."
+            )
+        return cls(*runs.T)
+
+    @property
+    def box(self) -> Box:
+        """The smallest window that holds them."""
+        rows = slice(int(self.rows[0]), int(self.rows[-1]) + 1)
+        return rows, slice(int(self.starts.min()), int(self.stops.max()))
+
+    def within(self, box: Box) -> "Runs":
+        """Counted from the box's corner."""
+        rows, columns = box
+        own = slice(*self.rows.searchsorted((rows.start, rows.stop)))
+        starts, stops = (np.clip(each[own], columns.start, columns.stop) for each in self[1:])
+        runs = np.stack(
+            (self.rows[own] - rows.start, starts - columns.start, stops - columns.start)
+        )
+        return Runs(*runs[:, starts < stops])
+
+    def applied(self, cells: da.Array) -> tuple[da.Array, da.Array]:
+        """The cells of the window with NaN for those that are cut away, and which those are."""
+        layout = Layout.of(cells)
+        own = {index: self.within(layout.window(index)) for index in layout}
+        blank = da.empty(layout.shape, np.bool_, chunks=layout.chunks)
+        outside = map_chunks("outside", _outside, own, blank, dtype=np.bool_)
+        return map_chunks("clip", _clipped, own, cells, dtype=cells.dtype), outside
+
+
+def _cross(segments: Array, grid: Grid, shift: float) -> Array:
+    """(runs, 3): between each two crossings of a polygon's outline with a row's middle."""
+    ends = np.clip(
+        np.ceil(np.stack((segments["y0"], segments["y1"])) - 0.5 - shift), 0, grid.shape[0]
+    )
+    firsts, counts = ends.min(axis=0).astype(np.int64), np.ptp(ends, axis=0).astype(np.int64)
+    which = np.repeat(np.arange(segments.size), counts)
+    rows = firsts[which] + np.arange(which.size) - (counts.cumsum() - counts)[which]
+    y0, x0, y1, x1, features = (
+        segments[name][which] for name in ("y0", "x0", "y1", "x1", "feature")
+    )
+    x = x0 + (rows + 0.5 + shift - y0) / (y1 - y0) * (x1 - x0) - 0.5
+    order = np.lexsort((x, rows, features))
+    starts, stops = np.ceil(x[order[::2]] - ROUNDING), np.floor(x[order[1::2]] + ROUNDING) + 1
+    runs = np.column_stack((rows[order[::2]], *np.clip((starts, stops), 0, grid.shape[1])))
+    return runs[runs[:, 1] < runs[:, 2]].astype(np.int64)
+
+
+def _outside(runs: Runs, like: Array) -> Array:
+    changes = np.zeros((like.shape[0], like.shape[1] + 1), np.int32)
+    np.add.at(changes, (runs.rows, runs.starts), 1)
+    np.add.at(changes, (runs.rows, runs.stops), -1)
+    outside: Array = changes.cumsum(axis=1, dtype=np.int32)[:, :-1] == 0
+    return outside
+
+
+def _clipped(runs: Runs, cells: Array) -> Array:
+    return np.where(_outside(runs, cells), cells.dtype.type(np.nan), cells)

@@ -1,0 +1,133 @@
+"""The few functions of GDAL's C API that rasterio lacks, from the library that it has loaded."""
+
+import ctypes
+import io
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+import rasterio._base
+
+_MULTIDIMENSIONAL = 0x10
+_TEXTS = POINTER(c_char_p)
+# What each returns, and then what it takes.
+_FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "CSLDestroy": (None, _TEXTS),
+    "GDALClose": (None, c_void_p),
+    "GDALMultiDimInfo": (c_void_p, c_void_p, c_void_p),
+    "GDALMultiDimInfoOptionsFree": (None, c_void_p),
+    "GDALMultiDimInfoOptionsNew": (c_void_p, _TEXTS, c_void_p),
+    "GDALOpenEx": (c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
+    "VSICurlPartialClearCache": (None, c_char_p),
+    "VSIFCloseL": (c_int, c_void_p),
+    "VSIFEofL": (c_int, c_void_p),
+    "VSIErrorReset": (None,),
+    "VSIFOpenExL": (c_void_p, c_char_p, c_char_p, c_int),
+    "VSIFReadL": (c_size_t, c_void_p, c_size_t, c_size_t, c_void_p),
+    "VSIFSeekL": (c_int, c_void_p, c_uint64, c_int),
+    "VSIFTellL": (c_uint64, c_void_p),
+    "VSIFree": (None, c_void_p),
+    "VSIGetLastErrorMsg": (c_char_p,),
+    "VSIGetFileMetadata": (_TEXTS, c_char_p, c_char_p, c_void_p),
+    "VSIReadDirRecursive": (_TEXTS, c_char_p),
+}
+
+
+@cache
+def _gdal() -> ctypes.CDLL:
+    path = rasterio._base.__file__
+    if sys.platform == "win32":  # where a module does not pass on its libraries' functions
+        loaded = [Path(each.path) for each in psutil.Process().memory_maps()]
+        gdals = [each for each in loaded if each.match("gdal*.dll")]
+        path = str(min(gdals, key=lambda each: "rasterio" not in each.parent.name))
+    library = ctypes.CDLL(path)
+    for name, (result, *arguments) in _FUNCTIONS.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def _taken(texts: Any) -> list[str]:
+    found: list[str] = []
+    while texts and texts[len(found)] is not None:
+        found.append(texts[len(found)].decode(errors="replace"))
+    _gdal().CSLDestroy(texts)
+    return found
+
+
+def files_below(folder: str) -> list[str]:
+    """Also in an archive, and then under the names by which GDAL finds them."""
+    names = _taken(_gdal().VSIReadDirRecursive(folder.encode()))
+    return sorted(name for name in names if not name.endswith("/"))
+
+
+def http_headers(name: str) -> dict[str, str]:
+    """Asks the server anew. Empty if it does not answer, or the file is on none."""
+    lines = _taken(_gdal().VSIGetFileMetadata(name.encode(), b"HEADERS", None))
+    return {key.lower(): value.strip() for key, _, value in (n.partition("=") for n in lines)}
+
+
+def forget(name: str) -> None:
+    """Drop what GDAL has cached of a file on a server."""
+    _gdal().VSICurlPartialClearCache(name.encode())
+
+
+def multidimensional_info(name: str, *options: str) -> dict[str, Any]:
+    """What `gdalmdiminfo` prints, or nothing."""
+    gdal = _gdal()
+    if not (dataset := gdal.GDALOpenEx(name.encode(), _MULTIDIMENSIONAL, None, None, None)):
+        return {}
+    words = (c_char_p * (len(options) + 1))(*map(str.encode, options), None)
+    parsed = gdal.GDALMultiDimInfoOptionsNew(words, None)
+    text = gdal.GDALMultiDimInfo(dataset, parsed)
+    try:
+        return dict(json.loads(ctypes.string_at(text).decode(errors="replace"))) if text else {}
+    finally:
+        gdal.VSIFree(text)
+        gdal.GDALMultiDimInfoOptionsFree(parsed)
+        gdal.GDALClose(dataset)
+
+
+@contextmanager
+def open_file(name: str) -> Iterator[Any]:
+    """The bytes that GDAL sees: on the disk, in an archive or on a server."""
+    _gdal().VSIErrorReset()
+    if not (handle := _gdal().VSIFOpenExL(name.encode(), b"rb", True)):
+        raise OSError(
+            _gdal().VSIGetLastErrorMsg().decode(errors="replace") or "it cannot be opened"
+        )
+    try:
+        with io.BufferedReader(_File(handle), 2**16) as file:
+            yield file
+    finally:
+        _gdal().VSIFCloseL(handle)
+
+
+class _File(io.RawIOBase):
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        target = (ctypes.c_char * len(buffer)).from_buffer(buffer)
+        count: int = _gdal().VSIFReadL(target, 1, len(buffer), self._handle)
+        if count < len(buffer) and not _gdal().VSIFEofL(self._handle):
+            raise OSError("reading it broke off")
+        return count
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_CUR:
+            offset, whence = _gdal().VSIFTellL(self._handle) + offset, io.SEEK_SET
+        _gdal().VSIFSeekL(self._handle, offset, whence)
+        return int(_gdal().VSIFTellL(self._handle))

@@ -1,0 +1,175 @@
+"""Text files, archives and pictures as they are downloaded, and values that mislead."""
+
+import gzip
+import zipfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from terrain import PIT, UTM, assert_identical, hills, load, save
+
+import geoflood as gf
+from geoflood.io import ascii_grid, xyz
+
+HEADER = "ncols 3\nnrows 2\nxllcorner 500\nyllcorner 700\ncellsize 1\n"
+GRASS = "north: 702\nsouth: 700\neast: 503\nwest: 500\nrows: 2\ncols: 3\n"
+HEIGHTS = hills((5, 6)) + np.float32(0.25)
+POINTS = [(500_005 + 10 * x, 5_999_995 - 10 * y, HEIGHTS[y, x]) for y, x in np.ndindex(5, 6)]
+
+
+@pytest.fixture(autouse=True)
+def _small_pieces(monkeypatch):
+    monkeypatch.setattr(ascii_grid, "_READ_BYTES", 5)
+    monkeypatch.setattr(xyz, "_READ_CHARACTERS", 100)
+
+
+def packed(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            entry = zipfile.ZipInfo()
+            entry.filename = name
+            archive.writestr(entry, content)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("header", "void"),
+    [
+        *((HEADER, word) for word in ("nan", "-nan", "NaN", "-nan(ind)", "-1.#IND", "inf", "*")),
+        (HEADER + "NODATA_value null\n", "null"),
+        (HEADER + "NODATA_value NA\n", "NA"),
+        (HEADER + "NODATA_value -9\nbyteorder LSBFIRST\n", "-9"),
+        (GRASS, "*"),
+        (GRASS + "null: *\n", "*"),
+    ],
+)
+@pytest.mark.parametrize("end", ["", "\n\x1a", "\nmade by some program\n"])
+def test_voids_in_ascii_grids(tmp_path, header, void, end):
+    (tmp_path / "d.asc").write_text(f"{header}0 {void} 3\n4 5 {void}{end}")
+    assert_array_equal(gf.open_dem(tmp_path / "d.asc", chunks=1), [[0, np.nan, 3], [4, 5, np.nan]])
+
+
+def lines(points, form="{} {} {}"):
+    return "".join(form.format(*point) + "\n" for point in points)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines(POINTS),
+        lines(POINTS[::-1]),
+        lines(POINTS[n * 7 % 30] for n in range(30)),
+        lines(sorted(POINTS), "{}\t{}\t{}") + "\x1a",
+        '"X","Y","Z"\n' + lines(POINTS, '"{}","{}","{}"'),
+        "\ufeffHeights\n\nid;Northing (m);Easting (m);Height\n"
+        + lines(POINTS, "7;{1};{0};{2}").replace(".", ","),
+        "# made by some program\n" + lines(POINTS + POINTS[:3], "  {}  {}  {}\r"),
+    ],
+    ids=["plain", "backwards", "shuffled", "by columns", "quoted", "spreadsheet", "repeats"],
+)
+def test_xyz_in_any_order(tmp_path, text):
+    (tmp_path / "d.xyz").write_bytes(text.encode())
+    dem = gf.open_dem(tmp_path / "d.xyz", chunks=2).sortby("y", ascending=False)
+    assert_identical(dem, HEIGHTS)
+    assert (dem.x[0], dem.y[0]) == POINTS[0][:2]
+
+
+@pytest.mark.parametrize("void", ["nan", "NA", ""])
+def test_xyz_with_gaps(tmp_path, void):
+    points = [(*POINTS[0][:2], void), *(p for p in POINTS[1:] if p[0] != 500_025)]
+    (tmp_path / "d.csv").write_text(lines(sorted(points, key=lambda p: p[:2]), "{},{},{}"))
+    expected = HEIGHTS.copy()
+    expected[0, 0] = expected[:, 2] = np.nan
+    assert_identical(gf.open_dem(tmp_path / "d.csv"), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "sentence"),
+    [
+        (lines(np.random.default_rng(0).random((50, 3)).round(3)), "lie on no regular grid"),
+        (lines([*POINTS, (*POINTS[3][:2], 77)]), "two heights at 500035, 5999995"),
+        (lines([*POINTS[:20], (1, 2, "high"), *POINTS[20:]]), "Line 21 is not x, y and a height"),
+    ],
+    ids=["scattered", "two heights", "a word"],
+)
+def test_xyz_that_is_no_dem(tmp_path, text, sentence):
+    (tmp_path / "d.xyz").write_text(text)
+    with pytest.raises(gf.GeofloodError, match=f"d.xyz: .*{sentence}"):
+        gf.open_dem(tmp_path / "d.xyz").load()
+
+
+def test_zips_of_all_sorts(tmp_path):
+    tiff = save(tmp_path / "a.tif", HEIGHTS).read_bytes()
+    geopackage = save(tmp_path / "a.gpkg", HEIGHTS, driver="GPKG").read_bytes()
+    notes = packed(tmp_path / "notes.zip", {"readme.txt": "heights"}).read_bytes()
+    inner = packed(tmp_path / "inner.zip", {"a.tif": tiff}).read_bytes()
+    for number, members in enumerate(
+        [
+            {"./a.tif": tiff},
+            {"dir\\a.tif": tiff},
+            {"a.gpkg": geopackage},
+            {"licence.txt": "free", "a.txt": lines(POINTS)},
+            {"a.tif": tiff, "metadata.zip": notes, "__MACOSX/._a.tif": "junk"},
+            {"inner.zip": inner},
+        ]
+    ):
+        assert_identical(gf.open_dem(packed(tmp_path / f"{number}.zip", members)), HEIGHTS)
+    (tmp_path / "padded.tif.gz").write_bytes(gzip.compress(tiff) + b"\0\0junk")
+    assert_identical(gf.open_dem(tmp_path / "padded.tif.gz"), HEIGHTS)
+
+
+def test_a_zip_of_tiles_is_a_mosaic(tmp_path, out):
+    tiles = {
+        f"{n}.tif": save(
+            tmp_path / "t.tif", HEIGHTS[n : n + 1], transform=(10, 0, 5e5, 0, -10, 6e6 - 10 * n)
+        ).read_bytes()
+        for n in range(5)
+    }
+    with pytest.raises(gf.GeofloodError, match="or give --mosaic"):
+        gf.run(packed(tmp_path / "tiles.zip", tiles), out)
+    summary = gf.run(tmp_path / "tiles.zip", out, mosaic="all", outputs="ground")
+    assert_identical(load(summary["outputs"]["ground"]), HEIGHTS)
+
+
+def test_a_grey_picture_is_heights_unless_a_colour_turns_up(tmp_path):
+    grey = np.stack([hills((80, 9))] * 3).astype("u1")
+    with pytest.warns(gf.GeofloodWarning, match="grey values"):
+        assert_array_equal(gf.open_dem(save(tmp_path / "a.tif", grey, photometric="rgb")), grey[0])
+    grey[2, 77, 3] += 1
+    with pytest.raises(gf.GeofloodError, match="picture, not heights"):
+        gf.open_dem(save(tmp_path / "b.tif", grey, photometric="rgb"), z_scale=2).load()
+
+
+@pytest.mark.parametrize("value", ["-999999", "-999", "-1e+20", "9999", "65535", "1e+30"])
+def test_any_far_value_may_be_nodata(cli, tmp_path, out, value):
+    heights = PIT.copy()
+    heights[0, :2] = float(value)
+    line = (
+        "run",
+        save(tmp_path / "d.tif", heights),
+        "-o",
+        out,
+        "--quiet",
+        "--overwrite",
+        "--chunks=2",
+    )
+    assert f"2 cells hold {value}," in cli(*line).stderr
+    assert cli(*line, "--nodata", value).stderr == ""
+
+
+def test_the_deep_sea_and_high_peaks_are_no_nodata(tmp_path, out):
+    heights = np.linspace(-10_900, 8848, 30, dtype="f4").reshape(5, 6)
+    assert gf.run(save(tmp_path / "d.tif", heights), out)["warnings"] == []
+
+
+def test_a_sea_at_zero_is_warned_of(real_dems, out):
+    with pytest.warns(gf.GeofloodWarning) as said:
+        gf.run(real_dems / "N41E001.hgt.zip", out, outputs="filled")
+    assert any("--nodata 0" in str(each.message) for each in said)
+
+
+def test_a_lake_at_zero_is_no_sea(tmp_path, out):
+    heights = np.pad(np.zeros((30, 30), "f4"), 5, constant_values=3)
+    assert gf.run(save(tmp_path / "lake.tif", heights, **UTM), out)["warnings"] == []
+    with pytest.warns(gf.GeofloodWarning, match="--nodata 0"):
+        gf.run(save(tmp_path / "bay.tif", heights[9:]), out)
