@@ -132,12 +132,23 @@ def test_coordinates_in_kilometres_and_across_180(saved):
     assert volume(pit, crs=4326) == pytest.approx(431_700, 0.01)
 
 
-def test_swapped_axes_give_true_places(saved):
-    y, x = ("b", 100 - ROWS, {"axis": "Y"}), ("a", 200 + COLUMNS, {"axis": "X"})
-    land = gf.Drainage(saved(labelled(HEIGHTS, y, x).T), z_unit="m")
-    assert_identical(north_up(land.sinks), gf.flood(HEIGHTS).sinks)
-    expected = gf.Drainage(labelled(HEIGHTS, y, x), z_unit="m").puddles
-    assert land.puddles.geometry.geom_equals(expected.geometry).all()
+@pytest.mark.parametrize("heights", [HEIGHTS, HEIGHTS[:, :5]], ids=["oblong", "square"])
+@pytest.mark.parametrize(
+    ("y", "x"),
+    [
+        (("b", {"axis": "Y"}), ("a", {"axis": "X"})),
+        (("b", {}), ("a", {"standard_name": "projection_x_coordinate"})),
+        (("b", {"axis": "Y"}), ("a", {})),
+        (("Y", {}), ("X", {})),
+        (("northing", {}), ("easting", {})),
+    ],
+)
+def test_swapped_axes_give_true_places(saved, heights, y, x):
+    columns = 200 + COLUMNS[: heights.shape[1]]
+    dem = labelled(heights, (y[0], 100 - ROWS, y[1]), (x[0], columns, x[1]))
+    sinks = gf.Drainage(saved(dem.T), z_unit="m").sinks
+    assert_identical(north_up(sinks), gf.flood(heights).sinks)
+    assert sinks[sinks.dims[1]].to_numpy().tolist() == columns.tolist()
 
 
 def test_axes_that_run_west_and_south(tmp_path):

@@ -24,12 +24,13 @@ class Variable(NamedTuple):
     crs: CRS | None
 
 
-def describe(file: str, name: str, shape: tuple[int, int]) -> Variable | None:
+def describe(file: str, name: str, dataset: Any) -> Variable | None:
     """None unless both of its last dimensions have coordinates. `name` may be empty."""
+    shape = dataset.shape
     with complaints():
         root = multidimensional_info(file)
         arrays = dict(_arrays(root, "")) if root.get("type") == "group" else {"": root}
-        fitting = [p for p, a in arrays.items() if tuple(a.get("dimension_size", ())[-2:]) == shape]
+        fitting = [p for p, a in arrays.items() if sorted(a.get("dimension_size", ())[-2:]) == sorted(shape)]
         named = [path for path in fitting if path.endswith(f"/{name}")] or fitting
         if not named:
             return None
@@ -40,9 +41,21 @@ def describe(file: str, name: str, shape: tuple[int, int]) -> Variable | None:
         axes = [_axis(file, path, arrays[path]) for path in paths]
     if any(axis.values is None for axis in axes):
         return None
+    if dataset.driver == "Zarr" and _is_turned_round(axes, dataset):
+        axes.reverse()
+    if tuple(axis.cell_numbers.size for axis in axes) != shape:
+        return None
     attrs = variable.get("attributes", {})
     mapping = arrays.get(f"/{attrs.get('grid_mapping')}", {}).get("attributes")
     return Variable(axes[0], axes[1], attrs, _crs(mapping) if mapping else None)
+
+
+def _is_turned_round(axes: list[Axis], dataset: Any) -> bool:
+    """GDAL itself swaps those axes of a Zarr array that it recognises."""
+    x = dataset.transform.c + dataset.transform.a * (np.arange(dataset.width) + 0.5)
+    sizes = [axis.cell_numbers.size == x.size for axis in axes]
+    fits = sizes if sizes[0] != sizes[1] else [np.allclose(x, np.asarray(a.values), 1e-9) for a in axes]
+    return fits[0] if fits[0] != fits[1] else "X" in (axes[0].name, axes[0].attrs.get("axis"))
 
 
 def _arrays(group: dict[str, Any], path: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -143,7 +143,7 @@ def _described(
     if dataset.driver in cf.DRIVERS and not (transform.b or transform.d):
         name = band.dataset.rpartition(":")[2].lstrip("/") if band.dataset != band.file else ""
         name = name or dataset.tags(band.number).get("NETCDF_VARNAME", "")
-        variable = cf.describe(band.file, name, dataset.shape)
+        variable = cf.describe(band.file, name, dataset)
     if variable is None:
         return said, View(), None
 
