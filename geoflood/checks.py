@@ -53,6 +53,13 @@ def _file_name(name: Any) -> str | None:
     return name if isinstance(name, str) and re.fullmatch(r"(?!\.+$)[^/\\\0]+", name) else None
 
 
+def _band(given: Any) -> int | str | None:
+    if isinstance(given, str) and not re.fullmatch(r"[-+.\d\s]*", given):
+        return given
+    number: int | None = COUNT.parse(int(given) if str(given).strip().isdigit() else given)
+    return number
+
+
 def _crs(given: Any) -> str | None:
     from pyproj import CRS
     from pyproj.exceptions import CRSError
@@ -80,6 +87,7 @@ POSITIVE = number("a number above 0", lambda value: 0 < value < math.inf)
 FACTOR = number("a finite number other than 0", lambda value: 0 < abs(value) < math.inf)
 POWER = number("a number above 0, or inf", lambda value: value > 0, "number or inf")
 COUNT = number("a whole number from 1 up", lambda value: value >= 1, "count")
+BAND = Kind("count or name", "a whole number from 1 up, or a name", _band)
 SIDE = number(
     f"from 1 to at most {LARGEST_CHUNK_SIDE}", lambda side: 1 <= side <= LARGEST_CHUNK_SIDE, "count"
 )

@@ -51,19 +51,19 @@ class Grid:
     @property
     def south(self) -> int:
         """The row step that leads south."""
-        return (-1 if self.georeferenced and self.transform.e > 0 else 1) * self._axis_signs[1]
+        return (-1 if self.georeferenced and self.transform.e > 0 else 1) * self.axis_signs[1]
 
     @property
     def east(self) -> int:
         """The column step that leads east."""
-        return (-1 if self.transform.a < 0 else 1) * self._axis_signs[0]
+        return (-1 if self.transform.a < 0 else 1) * self.axis_signs[0]
 
     @cached_property
     def _axes(self) -> list[str]:
         return [axis.direction for axis in self.projection.axis_info[:2]] if self.projection else []
 
     @cached_property
-    def _axis_signs(self) -> tuple[int, int]:
+    def axis_signs(self) -> tuple[int, int]:
         """-1 where x grows westwards or y southwards. Around a pole, both axes point one way."""
         if not {"east", "west"} & {*self._axes}:
             return 1, 1

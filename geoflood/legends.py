@@ -9,13 +9,14 @@ from geoflood.compass import COMPASS, OUTLET, directions
 CLEAR = "#ffffff00"
 
 SEA = "#b9cdd6"
-_WATER = ("#a3d9f2", "#7cc5ec", "#55afe2", "#3396d5", "#1c7ac2", "#0f5aa3")
-_RIVERS = ("#3f5fb88c", "#233a9c", "#0e1460")
+_WATER = ("#a5e3f5", "#74d0f0", "#45bbea", "#1ea2e0", "#0b85d0", "#0668bd")
+_RIVERS = ("#46599c", "#2a377f", "#0e1450")
 _WARM = ("#fff3c4", "#fed98e", "#fdae4f", "#f07a24", "#c9480b", "#8c2d04")
 _TERRAIN = ("#c5dab6", "#e0e8c6", "#f5efd3", "#ecd9b8", "#dcc2a8", "#f7f2ee")
 _ORDERS = ("#7fa6e0", "#5f8bd6", "#4470c8", "#2f57b5", "#1f3d9a", "#0e1460")
 _DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
 _MOST_PATCHES = 1000
+RIVER_SHARE = 0.03
 # From north round the colour wheel, so that opposite directions have opposite colours.
 _WHEEL = ("#4a7fd4", "#46b5c4", "#5bb368", "#b5c44a", "#f2c14e", "#ee8f4a", "#d9596b", "#9c6bc4")
 
@@ -30,12 +31,13 @@ class Symbol(NamedTuple):
     labelled_from: int
     """The millimetres that a feature must be wide on the screen, so that no map is crowded."""
     width: str = "0.2"  # of its lines in millimetres, as an expression
+    drawn_from: int = 0  # like `labelled_from`, for a point
 
 
 _VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
 _LEVEL = """'#' || "id" || ' spills at ' || round("level", 2) || ' {height}'"""
 PUDDLE = Symbol("100,184,228,110", "15,90,163,255", f"{_VOLUME} || ' m³'", "8,48,107,255", 7)
-SPILL_POINT = Symbol("232,89,12,255", "255,255,255,255", _LEVEL, "160,52,3,255", 12)
+SPILL_POINT = Symbol("232,89,12,255", "255,255,255,255", _LEVEL, "160,52,3,255", 12, drawn_from=4)
 _DIGITS = """if("{}" < 1e5, 4, if("{}" < 1e7, 2, 0))"""
 _AREA = f"""'#' || "id" || char(10) || format_number("{{}}" / 1e6, {_DIGITS}) || ' km²'"""
 _RED, _DARK_RED = "176,48,42,255", "122,20,16,255"
@@ -55,6 +57,8 @@ class Values(NamedTuple):
     unit: str
     mean: float = 0
     connectivity: int = 8
+    rare: float = 0  # what RIVER_SHARE of the cells exceed
+    least_depth: float = 0  # of a puddle that counts
 
 
 class ColourClass(NamedTuple):
@@ -70,8 +74,13 @@ class Legend(NamedTuple):
 
 
 def water(values: Values) -> Legend:
-    wet = _classes(0, _round_steps(values.most), _WATER, values.unit)
-    return Legend([ColourClass(0, CLEAR, "dry"), *wet])
+    least = values.least_depth
+    limits = [step for step in _round_steps(values.most) if step > least] or [math.inf]
+    dry = f"under {number(least)} {values.unit}" if least else "dry"
+    # Less a rounding, as a puddle of just that depth counts.
+    return Legend(
+        [ColourClass(least * (1 - 1e-6), CLEAR, dry), *_classes(least, limits, _WATER, values.unit)]
+    )
 
 
 def sea(level: float, unit: str) -> Legend:
@@ -95,12 +104,15 @@ def shares(_: Values) -> Legend:
 
 
 def rivers(values: Values) -> Legend:
-    """The top powers of ten, so that the rivers show and the slopes stay clear."""
-    # A top decade that the largest river barely enters would be all but empty.
-    decades = _decades(values.most / 2, len(_RIVERS) + 1)
-    first, *others = [limit for limit in decades if limit >= values.least] or [values.least]
+    """Only the few cells that most water passes, by powers of ten. The slopes stay clear."""
+    first = _round_steps(values.rare)[-1] if values.rare > 0 else max(values.least, 0)
+    if first >= values.most > 0:  # a tiny or an even map has only one river
+        first = max(_round_steps(values.most)[-2], values.least)
+    limits = [limit for limit in (10 * first, 100 * first) if 0 < 2 * limit <= values.most]
     slopes = ColourClass(first, CLEAR, f"up to {number(first)} {pretty_unit(values.unit)}")
-    return Legend([slopes, *_classes(first, [*others[:-1], math.inf], _RIVERS, values.unit)])
+    return Legend(
+        [slopes, *_classes(first, [*limits, math.inf], _RIVERS[: len(limits) + 1], values.unit)]
+    )
 
 
 def orders(values: Values) -> Legend:
@@ -152,11 +164,6 @@ def compass(values: Values) -> Legend:
     return Legend([*ways, ColourClass(OUTLET, "#111111", "outlet")], "codes")
 
 
-def lakes_on_top(wet_share: float) -> bool:
-    """Small puddles over the rivers would dash them; rivers over large lakes are straight lines."""
-    return wet_share > 0.15
-
-
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
@@ -181,10 +188,6 @@ def _classes(
 
 def _top_power(largest: float) -> int:
     return min(max(math.ceil(math.log10(largest)), -300), 300) if 0 < largest < math.inf else 0
-
-
-def _decades(largest: float, count: int) -> list[float]:
-    return [10.0 ** (_top_power(largest) - down) for down in reversed(range(count))]
 
 
 def _round_steps(largest: float) -> list[float]:

@@ -81,8 +81,8 @@ class Reading(_Checked):
         "The side of a cell in the CRS's unit, if the file has none or the wrong one.", "S")
     z_scale: float = option(1, checks.FACTOR, "Height factor",
         "Multiply the heights by this, as for a 16-bit picture.", "F")
-    band: int | None = option(None, checks.COUNT, "Band",
-        "Which of several bands or subdatasets has the heights, from 1.", "N")
+    band: int | str | None = option(None, checks.BAND, "Band",
+        "Which of several bands or subdatasets has the heights: from 1, or by its name.", "N")
     nodata: float | None = option(None, checks.ANY_NUMBER, "Nodata value (a further one)",
         "Treat this stored value as nodata too.", "V")
 
@@ -170,6 +170,10 @@ class Model(Routing, Reading):
             return "outlets" in self.places
         value, default = getattr(self, name), OPTIONS[name].default
         return value != default if isinstance(value, Real | str) else value is not None
+
+    @property
+    def drops_puddles(self) -> bool:
+        return bool(self.min_depth or self.min_area)
 
     @property
     def amounts(self) -> dict[str, Any]:

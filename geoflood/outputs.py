@@ -63,7 +63,6 @@ class Layer:
     title: str
     _: KW_ONLY
     place: int  # higher lies on top
-    place_if_wet: int | None = None
     shown: bool = False
     hidden_by: tuple[str, ...] = ()
 
@@ -127,10 +126,10 @@ _RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
 _ROWS = (
     Raster("filled", "Filled surface", default=True, unit="{height}", dtype=None, smooth=True,
         needs=(), memory=_FILLING, scratch=Bytes(4, heights=2),
-        style=legends.terrain, place=10, shown=True),
+        style=legends.terrain, place=10, shown=True, hidden_by=("ground",)),
     Raster("depth", "Water depth", default=True, unit="{height}", dtype=None,
         needs=("filled",), memory=_FILLING, scratch=Bytes(),
-        style=legends.water, place=50, place_if_wet=65, shown=True, hidden_by=("rain_depth",)),
+        style=legends.water, place=63, shown=True, hidden_by=("rain_depth",)),
     Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True,
         unit="D8 code", dtype="uint8", nodata=NO_SINK, overviews="nearest",
         needs=("filled",), memory=_FILLING, scratch=Bytes(2),
@@ -156,7 +155,7 @@ _ROWS = (
     Raster("rain_flow", "Rain flow", unit="m3", dtype="float32", overviews="rms",
         each="rain", requires="rain", asked_by=("rain",),
         needs=(), gains=("rain_depth",), memory=_RAINING, scratch=Bytes(),
-        style=legends.rivers, place=66, shown=True),
+        style=legends.rivers, place=65, shown=True),
     Table("puddles", "Puddles", csv=True, asked_by=("rain",), in_dialog=True,
         printed=figures.puddle_lines,
         needs=("sinks",), gains=("rain_depth",),
@@ -176,7 +175,7 @@ _ROWS = (
         memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
         layers=(
             Vector("streams", "Streams", geometry="LineString", style=legends.STREAM,
-                place=64, shown=True),
+                place=67, shown=True),
         )),
     Raster("catchment_ids", "Catchment ids", long_name="catchment id", unit="id", dtype="int32",
         nodata=-1, overviews="nearest", needs=("stream_order",), options=("outlets", "snap"),
@@ -202,7 +201,7 @@ _ROWS = (
         asked_by=("fill_voids", "walls", "culverts", "breach"), only_if_asked=True,
         printed=figures.ground_lines,
         needs=("filled",), memory=Bytes(32, heights=5), scratch=Bytes(heights=1),
-        style=legends.terrain, place=12, shown=True, hidden_by=("filled",)),
+        style=legends.terrain, place=12, shown=True),
     Picture("preview", "Preview picture",
         needs=("depth", "accumulation"), gains=("rain_depth", "rain_flow", "streams", "catchments"),
         memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),

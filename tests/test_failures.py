@@ -1,11 +1,13 @@
 """Real signals and real limits never leave a broken file under a final name."""
 
 import errno
+import os
 import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import rasterio
@@ -216,3 +218,37 @@ def test_long_stems(hill, out):
     assert gf.run(hill, out, mosaic="a" * 232, outputs="all")["status"] == "ok"
     with pytest.raises(gf.GeofloodError, match="5 characters too long"):
         gf.run(hill, out, mosaic="b" * 245)
+
+
+def test_an_output_that_is_open_leaves_all_old_files_in_place(hill, out, monkeypatch):
+    gf.run(hill, out)
+    before, replace = listing(out), Path.replace
+
+    def as_on_windows(source, target):
+        if source == out / "hill_filled.tif":
+            raise PermissionError(13, "in use")
+        return replace(source, target)
+
+    if sys.platform != "win32":
+        monkeypatch.setattr(Path, "replace", as_on_windows)
+    sentence = r"hill_filled\.tif is open in another program.* close it"
+    with rasterio.open(out / "hill_filled.tif"), pytest.raises(gf.GeofloodError, match=sentence):
+        gf.run(hill, out, overwrite=True, connectivity=8)
+    assert listing(out) == before
+
+
+def test_a_file_can_stop_a_run_where_no_signal_can(tmp_path, out):
+    dem, stop = save(tmp_path / "d.tif", hills((1500, 1500))), tmp_path / "stop"
+    settings = os.environ | {"GEOFLOOD_STOP_FILE": str(stop), "GEOFLOOD_PROGRESS": "lines"}
+    line = [*COMMAND, "run", dem, "-o", out, "--outputs=all"]
+    with subprocess.Popen(line, env=settings, stderr=subprocess.PIPE) as child:
+        child.stderr.readline()
+        stop.touch()
+        child.stderr.read()
+    assert (child.returncode, listing(out)) == (130, {})
+
+
+def test_brackets_in_a_name_are_no_pattern(tmp_path, out):
+    save(tmp_path / "d1.tif", hills((9, 9)))
+    command("run", save(tmp_path / "d[1].tif", hills((9, 9))), "-o", out, "--outputs=depth")
+    assert "d[1]_depth.tif" in listing(out)

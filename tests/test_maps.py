@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import zipfile
 from xml.etree import ElementTree
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
-from terrain import BOWL, assert_identical, hills, in_chunks, jacksboro, listing, save
+from terrain import BOWL, hills, in_chunks, jacksboro, listing, load, save
 
 import geoflood as gf
 from geoflood import legends
@@ -27,7 +28,7 @@ def test_the_preview_shows_shade_puddles_and_rivers(tmp_path, out):
     map_side = picture[:, : picture.shape[1] * 3 // 4]
     for classes, _ in (
         legends.water(Values(0, 33, "m")),
-        legends.rivers(Values(1, 40_000, "cells")),
+        legends.rivers(Values(1, 40_000, "cells", rare=100)),
     ):
         assert np.isclose(map_side, to_rgb(classes[-1].colour), atol=0.01).all(axis=-1).sum() > 100
     assert len(np.unique(map_side[np.ptp(map_side, axis=-1) == 0])) > 100
@@ -37,8 +38,10 @@ def test_the_preview_shows_shade_puddles_and_rivers(tmp_path, out):
 def test_the_preview_has_north_up(tmp_path):
     heights = jacksboro((90, 120))
     north = preview(save(tmp_path / "d.tif", heights), tmp_path / "north")
-    turned = save(tmp_path / "d.tif", heights[::-1, ::-1], transform=(-10, 0, 0, 0, 10, 0))
-    assert_identical(preview(turned, tmp_path / "south"), north)
+    turned = save(
+        tmp_path / "d.tif", heights[::-1, ::-1], transform=(-10, 0, 501_200, 0, 10, 5_999_100)
+    )
+    assert np.abs(preview(turned, tmp_path / "south") - north).mean() < 1e-3
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 3000), (3000, 2)])
@@ -59,11 +62,45 @@ def test_reducing_does_not_depend_on_chunks(monkeypatch, chunks):
     )
 
 
-@pytest.mark.parametrize(("margin", "top"), [(1, "Water depth"), (9, "Flow accumulation")])
-def test_large_lakes_cover_the_rivers(tmp_path, out, margin, top):
-    heights = np.pad(np.ones((3, 3)), margin, constant_values=5)
-    gf.run(save(tmp_path / "d.tif", heights), out, outputs="depth,accumulation")
-    assert ElementTree.parse(out / "d.qlr").getroot()[0][0][0].get("name") == f"{top}: d"
+def layer_tree(path):
+    entries = ElementTree.parse(path).getroot()[0][0]
+    return {
+        each.get("name").partition(":")[0]: each.get("checked") == "Qt::Checked" for each in entries
+    }
+
+
+def test_puddles_cover_the_rivers(hill, out):
+    gf.run(hill, out, outputs="depth,accumulation")
+    assert list(layer_tree(out / "hill.qlr"))[:2] == ["Water depth", "Flow accumulation"]
+
+
+@pytest.mark.parametrize("side", [30, 100, 300])
+def test_rivers_take_a_small_share_of_any_map(tmp_path, out, side):
+    gf.run(
+        save(tmp_path / "d.tif", jacksboro((side, side))), out, outputs="accumulation", chunks=64
+    )
+    clear = next(ElementTree.parse(out / "d_accumulation.qml").iter("item"))
+    assert 0.005 < (load(out / "d_accumulation.tif") > float(clear.get("value"))).mean() < 0.035
+
+
+def test_a_least_depth_cleans_the_map(tmp_path):
+    def wet_pixels(name, **options):
+        summary = gf.run(dem, tmp_path / name, outputs="depth,puddles,preview", **options)
+        red, _, blue = imread(summary["outputs"]["preview"])[:, :1100, :3].T
+        return ((blue > 0.7) & (blue - red > 0.25)).sum()
+
+    dem = save(tmp_path / "d.tif", jacksboro((90, 90)))
+    assert 0 < wet_pixels("deep", min_depth=15) < wet_pixels("all") / 2
+    shown = layer_tree(tmp_path / "deep/d.qlr")
+    assert (shown["Puddles"], shown["Water depth"]) == (True, False)
+
+
+def test_a_rotated_grid_is_drawn_as_it_lies(tmp_path, out):
+    dem = save(tmp_path / "d.tif", jacksboro((90, 90)), transform=(7, 7, 5e5, 7, -7, 6e6))
+    with pytest.warns(gf.GeofloodWarning, match="rotated"):
+        picture = preview(dem, out)
+    assert (picture[150:300, 100:250] == 1).all()
+    assert picture[600:800, 500:700].mean() < 0.95
 
 
 def test_names_stay_text(tmp_path, out):
@@ -81,6 +118,7 @@ def test_classes_rise_and_cover_the_data(largest):
         legends.water(Values(0, largest, "m")),
         legends.totals(Values(0, 0, "m^2", mean=largest)),
         legends.rivers(Values(min(largest, 1), largest, "cells")),
+        legends.rivers(Values(0, largest, "m3", rare=largest / 3)),
         legends.rivers(Values(-largest, -largest / 2, "m2")),
     ):
         limits = [each.upper for each in classes]
@@ -89,9 +127,13 @@ def test_classes_rise_and_cover_the_data(largest):
     assert not largest or legends.water(Values(0, largest, "m")).classes[-2].upper < largest
 
 
-def test_the_plugin_remembers_its_interpreter(cli, tmp_path):
+def test_the_plugin_carries_geoflood(cli, tmp_path):
     assert cli("qgis-plugin", "-o", tmp_path / "geoflood.zip").exit_code == 0
     with zipfile.ZipFile(tmp_path / "geoflood.zip") as archive:
         assert json.loads(archive.read("geoflood/interpreter.json")) == sys.executable
+        assert "geoflood/engine/geoflood/kernels/jit.py" in archive.namelist()
+        wanted = archive.read("geoflood/requirements.txt").decode()
+        assert "numba>=" in wanted
+        assert not {"geoflood", "pytest"} & set(re.findall(r"\w+", wanted))
         assert b"hasProcessingProvider=yes" in archive.read("geoflood/metadata.txt")
     assert cli("qgis-plugin", "-o", tmp_path / "plugin.tif").exit_code == 2

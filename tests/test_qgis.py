@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio.shutil
 from matplotlib.image import imread
 from terrain import JACKSBORO, assert_identical, command, hills, jacksboro, listing, load, save
 
@@ -103,9 +104,9 @@ def test_depth_is_blue_and_clear_where_dry(drawn):
 
 
 def test_rivers_show_by_powers_of_ten(drawn):
-    assert (is_clear(drawn.pixels("accumulation")) == (drawn.cells("accumulation") <= 100)).all()
+    assert (is_clear(drawn.pixels("accumulation")) == (drawn.cells("accumulation") <= 500)).all()
     legend = drawn.found["alone"]["accumulation"]["legend"]
-    assert legend[1:] == ["100 – 1,000 cells", "1,000 – 10,000 cells", "over 10,000 cells"]
+    assert legend[1:] == ["500 – 5,000 cells", "over 5,000 cells"]
 
 
 def test_each_direction_has_its_own_colour_and_name(drawn):
@@ -138,7 +139,7 @@ def test_the_layer_file_is_a_finished_map(drawn):
     assert drawn.found["groups"] == [STEM]
     assert [(layer["valid"], layer["crs"]) for layer in layers] == [(True, "EPSG:4326")] * 16
     shown = [layer["name"].removesuffix(f": {STEM}") for layer in layers if layer["shown"]]
-    assert shown == ["Flow accumulation", "Water depth", "Filled surface", "Hillshade"]
+    assert shown == ["Water depth", "Flow accumulation", "Filled surface", "Hillshade"]
     water = (drawn.cells("depth") > 0) | (drawn.cells("accumulation") > 1000)
     assert is_blue(drawn.pixels("map")[water]).all()
     shade = drawn.pixels("hillshade")[..., 0]
@@ -229,10 +230,20 @@ def test_the_plugin_has_every_option_that_shapes_the_result(qgis, hill, out):
 
 def test_the_toolbox(qgis, hill, out):
     large = save(hill.with_name("large.tif"), jacksboro((3000, 3000)))
-    found = script(qgis, "toolbox.py", qgis.plugins, hill, large, out)
-    assert len(found["loaded"]) == 8
+    two = save(hill.with_name("two.tif"), np.stack([load(hill), load(hill) + 1]))
+    rasterio.shutil.copy(two, two.with_suffix(".nc"), "netCDF")
+    found = script(qgis, "toolbox.py", qgis.plugins, hill, large, two.with_suffix(".nc"), out)
+    assert len(found["loaded"]) == 16
+    assert found["after a rerun"] == [["Water depth: hill", "Hillshade: hill"]]
+    assert found["layers left"] == 2
+    read = {"band": "Band2", "crs": "EPSG:32632", "nodata": 2, "connectivity": 8}
+    assert found["set on the layer"].items() >= read.items()
+    assert (found["selection"]["raised_m3"], found["selection"]["valid_cells"]) == (900, 300)
+    assert "needs a 64-bit Python 3.11 or later" in found["too old"]
+    assert "lacks a package" in found["no packages"]
+    assert "cannot be reached" in found["no network"]
     assert found["loaded"]["Water depth: hill"] == ["singlebandpseudocolor", True]
-    assert found["loaded"]["Flow weights: hill"] == ["singlebandpseudocolor", False]
+    assert found["loaded"]["Weight N: hill"] == ["singlebandpseudocolor", False]
     assert found["progress"].count(100) > 5
     assert json.loads((out / "loaded/hill_summary.json").read_text())["options"]["sea_level"] == 0
     assert "DEPTH" not in found["cancelled"]

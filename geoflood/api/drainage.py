@@ -73,7 +73,7 @@ class Drainage:
         crs: Any = None,
         cell_size: float | None = None,
         z_scale: float = 1,
-        band: int | None = None,
+        band: int | str | None = None,
         nodata: float | None = None,
     ) -> None:
         arguments = {name: _snapshot(value) for name, value in locals().items()}

@@ -30,7 +30,7 @@ def open_dem(
     source: PathLike | Iterable[PathLike],
     *,
     chunks: int | tuple[int, int] | None = None,
-    band: int | None = None,
+    band: int | str | None = None,
     nodata: float | None = None,
     clip: Any = None,
     resample: bool = False,

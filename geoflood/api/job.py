@@ -47,7 +47,7 @@ def run(
     crs: Any = None,
     cell_size: float | None = None,
     z_scale: float = 1,
-    band: int | None = None,
+    band: int | str | None = None,
     nodata: float | None = None,
     mosaic: str | None = None,
     overwrite: bool = False,

@@ -15,6 +15,7 @@ from geoflood.io.staging import abandon_all
 from geoflood.job.processes import end_processes
 
 _OPEN_FILES = 10_240
+_POLL_SECONDS = 0.1
 
 
 @contextmanager
@@ -51,11 +52,21 @@ def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[],
     """
     # A thread of its own cleans up, since the signal may find the main one holding any lock.
     stopper = threading.Thread(target=_stop, args=(close_display,))
+    first, ended = threading.Lock(), threading.Event()
 
     def on_signal(*_: object) -> None:
         for number in previous:
             signal.signal(number, signal.SIG_IGN)
-        stopper.start()
+        stop()
+
+    def stop() -> None:
+        if first.acquire(blocking=False):
+            stopper.start()
+
+    def watch(file: str) -> None:
+        while not ended.wait(_POLL_SECONDS):
+            if os.path.exists(file):
+                stop()
 
     def checkpoint() -> None:
         if stopper.is_alive():
@@ -64,9 +75,13 @@ def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[],
     previous: dict[signal.Signals, Any] = {}
     if threading.current_thread() is threading.main_thread():
         previous |= {n: signal.signal(n, on_signal) for n in (signal.SIGINT, signal.SIGTERM)}
+    # Windows has no signal that a program without a console could send.
+    if file := os.environ.get("GEOFLOOD_STOP_FILE"):
+        threading.Thread(target=watch, args=(file,), daemon=True).start()
     try:
         yield checkpoint
     finally:
+        ended.set()
         checkpoint()
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -19,7 +19,7 @@ from geoflood.cli.sentences import errors_as_sentences, printable, say
 def qgis_plugin(output: Path) -> None:
     """Write a plugin that adds geoflood to QGIS's Processing Toolbox.
 
-    It runs geoflood with the Python that runs this command, so QGIS's own needs nothing installed.
+    The zip works on any computer: it carries geoflood, and offers to install the libraries.
     """
     from geoflood.qgis.package import write_plugin
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from geoflood.compass import NO_SINK
 from geoflood.figures import inland_volume
+from geoflood.grid import Array
 from geoflood.heights import METRES_PER_UNIT, sea_height
 from geoflood.hydrology import indices, leaks
 from geoflood.hydrology.accumulation import Accumulation, accumulate
@@ -246,7 +247,8 @@ class Flood(Groundwork):
         else:
             scenes = {"": self._stream_scene if by_order else self._river_scene}
         catchments = self._outlined if "catchments" in drawn else None
-        return Preview(scenes, by_order, catchments, self.grid, self.unit, self.model)
+        puddles = self._sampled_ids if "puddles" in drawn or self.model.drops_puddles else None
+        return Preview(scenes, by_order, catchments, puddles, self.grid, self.unit, self.model)
 
     @once
     def _river_scene(self) -> Scene:
@@ -274,6 +276,10 @@ class Flood(Groundwork):
         if self.sea:
             depth, flow = (da.where(self.land, a, a.dtype.type(np.nan)) for a in (depth, flow))
         return thumbnail(self.heights, depth, flow)
+
+    @once
+    def _sampled_ids(self) -> Array:
+        return sampled_for_picture(self.all_puddles.ids(self.depth, self.model.connectivity))
 
     @once
     def _outlined(self) -> Outlined:

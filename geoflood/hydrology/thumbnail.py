@@ -38,6 +38,7 @@ class Preview(NamedTuple):
     scenes: dict[str, Scene]  # by the rain's label, which is empty for endless rain
     by_order: bool  # whether the flow is the streams' order
     catchments: Outlined | None
+    puddles: Array | None  # the ids of those in the table, sampled like the heights
     grid: Grid
     unit: str  # that of the heights
     model: Model

@@ -29,9 +29,10 @@ class Band(NamedTuple):
     label: str
     picture: str = ""  # "grey" for one whose colours may be equal, or "coloured"
     is_xyz: bool = False
+    variable: str = ""  # of a netCDF file
 
 
-def choose_bands(path: Address, choice: int | None, *, tiles: bool = False) -> list[Band]:
+def choose_bands(path: Address, choice: int | str | None, *, tiles: bool = False) -> list[Band]:
     """The only band, or the chosen one counted from 1, or all the `tiles` in an archive."""
     if isinstance(path, Path):
         _require_reachable(path)
@@ -52,6 +53,14 @@ def choose_bands(path: Address, choice: int | None, *, tiles: bool = False) -> l
         if path.suffix == ".zarr":
             way_out = "its codec may be too new for GDAL, so open it with xarray, for Drainage"
         raise FileError(f"{path} holds no raster that GDAL can read; {way_out}.")
+    if isinstance(choice, str):
+        named = [band for band in bands if choice.lstrip("/") in (band.label, band.variable)]
+        if len(named) != 1:
+            how_many = "several bands" if named else "no band"
+            raise FileError(
+                f"{path} has {how_many} called {choice}; give --band from {_listed(bands)}."
+            )
+        return [named[0]._replace(picture="")]
     if choice is not None:
         if choice > len(bands):
             raise FileError(f"{path} has no band {choice}; give --band from {_listed(bands)}.")
@@ -142,6 +151,7 @@ def _bands(name: str, file: str, label: str) -> list[Band]:
                 label or text or "",
                 _picture(dataset, number),
                 dataset.driver == "XYZ",
+                dataset.tags(number).get("NETCDF_VARNAME", ""),
             )
             for number, text, colour in bands
             if colour != ColorInterp.alpha or dataset.count == 1

@@ -30,7 +30,11 @@ def describe(file: str, name: str, dataset: Any) -> Variable | None:
     with complaints():
         root = multidimensional_info(file)
         arrays = dict(_arrays(root, "")) if root.get("type") == "group" else {"": root}
-        fitting = [p for p, a in arrays.items() if sorted(a.get("dimension_size", ())[-2:]) == sorted(shape)]
+        fitting = [
+            p
+            for p, a in arrays.items()
+            if sorted(a.get("dimension_size", ())[-2:]) == sorted(shape)
+        ]
         named = [path for path in fitting if path.endswith(f"/{name}")] or fitting
         if not named:
             return None
@@ -54,7 +58,11 @@ def _is_turned_round(axes: list[Axis], dataset: Any) -> bool:
     """GDAL itself swaps those axes of a Zarr array that it recognises."""
     x = dataset.transform.c + dataset.transform.a * (np.arange(dataset.width) + 0.5)
     sizes = [axis.cell_numbers.size == x.size for axis in axes]
-    fits = sizes if sizes[0] != sizes[1] else [np.allclose(x, np.asarray(a.values), 1e-9) for a in axes]
+    fits = (
+        sizes
+        if sizes[0] != sizes[1]
+        else [np.allclose(x, np.asarray(a.values), 1e-9) for a in axes]
+    )
     return fits[0] if fits[0] != fits[1] else "X" in (axes[0].name, axes[0].attrs.get("axis"))
 
 

@@ -12,10 +12,10 @@ from geoflood.hydrology.features import Columns
 from geoflood.hydrology.thumbnail import LONGEST_SIDE, Preview
 from geoflood.legends import (
     CLEAR,
+    RIVER_SHARE,
     SEA,
     ColourClass,
     Values,
-    lakes_on_top,
     number,
     orders,
     rivers,
@@ -27,53 +27,70 @@ _RAIN_TITLES = "Standing water: depth", "Running water: volume"
 MARK = "#7a1410"
 _BORDER = "#b0302a"
 _MOST_STREAM_SHARE = 0.1
-_MOST_MARKS = 20
+_MOST_MARKS, _NAME_ROOM = 20, 0.06
+
+
+class Mark(NamedTuple):
+    x: float
+    y: float
+    text: str
+    is_outlet: bool
 
 
 class Drawing(NamedTuple):
-    """The map, with north up."""
+    """The map, with a pixel for some cells, as they are stored."""
 
     shade: Array
     water: list[Array]  # RGBA, from the bottom up
     legends: dict[str, list[ColourClass]]
-    pixel_size: tuple[float, float]
-    marks: list[tuple[float, float, str]]  # outlets, as shares of the width and the height
+    marks: list[Mark]
 
 
 def draw(preview: Preview, label: str) -> Drawing:
     """One scene. Its legends suit all scenes, so that they can be compared."""
-    scenes, by_order, catchments, grid, unit, model = preview
+    scenes, by_order, catchments, puddles, grid, unit, model = preview
     small = scenes[label].small
-    dx, dy = (float(sizes[len(sizes) // 2]) * small.step for sizes in grid.cell_sizes)
-    heights, depth, flow = (cells[:: grid.south, :: grid.east] for cells in small.rasters)
-    depths = Values(0, max(scene.small.deepest for scene in scenes.values()), unit)
+    heights, depth, flow = small.rasters
+    is_sea = np.isnan(depth) & ~np.isnan(heights)
+    if puddles is not None:
+        depth = depth * (puddles > 0)
     flows = [limit for scene in scenes.values() for limit in scene.small.flow_range]
-    passing = Values(min(flows), max(flows), "m3" if label else accumulation_unit(model))
     titles = _RAIN_TITLES if label else _TITLES
-    legends = dict(zip(titles, (water(depths).classes, rivers(passing).classes), strict=True))
     if by_order:
-        del legends[titles[1]]
         flow = np.nan_to_num(flow)
-        legends["Streams: order"] = orders(Values(_lowest_drawn(flow), passing.most, "")).classes
+        running = {"Streams: order": orders(Values(_lowest_drawn(flow), max(flows), "")).classes}
         flow = _widened(flow)
-    layers = list(map(coloured, (depth, flow), legends.values()))
-    if label or (
-        lakes_on_top(int((depth > 0).sum()) / (int((depth >= 0).sum()) or 1)) and not by_order
-    ):
-        layers.reverse()
-    shade = hillshade(heights * METRES_PER_UNIT[unit], dx, dy)
-    if (sea := np.isnan(depth) & ~np.isnan(heights)).any():
+    else:
+        rare = max(_exceeded_by_few(scene.small.rasters[2]) for scene in scenes.values())
+        passing = Values(
+            min(flows), max(flows), "m3" if label else accumulation_unit(model), rare=rare
+        )
+        running = {titles[1]: rivers(passing).classes}
+    depths = Values(0, max(scene.small.deepest for scene in scenes.values()), unit)
+    legends = {titles[0]: water(depths).classes, **running}
+    layers = list(map(coloured, (depth, flow), legends.values()))[:: 1 if by_order else -1]
+    if is_sea.any():
         legends["Sea"] = [
             ColourClass(0, CLEAR, ""),
             ColourClass(1, SEA, f"at {model.sea_level:g} {unit}"),
         ]
-        layers.append(coloured(sea.astype(np.uint8), legends["Sea"]))
+        layers.append(coloured(is_sea.astype(np.uint8), legends["Sea"]))
     marks = []
     if catchments:
-        layers.append(_borders(catchments.ids[:: grid.south, :: grid.east]))
+        layers.append(_borders(catchments.ids))
         legends["Catchments"] = [ColourClass(0, CLEAR, ""), ColourClass(1, _BORDER, "divide")]
-        marks = _marks(catchments.table, grid, np.multiply(shade.shape, small.step))
-    return Drawing(shade, layers, legends, (dx, dy), marks)
+        marks = _outlets(catchments.table)
+    elif puddles is not None:
+        marks = _fullest(puddles, np.nan_to_num(depth), grid, small.step)
+    return Drawing(
+        hillshade(heights * METRES_PER_UNIT[unit], grid, small.step), layers, legends, marks
+    )
+
+
+def _exceeded_by_few(flow: Array) -> float:
+    """A pixel has the largest flow of its cells, so a river is wider here than it is."""
+    known = flow[np.isfinite(flow)]
+    return float(np.quantile(known, 1 - RIVER_SHARE)) if known.size else 0
 
 
 def _enlarged(cells: Array) -> Array:
@@ -109,13 +126,27 @@ def _borders(ids: Array) -> Array:
     return image
 
 
-def _marks(table: Columns, grid: Grid, cells: Array) -> list[tuple[float, float, str]]:
-    """The outlets of the largest catchments. `cells` is how many the picture spans."""
+def _outlets(table: Columns) -> list[Mark]:
     largest = np.argsort(-table["area_m2"], kind="stable")[:_MOST_MARKS]
-    places = grid.place_of(table["outlet_x"][largest], table["outlet_y"][largest])
-    down, across = np.divide(places, cells[:, None])
-    down, across = down if grid.south > 0 else 1 - down, across if grid.east > 0 else 1 - across
-    return list(zip(across, down, map(str, table["id"][largest]), strict=True))
+    columns = (table[name][largest].tolist() for name in ("outlet_x", "outlet_y", "id"))
+    return [Mark(x, y, str(number), True) for x, y, number in zip(*columns, strict=True)]
+
+
+def _fullest(ids: Array, depth: Array, grid: Grid, step: int) -> list[Mark]:
+    """The puddles with the most water, each at its deepest, as far as their names have room."""
+    wet = np.flatnonzero(depth > 0)
+    found, which = np.unique(ids.take(wet), return_inverse=True)
+    marks: list[Mark] = []
+    taken: list[tuple[int, int]] = []
+    for at in np.argsort(-np.bincount(which, depth.take(wet)), kind="stable")[:_MOST_MARKS]:
+        own = wet[which == at]
+        row, column = divmod(int(own[depth.take(own).argmax()]), ids.shape[1])
+        if all(max(abs(row - y), abs(column - x)) > _NAME_ROOM * max(ids.shape) for y, x in taken):
+            taken.append((row, column))
+            marks.append(
+                Mark(*grid.position(row * step + 0.5, column * step + 0.5), f"#{found[at]}", False)
+            )
+    return marks
 
 
 def caption(preview: Preview, label: str) -> str:
@@ -127,16 +158,26 @@ def caption(preview: Preview, label: str) -> str:
     return f"Where rain stands and runs: {stored}{routing}"
 
 
-def hillshade(metres: Array, dx: float, dy: float) -> Array:
+def facing(grid: Grid) -> tuple[int, int]:
+    """-1 where x grows westwards, and where y grows southwards, as it does in a bare picture."""
+    across, up = grid.axis_signs
+    return across, up if grid.georeferenced else -1
+
+
+def hillshade(metres: Array, grid: Grid, step: int) -> Array:
     """Light greys, lit from the north-west, as bytes. Nodata is white."""
-    padded = np.pad(metres, 1, "edge")
-    slopes = []
+    padded, slopes = np.pad(metres, 1, "edge"), []
+    dx, dy = (float(sizes[len(sizes) // 2]) * step for sizes in grid.cell_sizes)
     for before, after, distance in (
         (padded[1:-1, :-2], padded[1:-1, 2:], dx),
-        (padded[2:, 1:-1], padded[:-2, 1:-1], dy),
+        (padded[:-2, 1:-1], padded[2:, 1:-1], dy),
     ):
         before, after = (np.where(np.isnan(side), metres, side) for side in (before, after))
         slopes.append((after - before) / (2 * distance))
+    # From along the rows and the columns to eastwards and northwards.
+    a, b, _, d, e, _ = grid.transform[:6]
+    turn = np.array([[a, b], [d, e]]) / np.hypot((a, b), (d, e))
+    slopes = list(np.tensordot(np.diag(facing(grid)) @ turn, slopes, 1))
     east, north, up = LightSource(315, 45).direction
     lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
     shade = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1)

@@ -35,6 +35,7 @@ class Format:
     compress: str
     resampling: str | None  # how overviews are made; None for no overviews
     smooth: bool
+    ranked: bool = False  # whether its statistics should tell which values are rare
 
     def predicts(self, dtype: np.dtype[Any]) -> bool:
         return self.smooth and self.compress != "none" and dtype.kind == "f"

@@ -60,7 +60,7 @@ class _Encoder:
         form, blocks = self.form, {}
         bands = list(chunk.reshape(-1, *chunk.shape[-2:]))
         full = self.levels.start == 0
-        statistics = [Statistics.of(band, form.nodata) for band in bands if full]
+        statistics = [Statistics.of(band, form.nodata, form.ranked) for band in bands if full]
         for halvings, level in enumerate(self.levels):
             top, left = (span.start >> halvings for span in self.layout.window(index))
             corners = (range(0, length, BLOCK_SIDE) for length in bands[0].shape)

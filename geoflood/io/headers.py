@@ -142,7 +142,7 @@ def _described(
     said = Described(dataset.shape, transform, dataset.crs or None, is_point)
     if dataset.driver in cf.DRIVERS and not (transform.b or transform.d):
         name = band.dataset.rpartition(":")[2].lstrip("/") if band.dataset != band.file else ""
-        name = name or dataset.tags(band.number).get("NETCDF_VARNAME", "")
+        name = name or band.variable
         variable = cf.describe(band.file, name, dataset)
     if variable is None:
         return said, View(), None

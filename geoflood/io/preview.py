@@ -11,72 +11,62 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from geoflood.errors import writing
 from geoflood.grid import Grid
 from geoflood.hydrology.thumbnail import Preview
-from geoflood.io.drawing import MARK, Drawing, caption, draw
+from geoflood.io.drawing import Drawing, caption, draw
+from geoflood.io.frame import INK, crs_caption, frame, ground_size
 from geoflood.io.gdal import ignoring
 from geoflood.legends import ColourClass, number
 
 _DPI = 125
 _MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.8, 5.4  # inches
-_MARGIN, _HEADING, _CAPTION = 0.3, 0.9, 0.6
-_INK = "#222222"
+_MARGIN, _HEADING, _CAPTION = 0.4, 0.9, 0.75
 
 _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 
 
 def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
     """A map for each scene, side by side."""
-    first = draw(preview, next(iter(preview.scenes)))
-    width, height = np.multiply(first.shade.shape[::-1], first.pixel_size)
+    grid, (width, height) = preview.grid, ground_size(preview.grid)
     with _one_at_a_time, ignoring(UserWarning, "Glyph"):
         figure, panels, legend_corner = _lay_out(width, height, len(preview.scenes))
-        _add_text(figure, _MARGIN, figure.get_figheight() - 0.42, title, size=16, weight="bold")
-        for axes, label in zip(panels, preview.scenes, strict=True):
-            left, top = axes.bbox.x0 / _DPI, axes.bbox.y1 / _DPI
-            _add_text(figure, left, top + 0.18, caption(preview, label), size=10)
-        _add_legend(figure, legend_corner, first.legends)
-        _add_scale(panels[-1], width, preview.grid)
         canvas = FigureCanvasAgg(figure)
+        picture = Image.new("RGB", canvas.get_width_height(), "white")
+        _add_text(figure, _MARGIN, figure.get_figheight() - 0.42, title, size=16, weight="bold")
+        for axes, (label, scene) in zip(panels, preview.scenes.items(), strict=True):
+            drawing, left, top = draw(preview, label), axes.bbox.x0 / _DPI, axes.bbox.y1 / _DPI
+            _add_text(figure, left, top + 0.18, caption(preview, label), size=10)
+            frame(axes, grid, drawing.marks)
+            _paste(picture, drawing, axes, grid, scene.small.step)
+        _add_legend(figure, legend_corner, drawing.legends)
+        _add_scale(panels[-1], width, grid)
+        _add_text(figure, _MARGIN, 0.12, crs_caption(grid), size=8)
         canvas.draw()
-        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        boxes = [[round(edge) for edge in axes.bbox.bounds] for axes in panels]
+        lettering = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+        picture.paste(lettering, mask=lettering)
         figure.clear()
-
-    for box, label in zip(boxes, preview.scenes, strict=True):
-        _paste(picture, draw(preview, label), *box)
     with writing(name):
         picture.save(path, "png", compress_level=3)
 
 
-def _paste(
-    picture: Image.Image, drawing: Drawing, left: int, bottom: int, width: int, height: int
-) -> None:
+def _paste(picture: Image.Image, drawing: Drawing, axes: Axes, grid: Grid, step: int) -> None:
     """As bytes, where matplotlib's own images would take 200 MB of floats."""
+    left, bottom, width, height = (round(edge) for edge in axes.bbox.bounds)
     size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
-    picture.paste(Image.fromarray(drawing.shade).resize(size, Image.Resampling.BILINEAR), corner)
-    for layer in drawing.water:
-        blue = Image.fromarray(layer).resize(size, Image.Resampling.NEAREST)
-        picture.paste(blue, corner, mask=blue)
-    pen = ImageDraw.Draw(picture)
-    for across, down, text in drawing.marks:
-        x, y = corner[0] + across * width, corner[1] + down * height
-        pen.circle((x, y), 5, MARK, "white")
-        towards_middle = x + (9 if across < 0.5 else -9), y + (9 if down < 0.5 else -9)
-        anchor = "lm" if across < 0.5 else "rm"
-        pen.text(
-            towards_middle,
-            text,
-            MARK,
-            font_size=17,
-            anchor=anchor,
-            stroke_width=2,
-            stroke_fill="white",
-        )
+    (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
+    to_map = [[(east - west) / size[0], 0, west], [0, (south - north) / size[1], north], [0, 0, 1]]
+    to_cells = (np.reshape((~grid.transform)[:9], (3, 3)) @ to_map)[:2]
+    shade = np.dstack((drawing.shade, np.full_like(drawing.shade, 255)))
+    for layer in (shade, *drawing.water):
+        mapping = (to_cells / step * len(layer) / len(shade)).ravel().tolist()
+        how = Image.Resampling.BILINEAR if layer is shade else Image.Resampling.NEAREST
+        placed = Image.fromarray(layer).transform(size, Image.Transform.AFFINE, mapping, how)
+        picture.paste(placed, corner, mask=placed)
 
 
 def _lay_out(
@@ -89,14 +79,16 @@ def _lay_out(
     columns = min(math.ceil(math.sqrt(maps * pitch_y / pitch_x)), maps)
     across = columns * pitch_x + _LEGEND_WIDTH + _MARGIN
     down = (
-        max(math.ceil(maps / columns) * pitch_y - _CAPTION, _LEGEND_HEIGHT) + _HEADING + 2 * _MARGIN
+        max(math.ceil(maps / columns) * pitch_y - _CAPTION, _LEGEND_HEIGHT)
+        + _HEADING
+        + 2.5 * _MARGIN
     )
-    figure, panels = Figure((across, down), _DPI), []
+    figure, panels = Figure((across, down), _DPI, facecolor="none"), []
     for row, column in (divmod(at, columns) for at in range(maps)):
         left, bottom = _MARGIN + column * pitch_x, down - _HEADING - row * pitch_y - height
         axes = figure.add_axes((left / across, bottom / down, width / across, height / down))
-        axes.set(xticks=[], yticks=[])
-        axes.spines[:].set(color="#999999", linewidth=1.6)
+        axes.set_facecolor("none")
+        axes.spines[:].set(color="#999999", linewidth=0.8)
         panels.append(axes)
     return figure, panels, (1 - (_LEGEND_WIDTH + _MARGIN / 2) / across, 1 - _HEADING / down)
 
@@ -104,7 +96,7 @@ def _lay_out(
 def _add_text(figure: Figure, x: float, y: float, text: str, **font: Any) -> None:
     """At a place in inches."""
     shown = "".join(c if c.isprintable() else "?" for c in text)
-    figure.text(x, y, shown, transform=figure.dpi_scale_trans, color=_INK, parse_math=False, **font)
+    figure.text(x, y, shown, transform=figure.dpi_scale_trans, color=INK, parse_math=False, **font)
 
 
 def _add_legend(
@@ -126,25 +118,24 @@ def _add_legend(
 
 
 def _add_scale(axes: Axes, width: float, grid: Grid) -> None:
-    axes.set_xlim(0, width)
     power = 10.0 ** math.floor(math.log10(width / 4))
     length = max(n * power for n in (1, 2, 5) if n == 1 or n * power <= width / 4)
     label = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
     if grid.crs is None:
         label = f"{number(length)} {'map units' if grid.georeferenced else 'cells'}"
     bar = AnchoredSizeBar(
-        axes.transData,
-        length,
+        axes.transAxes,
+        length / width,
         label,
         "upper left",
         pad=0,
-        borderpad=0.8,
+        borderpad=0,
         sep=4,
         frameon=False,
-        color=_INK,
+        color=INK,
         fontproperties=FontProperties(size=10),
         bbox_to_anchor=(0, 0),
-        bbox_transform=axes.transAxes,
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.35, axes.figure.dpi_scale_trans),
     )
     bar.size_bar.get_children()[0].set_linewidth(4)
     axes.add_artist(bar)

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from geoflood.errors import GeofloodError, writing
@@ -51,20 +51,29 @@ def remove_abandoned(parent: Path) -> None:
 
 
 def publish(folder: Path, last: str) -> None:
-    """Move the folder's files up into its parent. `last` marks them as whole, so it goes last."""
+    """Move all the folder's files up into its parent, or none. `last` marks them as whole."""
     files = sorted((f for f in folder.iterdir() if f.is_file()), key=lambda f: (f.name == last, f))
-    with writing(f"into {folder.parent}"), _changing:
-        for file in files:
-            if (folder.parent / file.name).is_dir():
-                raise GeofloodError(f"{folder.parent / file.name} is a folder; move it away.")
-        if len(files) > 1:
-            (folder.parent / last).unlink(missing_ok=True)
-        for file in files:
-            for sidecar in _SIDECARS:
-                if os.path.lexists(stale := folder.parent / f"{file.name}{sidecar}"):
-                    stale.unlink()
-        for file in files:
-            file.replace(folder.parent / file.name)
+    targets = [folder.parent / file.name for file in files]
+    if obstacle := next(filter(os.path.isdir, targets), None):
+        raise GeofloodError(f"{obstacle} is a folder; move it away.")
+    stale = [Path(f"{target}{ending}") for target in targets for ending in _SIDECARS]
+    # A lone file is replaced in one step. Several first go aside, from where they can return.
+    old = dict.fromkeys(filter(os.path.lexists, [*targets[::-1] * (len(files) > 1), *stale]))
+    moves = [(path, folder / "old" / str(number)) for number, path in enumerate(old)]
+    moves += zip(files, targets, strict=True)
+    with writing(f"into {folder.parent}"), _changing, ExitStack() as undo:
+        (folder / "old").mkdir()
+        for source, target in moves:
+            try:
+                source.replace(target)
+            except PermissionError as error:
+                held = source if source.parent == folder.parent else target
+                raise GeofloodError(
+                    f"{held} is open in another program or protected, so nothing was replaced; "
+                    "close it, for example by removing its layer in QGIS, and run again."
+                ) from error
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 def abandon_all() -> None:

@@ -3,8 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from geoflood.grid import Array
 from geoflood.kernels.statistics import moments
+
+_DROPPED_BITS, _FINITE_BINS = 20, 0x7F8
 
 
 class Statistics(NamedTuple):
@@ -13,10 +17,21 @@ class Statistics(NamedTuple):
     maximum: float = -math.inf
     mean: float = 0.0
     squared_deviations: float = 0.0
+    histogram: Array | int = 0  # of the positive float32 values, by their leading bits
 
     @classmethod
-    def of(cls, band: Array, nodata: float | None) -> "Statistics":
-        return cls(*moments(band, math.nan if nodata is None else float(nodata)))
+    def of(cls, band: Array, nodata: float | None, ranked: bool) -> "Statistics":
+        found = cls(*moments(band, math.nan if nodata is None else float(nodata)))
+        if not ranked:
+            return found
+        bins = (band.view(np.uint32) >> _DROPPED_BITS).ravel()
+        return found._replace(histogram=np.bincount(bins, minlength=_FINITE_BINS)[:_FINITE_BINS])
+
+    def exceeded_by(self, share: float) -> float:
+        """About the value that this share of the cells exceed, or 0."""
+        above = np.cumsum(np.ravel(self.histogram)[::-1])[::-1]
+        first = int(np.count_nonzero(above > share * self.cells))
+        return float(np.uint32(max(first - 1, 0) << _DROPPED_BITS).view(np.float32))
 
     def merged(self, other: "Statistics") -> "Statistics":
         if not other.cells:
@@ -29,6 +44,7 @@ class Statistics(NamedTuple):
             max(self.maximum, other.maximum),
             self.mean + gap * other.cells / cells,
             self.squared_deviations + other.squared_deviations + between,
+            self.histogram + other.histogram,
         )
 
     def tags(self, all_cells: int) -> dict[str, str]:

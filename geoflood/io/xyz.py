@@ -1,6 +1,7 @@
 """Heights as lines of x, y and z on a regular grid: in any order, and with gaps."""
 
 import codecs
+import csv
 import io
 import re
 from collections.abc import Iterator
@@ -48,7 +49,9 @@ def _opened(name: str) -> Iterator[io.TextIOWrapper]:
 
 
 def _fields(line: str, delimiter: str | None) -> list[str]:
-    return [field.strip().strip("\"'").strip() for field in line.strip("\x1a\0\n").split(delimiter)]
+    line = line.strip("\x1a\0\n").replace("−", "-")
+    fields = next(csv.reader([line], delimiter=delimiter), []) if delimiter else line.split()
+    return [field.strip().strip("\"'").strip() for field in fields]
 
 
 def _find_form(name: str) -> _Form | None:
@@ -64,8 +67,16 @@ def _find_form(name: str) -> _Form | None:
             if len(fields) > max(columns) and all(
                 re.fullmatch(f"(?i){p}", fields[at]) for at, p in patterns
             ):
+                # A damaged point is no title.
+                while number and _count_numbers(lines[number - 1], delimiter, columns) >= 2:
+                    number -= 1
                 return _Form(number, delimiter, columns, names)
     return None
+
+
+def _count_numbers(line: str, delimiter: str | None, columns: tuple[int, ...]) -> int:
+    fields = [] if line.startswith("#") else _fields(line, delimiter)
+    return sum(bool(re.fullmatch(_NUMBER, fields[at])) for at in columns if at < len(fields))
 
 
 def _header(lines: list[str], delimiter: str | None) -> tuple[tuple[str, ...], tuple[int, ...]]:
@@ -93,21 +104,23 @@ def _points(name: str, form: _Form) -> Iterator[Array]:
         done = form.skipped
         while lines := file.readlines(_READ_CHARACTERS):
             try:
-                text = (
-                    "".join(lines)
-                    .replace('"', "")
-                    .replace(",", "," if form.delimiter == "," else ".")
-                )
+                text = "".join(lines).replace(",", "," if form.delimiter == "," else ".")
                 if not text.strip() or "#" in text:
                     raise ValueError
                 points = np.loadtxt(
-                    io.StringIO(text), delimiter=form.delimiter, usecols=form.columns, ndmin=2
+                    io.StringIO(text),
+                    delimiter=form.delimiter,
+                    usecols=form.columns,
+                    ndmin=2,
+                    quotechar='"',
                 )
+                if not np.isfinite(points[:, :2]).all():
+                    raise ValueError
             except ValueError:
                 rows = (_point(line, form, number) for number, line in enumerate(lines, done + 1))
                 points = np.reshape([row for row in rows if row], (-1, 3))
             done += len(lines)
-            yield points[np.isfinite(points[:, :2]).all(axis=1)].T
+            yield points.T
 
 
 def _point(line: str, form: _Form, number: int) -> list[float]:
@@ -119,12 +132,14 @@ def _point(line: str, form: _Form, number: int) -> list[float]:
     if _header([line], form.delimiter)[0] == form.names and not re.search(r"\d", line):
         return []  # the header again, where files were joined
     words[2] = "nan" if re.fullmatch(f"(?i){_VOID}", words[2]) else words[2]
-    try:
-        return [float(word.replace(",", ".")) for word in words]
-    except ValueError:
-        raise GeofloodError(
-            f"Line {number:,} is not x, y and a height, but {line.strip()[:40]!r}; mend it."
-        ) from None
+    with suppress(ValueError):
+        # Between commas, one in a number may as well mark the thousands.
+        point = [float(w if form.delimiter == "," else w.replace(",", ".")) for w in words]
+        if np.isfinite(point[:2]).all():
+            return point
+    raise GeofloodError(
+        f"Line {number:,} is not x, y and a height, but {line.strip()[:40]!r}; mend it."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Write the files of one job into its staging folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import reduce
 from pathlib import Path
 
@@ -12,9 +12,9 @@ from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
 from geoflood.io.source import Source
 from geoflood.io.statistics import Statistics
-from geoflood.legends import Values, sea
+from geoflood.legends import RIVER_SHARE, Values, rivers, sea
 from geoflood.names import layer_file_name, output_files, style_file
-from geoflood.options import Settings
+from geoflood.options import Reading, Settings
 from geoflood.outputs import OUTPUTS, SEA_LAYER, Raster, Table
 from geoflood.qgis.layer_file import layer_file
 from geoflood.qgis.map import Styled, compose, hillshades
@@ -69,12 +69,23 @@ class Products:
                 compress=settings.compress,
                 resampling=row.overviews if settings.overviews else None,
                 smooth=row.smooth,
+                ranked=row.style is rivers,
             )
             cells = flood.raster(row.name, label)
             found.append(write_geotiff(cells, flood.grid, form, *self._place(files[key]))[0])
         whole = reduce(Statistics.merged, found)
         least, most = (whole.minimum, whole.maximum) if whole.cells else (0, 0)
-        legend = row.style(Values(least, most, unit, whole.mean, settings.connectivity))
+        legend = row.style(
+            Values(
+                least,
+                most,
+                unit,
+                whole.mean,
+                settings.connectivity,
+                whole.exceeded_by(RIVER_SHARE),
+                settings.min_depth,
+            )
+        )
         styles = [raster_style(legend, unit, band + 1) for band in range(len(bands))]
         return [
             Styled(row, key, label, files[key], styles, legend.kind == "tints")
@@ -96,16 +107,25 @@ class Products:
 
     def _write_map(self, layers: list[Styled], sources: Sequence[Source]) -> None:
         flood, stem = self.flood, self.stem
-        surface = self._files.get("ground") or self._files.get("filled")
         texts = {style_file(stem, each.key): qml(each.styles[0]) for each in layers}
-        shading = hillshades(stem, surface, sources, flood.grid, flood.unit, self.settings.out_dir)
-        wet_share = flood.survey.wet_cells / (flood.survey.valid_cells or 1)
+        place = flood.grid, flood.unit, self.settings.out_dir
+        shading = hillshades(stem, self._surface_to_shade(sources), sources, *place)
         if flood.sea and flood.sea.volume and "filled" in self._files:
             style = raster_style(sea(self.settings.sea_level or 0, flood.unit), flood.unit)
             layers = [*layers, Styled(SEA_LAYER, "sea", "", self._files["filled"], [style])]
-        group = compose(stem, layers, shading, wet_share)
+        group = compose(stem, layers, shading, self.settings.drops_puddles)
         texts[layer_file_name(stem)] = layer_file(group, flood.grid)
         for file, text in texts.items():
             path, name = self._place(file)
             with writing(name):
                 path.write_text(text, "utf-8")
+
+    def _surface_to_shade(self, sources: Sequence[Source]) -> str | None:
+        """None for the input, which shows the hollows that a given rain stands in."""
+        changes = (*OUTPUTS["ground"].asked_by, *(option.name for option in fields(Reading)))
+        as_it_came = not any(map(self.settings.has, changes))
+        is_one_file = len(sources) == 1 and sources[0].path.suffix.lower() in (".tif", ".tiff")
+        shows_the_input = (
+            self.settings.rain and as_it_came and is_one_file and isinstance(sources[0].path, Path)
+        )
+        return self._files.get("ground") or (None if shows_the_input else self._files.get("filled"))

@@ -11,7 +11,6 @@ from geoflood.grid import Grid
 from geoflood.heights import METRES_PER_UNIT
 from geoflood.io.band_reader import BandReader
 from geoflood.io.source import Source
-from geoflood.legends import lakes_on_top
 from geoflood.outputs import Layer, Vector
 from geoflood.qgis.layer_file import Group, MapLayer
 from geoflood.qgis.raster_styles import hillshade_style
@@ -28,12 +27,19 @@ class Styled(NamedTuple):
     tints: bool = False
 
 
-def compose(stem: str, written: list[Styled], shading: list[MapLayer], wet_share: float) -> Group:
-    wet, names = lakes_on_top(wet_share), {each.layer.name for each in written}
-    written.sort(key=lambda each: -((wet and each.layer.place_if_wet) or each.layer.place))
+def compose(
+    stem: str, written: list[Styled], shading: list[MapLayer], drops_puddles: bool
+) -> Group:
+    """Where the table `drops_puddles`, its outlines are shown, and not the depth of them all."""
+    names = {each.layer.name for each in written}
+    if drops_puddles and "puddles" in names:
+        names.discard("depth")
+    written.sort(key=lambda each: -each.layer.place)
     # Of an output's several rasters, the last is switched on.
     shown = {
-        row.name: key for row, key, *_ in written if row.shown and names.isdisjoint(row.hidden_by)
+        row.name: key
+        for row, key, *_ in written
+        if row.shown and row.name in names and names.isdisjoint(row.hidden_by)
     }
     members: list[MapLayer | Group] = []
     for layer, key, label, file, styles, tints in written:

@@ -1,15 +1,19 @@
 """The plugin as a zip for QGIS's "Install from ZIP"."""
 
+import io
 import json
+import re
 import sys
 import zipfile
+from importlib.metadata import metadata
+from importlib.util import find_spec
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from geoflood.errors import writing
 from geoflood.io.staging import claimed_folder, publish
-from geoflood.options import OPTIONS
+from geoflood.options import FEATURES, OPTIONS
 from geoflood.outputs import OUTPUTS, Layer, Output, Raster, Table
 from geoflood.version import __version__
 
@@ -17,13 +21,14 @@ _METADATA = f"""[general]
 name=geoflood
 version={__version__}
 qgisMinimumVersion=3.22
-qgisMaximumVersion=3.99
+qgisMaximumVersion=4.99
 description=Find where rain stands and runs on a DEM
-about=Adds the Processing algorithm geoflood:run, which runs geoflood as a child process.
+about=Adds Processing algorithms that show where a rain stands and what drains to a point.
 author=The geoflood project
 category=Analysis
-tags=hydrology,dem,fill sinks,flow accumulation,puddles
+tags=hydrology,dem,rain,bluespot,catchment,fill sinks,flow accumulation,puddles
 hasProcessingProvider=yes
+supportsQt6=True
 """
 
 
@@ -32,6 +37,7 @@ def declarations() -> dict[str, Any]:
     options = [
         {"name": name, "form": option.kind.form, "choices": option.kind.choices}
         | {key: getattr(option, key) for key in ("default", "label", "help", "dialog")}
+        | {"shapes": FEATURES[name].kinds if name in FEATURES else ()}
         for name, option in OPTIONS.items()
         if option.dialog
     ]
@@ -48,27 +54,56 @@ def declarations() -> dict[str, Any]:
             files |= {f"{row.name}_csv": f"{row.title} (.csv)"} if row.csv else {}
         else:
             files[row.name] = row.title
-    return {"options": options, "layers": sorted(layers, key=itemgetter("place")), "files": files}
+    about = metadata("geoflood")
+    return {
+        "options": options,
+        "layers": sorted(layers, key=itemgetter("place")),
+        "files": files,
+        "requirements": [
+            line for line in about.get_all("Requires-Dist", []) if "extra" not in line
+        ],
+        "python": [int(part) for part in re.findall(r"\d+", about["Requires-Python"])[:2]],
+    }
 
 
 def _layer(row: Output, layer: Layer) -> dict[str, Any]:
     made = {"output": row.name, "usual": row.default or row.in_dialog, "asked_by": row.asked_by}
-    keys = ("name", "title", "place", "shown", "hidden_by")
+    keys = ("name", "title", "place")
     return made | {key: getattr(layer, key) for key in keys}
 
 
 def write_plugin(path: Path) -> None:
-    """The plugin will run geoflood with the interpreter that runs this."""
+    """It carries geoflood and pip. Where this interpreter exists, it serves as the engine."""
+    declared, here = declarations(), Path(__file__).parent
+    files = {source.name: source.read_bytes() for source in (here / "plugin").glob("*.py")}
+    files |= {f"engine/{name}": content for name, content in _files_of(here.parent, "*.py").items()}
+    texts = {
+        "metadata.txt": _METADATA,
+        "interpreter.json": json.dumps(sys.executable),
+        "declarations.json": json.dumps(declared),
+        "requirements.txt": "\n".join([*declared["requirements"], ""]),
+    }
+    files |= {name: text.encode() for name, text in texts.items()}
+    if (pip := find_spec("pip")) and pip.origin:  # which the Python of some QGIS lacks
+        files["pip.zip"] = _zipped(_files_of(Path(pip.origin).parent, "*"))
     with claimed_folder(path.parent, path.name) as folder:
-        with (
-            writing(path),
-            zipfile.ZipFile(folder / path.name, "w", zipfile.ZIP_DEFLATED) as archive,
-        ):
-            for source in sorted(Path(__file__).with_name("plugin").glob("*.py")):
-                archive.writestr(f"geoflood/{source.name}", source.read_bytes())
-            archive.writestr("geoflood/metadata.txt", _METADATA)
-            archive.writestr("geoflood/interpreter.json", json.dumps(sys.executable))
-            archive.writestr("geoflood/declarations.json", json.dumps(declarations()))
-            for member in archive.infolist():
-                member.external_attr = 0o644 << 16
+        with writing(path):
+            (folder / path.name).write_bytes(
+                _zipped({f"geoflood/{k}": v for k, v in files.items()})
+            )
         publish(folder, last=path.name)
+
+
+def _files_of(package: Path, pattern: str) -> dict[str, bytes]:
+    files = (f for f in package.rglob(pattern) if f.is_file() and f.suffix != ".pyc")
+    return {file.relative_to(package.parent).as_posix(): file.read_bytes() for file in files}
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in sorted(files):
+            archive.writestr(name, files[name])
+        for member in archive.infolist():
+            member.external_attr = 0o644 << 16
+    return content.getvalue()

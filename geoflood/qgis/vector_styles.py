@@ -22,7 +22,9 @@ def vector_style(layer: Vector, unit: str) -> list[Element]:
         symbol[0].append(_driven_by("outlineWidth", look.width))
     else:
         symbol = _symbol("marker", "SimpleMarker", name="circle", **paint, size=2)
-        symbol[0].append(_driven_by("size", f"clamp(1, {_MILLIMETRES_WIDE} / 2, 2.4)"))
+        size = f"clamp(1.4, {_MILLIMETRES_WIDE} / 2, 2.4)"
+        size = f"if({_MILLIMETRES_WIDE} < {look.drawn_from}, 0, {size})"
+        symbol[0].append(_driven_by("size", size))
         placement = _AROUND_POINT
     renderer = node("renderer-v2", node("symbols", symbol), type="singleSymbol")
     if not look.label:

@@ -1,5 +1,9 @@
 """Use the plugin as the Processing Toolbox does: load results, follow progress, cancel."""
 
+import json
+import os
+import shutil
+import socket
 import sys
 from pathlib import Path
 
@@ -9,24 +13,37 @@ import processing
 from processing.core.Processing import Processing
 from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
+    QgsRasterRange,
+    QgsRectangle,
+    QgsVectorLayer,
 )
 
-plugins, dem, large, out = sys.argv[1:]
+plugins, dem, large, netcdf, out = sys.argv[1:]
 Processing.initialize()
 sys.path.insert(0, plugins)
 plugin = __import__("geoflood").classFactory(None)
 plugin.initProcessing()
-findings = {}
+findings, unheard = {}, socket.socket()
 
 
-def complaint(**values):
+def closed_port():
+    """One of this process's own, on which nothing listens."""
+    unheard.bind(("127.0.0.1", 0))
+    return unheard.getsockname()[1]
+
+
+def complaint(algorithm="run", **values):
     try:
-        processing.run("geoflood:run", {"INPUT": dem, "OUTPUT": f"{out}/failed"} | values)
+        processing.run(f"geoflood:{algorithm}", {"INPUT": dem, "OUTPUT": f"{out}/failed"} | values)
     except QgsProcessingException as error:
         return str(error)
     return None
@@ -44,6 +61,55 @@ findings["loaded"] = {
     entry.name(): [entry.layer().renderer().type(), entry.isVisible()]
     for entry in QgsProject.instance().layerTreeRoot().findLayers()
 }
+
+processing.runAndLoadResults(
+    "geoflood:run", values | {"OVERWRITE": True, "OUTPUTS": ["depth"]}, context=context
+)
+root = QgsProject.instance().layerTreeRoot()
+findings["after a rerun"] = [
+    [entry.name() for entry in group.findLayers()] for group in root.children()
+]
+findings["layers left"] = QgsProject.instance().count()
+
+
+def options(algorithm, folder, **values):
+    made = processing.run(f"geoflood:{algorithm}", values | {"OUTPUT": f"{out}/{folder}"})
+    summary = json.loads(Path(made["SUMMARY"]).read_text())
+    return summary["options"] | summary["stats"]
+
+
+# A subdataset, with a CRS and a nodata value that only its layer has.
+layer = QgsRasterLayer(f'NETCDF:"{netcdf}":Band2', "second")
+layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32632"))
+layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(2, 2)])
+findings["set on the layer"] = options("rain", "layer", INPUT=layer, RAIN="30")
+
+houses = QgsVectorLayer(
+    "Polygon?crs=EPSG:32633&field=fid:string&field=height:double", "houses", "memory"
+)
+for height, west in ((7, 500_051), (9, 500_101)):
+    house = QgsFeature()
+    house.setGeometry(QgsGeometry.fromRect(QgsRectangle(west, 5_999_901, west + 8, 5_999_909)))
+    house.setAttributes(["same", height])
+    houses.dataProvider().addFeatures([house])
+QgsProject.instance().addMapLayer(houses)
+houses.selectByExpression("height = 9")
+selected = QgsProcessingFeatureSourceDefinition(houses.id(), True)
+extent = "500000,500200,5999850,6000000 [EPSG:32633]"
+findings["selection"] = options(
+    "catchments", "selection", INPUT=dem, WALLS=selected, EXTENT=extent, STREAM_AREA="900"
+)
+
+findings["too old"] = complaint("install", PYTHON=shutil.which("false"))
+findings["no packages"] = complaint("install", PACKAGES=out)
+os.environ |= {
+    "PIP_INDEX_URL": f"http://127.0.0.1:{closed_port()}/simple",
+    "PIP_CONFIG_FILE": os.devnull,
+    "PIP_FIND_LINKS": "",
+    "PIP_EXTRA_INDEX_URL": "",
+    "NO_PROXY": "127.0.0.1",
+}
+findings["no network"] = complaint("install")
 
 feedback = QgsProcessingFeedback()
 feedback.progressChanged.connect(lambda percent: percent and feedback.cancel())

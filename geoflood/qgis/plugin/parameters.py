@@ -1,95 +1,174 @@
-"""The algorithm's parameters, and the command line that they make."""
+"""The algorithms' parameters, and the command line that they make.
+
+A parameter is named like its option, in capitals.
+"""
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsProcessing,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterExtent,
+    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterPoint,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
-    QgsProviderRegistry,
 )
 
-DECLARED = json.loads(Path(__file__).with_name("declarations.json").read_text("ascii"))
+from .declared import DECLARED
+from .layers import exported, file_and_band, set_on
+
 _AUTOMATIC = "auto"
+_SHAPES = {
+    "points": QgsProcessing.SourceType.TypeVectorPoint,
+    "lines": QgsProcessing.SourceType.TypeVectorLine,
+    "polygons": QgsProcessing.SourceType.TypeVectorPolygon,
+}
+_DECLARED: dict[str, dict[str, Any]] = {option["name"]: option for option in DECLARED["options"]}
 
 
-def _mapped(values: dict[str, Any]) -> list[str]:
-    """The outputs that the dialog makes by default, with those that these values ask for."""
-    layers = (
-        layer
-        for layer in DECLARED["layers"]
-        if layer["usual"] or any(values.get(name.upper()) for name in layer["asked_by"])
+def _further(name: str, flag: str, form: str, label: str, text: str) -> dict[str, Any]:
+    """A second way to give an option."""
+    return _DECLARED[flag] | {
+        "name": name,
+        "flag": flag,
+        "form": form,
+        "label": label,
+        "help": text,
+    }
+
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    option["name"]: {"flag": option["name"]} | option
+    for option in (
+        *_DECLARED.values(),
+        _DECLARED["outlets"] | {"form": "text"},
+        _further("outlet_points", "outlets", "features", "Outlets from a layer of points",
+            "Gauges, say. A field area_km2 helps each to find its river."),
+        _further("outlet", "outlets", "point", "Outlet, clicked on the map",
+            "It moves to the nearest stream."),
+        _further("extent", "clip", "extent", "Area to work on",
+            "Take it from the canvas, or draw it. No water comes in from outside."),
     )
+}  # fmt: skip
+
+
+class _Results(QgsProcessingParameterEnum):
+    """QGIS 3.22's picker fails on names. So this keeps numbers, and scripts may give either."""
+
+    def clone(self) -> _Results:
+        copy = _Results(self.name(), self.description(), self.options(), True, self.defaultValue())
+        copy.setHelp(self.help())
+        return copy
+
+    def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
+        return not value or all(name in (*self.options(), "all") for name in _names(value))
+
+
+def _names(chosen: Any) -> list[str]:
+    items = chosen if isinstance(chosen, list) else str(chosen).split(",")
+    by_number = {str(number): name for number, name in enumerate(_DECLARED["outputs"]["choices"])}
+    return [by_number.get(str(item).strip(), str(item).strip()) for item in items]
+
+
+def _usual(given: set[str]) -> list[str]:
+    """The outputs that the dialog makes by default, with those that these options ask for."""
+    layers = (each for each in DECLARED["layers"] if each["usual"] or given & {*each["asked_by"]})
     return list(dict.fromkeys(layer["output"] for layer in layers))
 
 
 def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
-    """Its parameter is named like the option, in capitals."""
     names, form = (option["name"].upper(), option["label"]), option["form"]
     default, numbers = option["default"], QgsProcessingParameterNumber
-    if option["choices"]:
+    optional = {"optional": not option.get("required")}
+    if form == "choices":
+        usual = sorted(map(option["choices"].index, _usual(set())))
+        parameter = _Results(*names, option["choices"], True, usual)
+    elif option["choices"]:
         choices = [_AUTOMATIC] * (default is None) + list(map(str, option["choices"]))
-        chosen = _mapped({}) if form == "choices" else str(default or _AUTOMATIC)
+        chosen = str(default or _AUTOMATIC)
         parameter = QgsProcessingParameterEnum(
-            *names, choices, form == "choices", chosen, usesStaticStrings=True
+            *names, choices, False, chosen, usesStaticStrings=True
         )
     elif form == "switch":
         parameter = QgsProcessingParameterBoolean(*names, default)
-    elif form == "raster":
-        parameter = QgsProcessingParameterRasterLayer(*names, optional=True)
-    elif form in ("number", "count"):
-        kind = numbers.Type.Integer if form == "count" else numbers.Type.Double
-        parameter = numbers(*names, kind, default, optional=True)
+    elif form == "features":
+        kinds = [_SHAPES[kind] for kind in option["shapes"]]
+        parameter = QgsProcessingParameterFeatureSource(*names, kinds, **optional)
+    elif form in ("number", "count", "count or name"):
+        kind = numbers.Type.Double if form == "number" else numbers.Type.Integer
+        parameter = numbers(*names, kind, default, **optional)
     else:
-        parameter = QgsProcessingParameterString(*names, default and str(default), optional=True)
-    parameter.setHelp(f"{option['help']} (--{option['name'].replace('_', '-')})")
+        others = {
+            "raster": QgsProcessingParameterRasterLayer,
+            "point": QgsProcessingParameterPoint,
+            "extent": QgsProcessingParameterExtent,
+        }
+        kind = others.get(form, QgsProcessingParameterString)
+        parameter = kind(*names, None if default is None else str(default), **optional)
+    parameter.setHelp(f"{option['help']} (--{option['flag'].replace('_', '-')})")
     if option["dialog"] == "advanced":
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
     return parameter
 
 
 def flags(
-    algorithm: QgsProcessingAlgorithm, values: dict[str, Any], context: QgsProcessingContext
+    algorithm: QgsProcessingAlgorithm,
+    values: dict[str, Any],
+    context: QgsProcessingContext,
+    dem: Any,
+    scratch: Path,
 ) -> list[str]:
     """geoflood itself checks the values."""
-    found = []
-    for option in DECLARED["options"]:
-        name, form, flag = option["name"].upper(), option["form"], option["name"].replace("_", "-")
-        asked = (values, name, context)
-        if form == "switch":
-            if algorithm.parameterAsBoolean(*asked) != option["default"]:
-                found.append(f"--no-{flag}" if option["default"] else f"--{flag}")
-            continue
-        text = algorithm.parameterAsString(*asked)
-        if form == "raster":
-            layer = algorithm.parameterAsRasterLayer(*asked)
-            text = "" if layer is None else file_of(layer)
-        elif form == "choices" and isinstance(chosen := values.get(name) or _mapped({}), list):
-            text = ",".join(_mapped(values) if set(chosen) == set(_mapped({})) else chosen)
-        elif form == "count" and text:
-            text = str(algorithm.parameterAsInt(*asked))
-        if text and not (option["choices"] and text == _AUTOMATIC):
-            found.append(f"--{flag}={text}")
-    return found
+    found: list[tuple[str, str | None]] = []
+    for option in algorithm.options():
+        name, flag = option["name"].upper(), option["flag"]
+        if option["form"] == "switch":
+            if (on := algorithm.parameterAsBoolean(values, name, context)) != _DECLARED[flag][
+                "default"
+            ]:
+                found.append((flag if on else f"no_{flag}", None))
+        elif text := _text(algorithm, option["form"], (values, name, context), dem, scratch):
+            found += [] if option["choices"] and text == _AUTOMATIC else [(flag, text)]
+
+    given = {flag for flag, _ in found}
+    found += [(flag, text) for flag, text in set_on(dem).items() if text and flag not in given]
+    chosen = _names(values["OUTPUTS"]) if values.get("OUTPUTS") not in (None, "", []) else []
+    is_usual = not chosen or set(chosen) == set(_usual(set()))
+    found.append(("outputs", ",".join(algorithm.outputs(_usual(given)) if is_usual else chosen)))
+    return [f"--{flag.replace('_', '-')}" + f"={text}" * (text is not None) for flag, text in found]
 
 
-def file_of(layer: Any) -> str:
-    """The file behind a raster layer, which may be an archive or hold subdatasets."""
-    if layer.providerType() == "gdal":
-        path = QgsProviderRegistry.instance().decodeUri("gdal", layer.source()).get("path")
-        if path and Path(path).exists():
-            return str(Path(path).absolute())
-    raise QgsProcessingException(
-        f"The layer {layer.name()} is not a file on this computer. Save it as a GeoTIFF first, "
-        "with Export > Save As in its menu."
+def _text(algorithm: QgsProcessingAlgorithm, form: str, asked: Any, dem: Any, scratch: Path) -> Any:
+    values, name, context = asked
+    value = values.get(name)
+    is_blank = (
+        value is None or (isinstance(value, str) and not value) or getattr(value, "isNull", bool)()
     )
+    if form == "choices" or (is_blank and form in ("raster", "features", "point", "extent")):
+        return ""
+    if form == "raster":
+        if (layer := algorithm.parameterAsRasterLayer(*asked)) is None:
+            raise QgsProcessingException(algorithm.invalidRasterError(values, name))
+        return file_and_band(layer)[0]
+    if form == "features":
+        if (source := algorithm.parameterAsSource(*asked)) is None:
+            raise QgsProcessingException(algorithm.invalidSourceError(values, name))
+        return exported(source, scratch / f"{name.lower()}.gpkg", context)
+    if form == "point":
+        point = algorithm.parameterAsPoint(*asked, dem.crs())
+        return f"{point.x()!r},{point.y()!r}"
+    if form == "extent":
+        box = algorithm.parameterAsExtent(*asked, dem.crs())
+        return f"{box.xMinimum()!r},{box.yMinimum()!r},{box.xMaximum()!r},{box.yMaximum()!r}"
+    text = algorithm.parameterAsString(*asked)
+    return str(algorithm.parameterAsInt(*asked)) if text and form.startswith("count") else text

@@ -1,10 +1,12 @@
-"""The plugin, its provider, and the setting for the interpreter."""
+"""The plugin, its provider, and its offer to install the engine."""
+
+from typing import Any
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 
-from .algorithm import Run
-from .child import SETTING, remembered_interpreter
+from . import engine
+from .algorithms import Catchments, Install, Rain, Run
 
 
 class Provider(QgsProcessingProvider):
@@ -15,31 +17,50 @@ class Provider(QgsProcessingProvider):
         return "geoflood"
 
     def load(self) -> bool:
-        label = f"Python that has geoflood (empty for {remembered_interpreter()})"
+        label = "Python that has geoflood (empty for the plugin's own engine)"
         ProcessingConfig.settingIcons[self.name()] = self.icon()
         ProcessingConfig.addSetting(
-            Setting(self.name(), SETTING, label, "", valuetype=Setting.FILE)
+            Setting(self.name(), engine.SETTING, label, "", valuetype=Setting.FILE)
         )
         ProcessingConfig.readSettings()
         self.refreshAlgorithms()
         return True
 
     def unload(self) -> None:
-        ProcessingConfig.removeSetting(SETTING)
+        ProcessingConfig.removeSetting(engine.SETTING)
 
     def loadAlgorithms(self) -> None:
-        self.addAlgorithm(Run())
+        for algorithm in (Rain, Catchments, Run, Install):
+            self.addAlgorithm(algorithm())
 
 
 class Plugin:
-    def __init__(self) -> None:
-        self._provider = Provider()
+    def __init__(self, interface: Any) -> None:
+        self._interface, self._provider = interface, Provider()
 
     def initProcessing(self) -> None:
         QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
         self.initProcessing()
+        if not engine.candidates():
+            self._offer_the_engine()
 
     def unload(self) -> None:
         QgsApplication.processingRegistry().removeProvider(self._provider)
+
+    def _offer_the_engine(self) -> None:
+        import processing
+        from qgis.PyQt.QtWidgets import QPushButton
+
+        bar, button = self._interface.messageBar(), QPushButton("Install…")
+        offer = bar.createMessage("geoflood", "Before its first run, it must download its engine.")
+        offer.layout().addWidget(button)
+
+        def accept() -> None:
+            bar.popWidget(offer)
+            self._dialog = processing.createAlgorithmDialog("geoflood:install")
+            self._dialog.show()
+
+        button.clicked.connect(accept)
+        bar.pushWidget(offer)

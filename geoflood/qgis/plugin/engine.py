@@ -1,0 +1,224 @@
+"""Find or install the engine: a Python with the libraries. geoflood itself is in the plugin."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from processing.core.ProcessingConfig import ProcessingConfig
+from qgis.core import (
+    QgsApplication,
+    QgsNetworkAccessManager,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+)
+
+from .child import answer, follow
+from .declared import DECLARED, FOLDER
+
+SETTING = "GEOFLOOD_PYTHON"
+HOW_TO_INSTALL = "Run Processing Toolbox > geoflood > Install the engine"
+
+_SETTINGS = "Settings > Options > Processing > Providers > geoflood"
+_HAS_LIBRARIES = (
+    "from importlib.util import find_spec; "
+    "print(all(map(find_spec, ('dask', 'isal', 'numba', 'rasterio'))))"
+)
+_IMPORTS = "import geoflood.job.batch, geoflood.io.preview, geoflood.io.vector; print(True)"
+_VERSION = "import sys; print(*sys.version_info[:2], sys.maxsize > 2**32)"
+_PIPS = (
+    "import importlib.util as u, glob, os, sysconfig as s; p = u.find_spec('pip'); "
+    "w = glob.glob(os.path.join(s.get_path('stdlib'), 'ensurepip', '_bundled', 'pip-*.whl')); "
+    "print(os.path.dirname(p.origin) if p else os.path.join(w[0], 'pip') if w else '')"
+)
+_PIP_FAULTS = {
+    r"No space left|not enough space": "The disk is full; installing needs about 2 GB.",
+    r"CERTIFICATE_VERIFY|SSLError": (
+        "The package index's certificate was refused; ask for your network's certificate file, and "
+        "name it in the variable PIP_CERT."
+    ),
+    r"Retrying|Connection|ProxyError|timed out|from versions: none": (
+        "The package index cannot be reached. Check the network, and the proxy under Settings > "
+        "Options > Network; or give a folder of packages that were downloaded elsewhere."
+    ),
+    r"": "The installation failed; the log above says why.",
+}
+
+
+class Engine(NamedTuple):
+    python: str
+    packages: Path | None = None  # where it is not the Python's own
+
+    @property
+    def command(self) -> list[str]:
+        # -S leaves out the packages of QGIS's Python, and -P those of the working folder.
+        return [self.python, "-P", *(["-S"] if self.packages else [])]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        folders = [FOLDER / "engine", *([self.packages] if self.packages else [])]
+        return {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+
+    def says_yes_to(self, script: str) -> bool:
+        return answer([*self.command, "-c", script], self.environment) == "True"
+
+
+def home() -> Path:
+    """Beside the plugins, so that it outlives an update."""
+    return Path(QgsApplication.qgisSettingsDirPath()) / "geoflood"
+
+
+def _record() -> dict[str, object]:
+    try:
+        return dict(json.loads((home() / "engine.json").read_text("ascii")))
+    except (OSError, ValueError):
+        return {}
+
+
+def candidates() -> list[Engine]:
+    """The one that the user chose; else the installed one, and that which made this plugin."""
+    if chosen := ProcessingConfig.getSetting(SETTING):
+        return [Engine(chosen)]
+    installed = [Engine(str(_record()["python"]), home() / "packages")] if _record() else []
+    maker = Engine(json.loads((FOLDER / "interpreter.json").read_text("ascii")))
+    return [engine for engine in (*installed, maker) if os.path.isfile(engine.python)]
+
+
+def find(feedback: QgsProcessingFeedback) -> Engine | None:
+    """None if the user cancelled an update."""
+    for engine in candidates():
+        if engine.packages and not _is_current(engine.python):
+            feedback.pushInfo("The plugin or Python has changed, so the engine is updated first.")
+            return install(feedback)
+        if engine.says_yes_to(_HAS_LIBRARIES):
+            return engine
+    if chosen := ProcessingConfig.getSetting(SETTING):
+        raise QgsProcessingException(
+            f"geoflood was not found with {chosen}. Choose another Python under {_SETTINGS}, or "
+            "empty that field to use the plugin's own engine."
+        )
+    raise QgsProcessingException(f"geoflood needs its engine. {HOW_TO_INSTALL} (geoflood:install).")
+
+
+def _is_current(python: str) -> bool:
+    return _record() == _record_for(python)
+
+
+def _record_for(python: str) -> dict[str, object]:
+    version = answer([python, "-c", _VERSION], {})
+    return {"python": python, "version": version, "requirements": DECLARED["requirements"]}
+
+
+def install(
+    feedback: QgsProcessingFeedback, python: str = "", downloads: str = ""
+) -> Engine | None:
+    """None if the user cancelled. An engine that is there stays until the new one works."""
+    python, draft = _suitable(python), home() / "draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        (draft / "temporary").mkdir(parents=True)
+        feedback.pushInfo(f"Installing the libraries for {python} into {home()}.")
+        if not _run_pip(python, draft, downloads, feedback):
+            return None
+        feedback.setProgressText("Trying the engine")
+        if not Engine(python, draft / "packages").says_yes_to(_IMPORTS):
+            raise QgsProcessingException(
+                f"The downloaded libraries do not work with {python}; give another Python."
+            )
+        if (home() / "packages").exists():
+            (home() / "packages").rename(draft / "old")
+        (draft / "packages").rename(home() / "packages")
+        (home() / "engine.json").write_text(json.dumps(_record_for(python)), "ascii")
+    except OSError as error:
+        raise QgsProcessingException(f"Cannot write into {home()} ({error.strerror}).") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    feedback.setProgress(100)
+    return Engine(python, home() / "packages")
+
+
+def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFeedback) -> bool:
+    """Into a plain folder, which needs neither `venv` nor any right to QGIS's own Python."""
+    carried = FOLDER / "pip.zip"
+    pip = str(carried / "pip") if carried.exists() else answer([python, "-c", _PIPS], {})
+    if not pip:
+        raise QgsProcessingException(
+            f"{python} has no pip. Install the package python3-pip, or give another Python."
+        )
+    line = [python, pip, "install", f"--target={draft / 'packages'}"]
+    line += ["--only-binary=:all:", "--no-input", "--progress-bar=off", "--retries=2"]
+    line += ["--no-warn-conflicts", "--disable-pip-version-check", "--no-user"]
+    line += ["--no-index", f"--find-links={downloads}"] if downloads else []
+    settings = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(draft / "temporary"))
+    settings |= {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_ROOT_USER_ACTION": "ignore", **_proxy()}
+    said, collected, expected = [], 0, 3 * len(DECLARED["requirements"])
+
+    def hear(text: str) -> None:
+        nonlocal collected
+        said.append(text)
+        feedback.pushConsoleInfo(text)
+        collected += text.startswith("Collecting")
+        if text.startswith(("Collecting", "Installing collected")):
+            unpacking = text.startswith("Installing")
+            feedback.setProgressText("Unpacking" if unpacking else "Downloading")
+            feedback.setProgress(75 if unpacking else 70 * min(collected / expected, 1))
+
+    failed = follow([*line, *DECLARED["requirements"]], settings, feedback, hear)
+    if failed and not feedback.isCanceled():
+        log = "\n".join(said)
+        if downloads and "No matching distribution" in log:
+            raise QgsProcessingException(f"{downloads} lacks a package for {python}; see the log.")
+        raise QgsProcessingException(next(v for k, v in _PIP_FAULTS.items() if re.search(k, log)))
+    return not feedback.isCanceled()
+
+
+def _proxy() -> dict[str, str]:
+    """The one in QGIS's settings, if any."""
+    proxy = QgsNetworkAccessManager.instance().fallbackProxy()
+    if not proxy.hostName() or proxy.type() != proxy.ProxyType.HttpProxy:
+        return {}
+    login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
+    return {"PIP_PROXY": f"http://{login}{proxy.hostName()}:{proxy.port()}"}
+
+
+def _suitable(chosen: str) -> str:
+    least = tuple(DECLARED["python"])
+    for python in [chosen] if chosen else _pythons():
+        *version, is_64_bit = answer([python, "-c", _VERSION], {}).split() or [""]
+        if is_64_bit == "True" and tuple(map(int, version)) >= least:
+            return python
+    whose = f"{chosen} is not that" if chosen else "QGIS's own is older, and no other was found"
+    raise QgsProcessingException(
+        f"The engine needs a 64-bit Python {least[0]}.{least[1]} or later; {whose}. Update QGIS, "
+        "or install Python from python.org, which needs no administrator, and run this again."
+    )
+
+
+def _pythons() -> Iterator[str]:
+    """QGIS's own first. Within QGIS, `sys.executable` may be QGIS itself."""
+    own = f"python{sys.version_info[0]}.{sys.version_info[1]}"
+    for folder in (
+        Path(sys.base_exec_prefix),
+        Path(sys.base_exec_prefix, "bin"),
+        Path(sys.executable).parent,
+        Path(sys.executable).parent / "bin",
+    ):
+        for name in (own, "python3", "python.exe"):
+            if os.path.isfile(folder / name):
+                yield str(folder / name)
+    names = [f"python3.{minor}" for minor in range(14, 10, -1)]
+    yield from filter(None, map(shutil.which, [*names, "python3", "python"]))
+    for place, pattern in (
+        (os.environ.get("LOCALAPPDATA"), "Programs/Python/Python3*/python.exe"),
+        (os.environ.get("PROGRAMFILES"), "Python3*/python.exe"),
+        ("/Library/Frameworks/Python.framework/Versions", "3.*/bin/python3"),
+        ("/opt/homebrew/bin", "python3"),
+    ):
+        yield from map(str, sorted(Path(place).glob(pattern), reverse=True) if place else ())

@@ -1,0 +1,125 @@
+"""What the algorithms that run geoflood share."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingOutputFile,
+    QgsProcessingOutputMultipleLayers,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputRasterLayer,
+    QgsProcessingOutputVectorLayer,
+    QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterRasterLayer,
+)
+
+from .declared import DECLARED
+from .job import run_geoflood
+from .layers import file_and_band
+from .loading import groups_files, load_when_done, remove_groups
+from .parameters import OPTIONS, definition, flags
+
+_FILES = DECLARED["files"] | {
+    "layer_file": "All layers over a hillshade (.qlr)",
+    "summary": "Summary (.json)",
+}
+
+
+class Flooding(QgsProcessingAlgorithm):
+    def options(self) -> list[dict[str, Any]]:
+        return list(OPTIONS.values())
+
+    def outputs(self, usual: list[str]) -> list[str]:
+        return usual
+
+    def createInstance(self) -> Flooding:
+        return type(self)()
+
+    def initAlgorithm(self, configuration: Any = None) -> None:
+        dem = QgsProcessingParameterRasterLayer("INPUT", "Terrain (a DEM)")
+        dem.setHelp("A raster of heights, from a file or a server.")
+        folder = QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the results")
+        folder.setHelp("It is made if it does not exist.")
+        for parameter in (dem, *map(definition, self.options()), folder):
+            self.addParameter(parameter)
+
+        made = self.outputs([*(layer["output"] for layer in DECLARED["layers"]), "preview"])
+        for layer in (each for each in DECLARED["layers"] if each["output"] in made):
+            kind = (
+                QgsProcessingOutputVectorLayer
+                if layer.get("vector")
+                else QgsProcessingOutputRasterLayer
+            )
+            kind = QgsProcessingOutputMultipleLayers if layer.get("several") else kind
+            self.addOutput(kind(layer["name"].upper(), layer["title"]))
+        for name, title in _FILES.items():
+            if name not in DECLARED["files"] or name.removesuffix("_csv") in made:
+                self.addOutput(QgsProcessingOutputFile(name.upper(), title))
+        self.addOutput(QgsProcessingOutputNumber("VOLUME_M3", "Stored volume in cubic metres"))
+
+    def prepareAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> bool:
+        """Windows cannot replace the files of a group that is still on the map."""
+        project, dem = context.project(), self.parameterAsRasterLayer(values, "INPUT", context)
+        replaces = self.parameterAsBoolean(values, "OVERWRITE", context)
+        if sys.platform == "win32" and replaces and project is not None and dem is not None:
+            folder = Path(self.parameterAsFileOutput(values, "OUTPUT", context)).absolute()
+            for file in map(Path, groups_files(project)):
+                if file.parent == folder and Path(file_and_band(dem)[0]).name.startswith(
+                    f"{file.stem}."
+                ):
+                    remove_groups(project, str(file))
+        return True
+
+    def processAlgorithm(
+        self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        self._results: dict[str, Any] = {}
+        dem = self.parameterAsRasterLayer(values, "INPUT", context)
+        if dem is None:
+            raise QgsProcessingException(self.invalidRasterError(values, "INPUT"))
+        folder = Path(self.parameterAsFileOutput(values, "OUTPUT", context)).absolute()
+        with tempfile.TemporaryDirectory() as scratch:
+            given = flags(self, values, context, dem, Path(scratch))
+            arguments = [f"--out-dir={folder}", *given, "--", file_and_band(dem)[0]]
+            summary = run_geoflood(arguments, Path(scratch), feedback)
+        if summary is not None:
+            self._results, self._job = (
+                _results_of(summary, folder),
+                f"{self.name()}: {summary['input']}",
+            )
+            self._any_layer = next(iter(summary["outputs"].values()))
+        return self._results
+
+    def postProcessAlgorithm(
+        self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        if "LAYER_FILE" in self._results:
+            load_when_done(self._results["LAYER_FILE"], self._any_layer, self._job, context)
+        return self._results
+
+
+def _results_of(summary: dict[str, Any], folder: Path) -> dict[str, Any]:
+    files = summary["outputs"]
+    output, path = next(iter(files.items()))
+    stem = Path(path).stem.removesuffix(f"_{output}")
+    results = {name.upper(): path for name, path in files.items()}
+    for layer in DECLARED["layers"]:
+        name = layer["name"]
+        if layer.get("several") and layer["output"] in summary["options"]["outputs"]:
+            results[name.upper()] = [files[key] for key in files if key.startswith(name)]
+        elif layer.get("vector") and stem + layer["style"] in summary["files"]:
+            results[name.upper()] = f"{files[layer['output']]}|layername={name}"
+    if f"{stem}.qlr" in summary["files"]:
+        results["LAYER_FILE"] = str(folder / f"{stem}.qlr")
+    results["SUMMARY"] = str(folder / f"{stem}_summary.json")
+    return results | {"OUTPUT": str(folder), "VOLUME_M3": summary["stats"]["volume_m3"]}

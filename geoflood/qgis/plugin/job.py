@@ -1,0 +1,53 @@
+"""Run `geoflood run`, with its progress and its sentences in the dialog."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsProcessingException, QgsProcessingFeedback
+
+from . import engine
+from .child import follow
+
+_PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
+
+
+def run_geoflood(
+    arguments: list[str], scratch: Path, feedback: QgsProcessingFeedback
+) -> dict[str, Any] | None:
+    """The summary, or None if the user cancelled."""
+    if (found := engine.find(feedback)) is None:
+        return None
+    summary: dict[str, Any] = {}
+    complaints, stages, stop_file = [], [""], scratch / "stop"
+
+    def hear(line: str) -> None:
+        if progress := _PROGRESS.fullmatch(line):
+            if progress[3] != stages[-1]:
+                stages.append(progress[3])
+                feedback.setProgressText(progress[3])
+            feedback.setProgress(100 * int(progress[1]) / (int(progress[2]) or float("inf")))
+        elif line.startswith('{"format"'):
+            summary.update(json.loads(line))
+        elif line.startswith("Error: "):
+            complaints.append(line.removeprefix("Error: "))
+        elif line.startswith("Warning: "):
+            feedback.pushWarning(line.removeprefix("Warning: "))
+        else:
+            feedback.pushInfo(line)
+
+    settings = found.environment | {
+        "GEOFLOOD_PROGRESS": "lines",
+        "GEOFLOOD_STOP_FILE": str(stop_file),
+    }
+    line = [*found.command, "-m", "geoflood", "run", "--json", *arguments]
+    status = follow(line, settings, feedback, hear, stop_file.touch)
+    if feedback.isCanceled():
+        return None
+    if status or not summary:
+        died = f"geoflood ended with status {status}; see the log above."
+        raise QgsProcessingException(" ".join(complaints) or died)
+    return summary

@@ -1,0 +1,155 @@
+"""Drive the real desktop, from Install from ZIP to the loaded map, and take screenshots.
+
+Run by `qgis --code`, in a folder with geoflood.zip, the sample DEM and room for the results.
+"""
+
+import json
+import os
+import traceback
+from pathlib import Path
+
+import processing
+import pyplugin_installer
+from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsVectorLayer
+from qgis.gui import QgsProcessingMultipleSelectionPanelWidget
+from qgis.PyQt.QtCore import QPoint, Qt, QTimer
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import (
+    QApplication,
+    QLineEdit,
+    QListView,
+    QMessageBox,
+    QPushButton,
+    QTextEdit,
+    QToolButton,
+)
+from qgis.utils import iface
+
+FOLDER, findings = Path(os.environ["GEOFLOOD_DESKTOP"]), {}
+
+
+def shoot(widget, name):
+    yield 700
+    widget.grab().save(str(FOLDER / f"{name}.png"))
+
+
+def press(parent, text):
+    next(b for b in parent.findChildren(QPushButton) if b.text().replace("&", "") == text).click()
+
+
+def opened(algorithm, **values):
+    dialog = processing.createAlgorithmDialog(f"geoflood:{algorithm}", values)
+    dialog.resize(1000, 640)
+    dialog.show()
+    return dialog
+
+
+def field(dialog, name):
+    return dialog.mainWidget().wrappers[name].wrappedWidget()
+
+
+def run(dialog):
+    ended = []
+    dialog.algorithmFinished.connect(lambda successful, _: ended.append(successful))
+    dialog.runButton().click()
+    while not ended:
+        yield 100
+    yield 500
+    assert ended == [True], dialog.findChild(QTextEdit, "txtLog").toPlainText()
+
+
+def groups():
+    root = QgsProject.instance().layerTreeRoot()
+    return [
+        [entry.name() for entry in group.findLayers() if entry.layer().isValid()]
+        for group in root.findGroups()
+    ]
+
+
+def show_the_map(dialog, name):
+    dialog.close()
+    iface.messageBar().clearWidgets()
+    iface.mapCanvas().zoomToFullExtent()
+    yield 1500
+    yield from shoot(iface.mainWindow(), name)
+
+
+def session():
+    iface.mainWindow().resize(1300, 850)
+    pyplugin_installer.instance().installFromZipFile(str(FOLDER / "geoflood.zip"))
+    while not iface.messageBar().currentItem().findChildren(QPushButton):
+        iface.messageBar().popWidget()
+    yield from shoot(iface.messageBar(), "offer")
+    press(iface.messageBar().currentItem(), "Install…")
+    yield 300
+    dialog = next(
+        w for w in QApplication.topLevelWidgets() if w.windowTitle().lower() == "install the engine"
+    )
+    yield from shoot(dialog, "install")
+    yield from run(dialog)
+    dialog.close()
+
+    iface.addRasterLayer(str(FOLDER / "jacksboro.tif"), "jacksboro")
+    for rain in ("30", "80"):
+        dialog = opened("rain", OUTPUT=str(FOLDER / "rain"))
+        field(dialog, "RAIN").setText(rain)
+        yield from shoot(dialog, "rain_dialog")
+        yield from run(dialog)
+        yield from show_the_map(dialog, "rain_map")
+    findings["after two rains"] = groups()
+
+    QgsProject.instance().layerTreeRoot().findGroups()[0].setItemVisibilityChecked(False)
+    roads = QgsVectorLayer("LineString?crs=EPSG:4326", "culverts", "memory")
+    culvert = QgsFeature()
+    culvert.setGeometry(QgsGeometry.fromWkt("LineString (-84.3 36.3, -84.299 36.301)"))
+    roads.dataProvider().addFeatures([culvert])
+    QgsProject.instance().addMapLayer(roads)
+    dem = str(FOLDER / "jacksboro.tif")
+    dialog = opened("catchments", INPUT=dem, CULVERTS=roads.id(), OUTPUT=str(FOLDER / "catchment"))
+    field(dialog, "OUTLET").findChild(QToolButton).click()
+    canvas = iface.mapCanvas()
+    pixel = canvas.getCoordinateTransform().transform(-84.352, 36.26)
+    QTest.mouseClick(
+        canvas.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(round(pixel.x()), round(pixel.y()))
+    )
+    yield from shoot(dialog, "catchment_dialog")
+    findings["clicked"] = field(dialog, "OUTLET").findChild(QLineEdit).text()
+    yield from run(dialog)
+    yield from show_the_map(dialog, "catchment_map")
+
+    dialog = opened("run", INPUT=dem, OUTPUT=str(FOLDER / "all"))
+    field(dialog, "OUTPUTS").findChild(QToolButton).click()
+    yield from shoot(dialog, "picker")
+    picker = dialog.findChild(QgsProcessingMultipleSelectionPanelWidget)
+    rows = picker.findChild(QListView).model()
+    findings["picker"] = [rows.item(row).text() for row in range(rows.rowCount())]
+    press(picker, "Select All")
+    press(picker, "OK")
+    field(dialog, "RAIN").setText("30")
+    yield from run(dialog)
+    values = dialog.createProcessingParameters()
+    findings["history"] = dialog.algorithm().asPythonCommand(values, dialog.processingContext())
+
+
+def advance(steps):
+    try:
+        QTimer.singleShot(next(steps), lambda: advance(steps))
+        return
+    except StopIteration:
+        pass
+    except Exception:
+        findings["error"] = traceback.format_exc()
+    (FOLDER / "findings.json").write_text(json.dumps(findings))
+    os._exit(0)
+
+
+def close_message_boxes():
+    for box in QApplication.topLevelWidgets():
+        if isinstance(box, QMessageBox) and box.isVisible():
+            findings.setdefault("message boxes", []).append(box.text())
+            box.accept()
+
+
+closer = QTimer(interval=500, timeout=close_message_boxes)
+closer.start()
+QTimer.singleShot(1500, lambda: advance(session()))

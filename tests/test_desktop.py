@@ -1,0 +1,77 @@
+"""The plugin in the real desktop, as someone with no terminal meets it.
+
+It installs the engine from the package index, and so runs only with GEOFLOOD_TEST_DESKTOP set.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from terrain import JACKSBORO, command
+
+from geoflood.outputs import OUTPUTS
+
+
+def a_colleagues_zip(folder):
+    """It names a Python that this computer lacks."""
+    command("qgis-plugin", "-o", folder / "own.zip")
+    with (
+        zipfile.ZipFile(folder / "own.zip") as own,
+        zipfile.ZipFile(folder / "geoflood.zip", "w") as theirs,
+    ):
+        for name in own.namelist():
+            is_python = name.endswith("interpreter.json")
+            theirs.writestr(
+                name, json.dumps("C:/elsewhere/python.exe") if is_python else own.read(name)
+            )
+
+
+def drive(folder):
+    a_colleagues_zip(folder)
+    shutil.copy(JACKSBORO, folder)
+    settings = {"GEOFLOOD_DESKTOP": str(folder), "PATH": "/usr/bin:/bin", "QT_QPA_PLATFORM": "xcb"}
+    line = [
+        "xvfb-run",
+        "-a",
+        "-s",
+        "-screen 0 1400x1000x24",
+        "qgis",
+        "--nologo",
+        "--noversioncheck",
+    ]
+    line += [
+        "--profiles-path",
+        folder,
+        "--code",
+        Path(__file__).with_name("in_qgis") / "desktop.py",
+    ]
+    subprocess.run(line, env=os.environ | settings, timeout=900, capture_output=True)
+    return json.loads((folder / "findings.json").read_text())
+
+
+@pytest.mark.skipif("GEOFLOOD_TEST_DESKTOP" not in os.environ, reason="needs Xvfb and a network")
+def test_from_the_zip_to_the_map(tmp_path):
+    found = drive(tmp_path)
+    assert "error" not in found, found["error"]
+    assert "message boxes" not in found
+    assert (tmp_path / "profiles/default/geoflood/packages/numba").is_dir()
+    assert not (tmp_path / "profiles/default/geoflood/packages/geoflood").exists()
+
+    (layers,) = found["after two rains"]
+    assert "Rain depth 80mm: jacksboro" in layers
+    assert "Rain depth 30mm: jacksboro" not in layers
+    assert layers[-1] == "Hillshade: jacksboro"
+
+    (catchment,) = pd.read_csv(tmp_path / "catchment/jacksboro_catchments.csv").itertuples()
+    assert catchment.area_m2 == pytest.approx(160e6, 0.02)
+    options = json.loads((tmp_path / "catchment/jacksboro_summary.json").read_text())["options"]
+    assert (options["connectivity"], len(options["culverts"])) == (8, 1)
+
+    assert sorted(found["picker"]) == sorted(OUTPUTS)
+    assert "'OUTPUTS':[0,1,2," in found["history"]
+    assert (tmp_path / "all/jacksboro_wetness.tif").exists()
