@@ -1,6 +1,5 @@
-"""Draw the pictures of the docs. Name those to draw, or none for all. `qgis` needs QGIS."""
+"""Draw the pictures of the docs. Name those to draw, or none for all."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -70,6 +69,7 @@ def preview(name, **options):
 
 def rain():
     preview("rain", rain=[30, 80], loss=5)
+    preview("one_rain", rain=80)
 
 
 def catchments():
@@ -91,16 +91,22 @@ def corrections():
     figure.savefig(IMAGES / "corrections.jpg", dpi=110, pil_kwargs={"quality": 88})
 
 
-def qgis():
-    with tempfile.TemporaryDirectory() as folder:
-        geoflood.run(DEM, folder, outputs="filled,depth,accumulation", connectivity=8)
-        line = ["/usr/bin/python3", ROOT / "tests/in_qgis/draw.py", folder, DEM.stem, folder, "3"]
-        environment = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
-        subprocess.run(line, env=environment, check=True, capture_output=True)
-        drawn = Image.open(Path(folder) / "map.png").convert("RGB")
-        drawn.crop((0, 190, drawn.width, 900)).save(IMAGES / "qgis.jpg", quality=90, subsampling=0)
+def erosion():
+    subprocess.run([sys.executable, ROOT / "examples" / "erosion.py"], cwd=IMAGES, check=True)
 
 
-for picture in (exponents, chunks, rain, catchments, corrections, qgis):
+def desktop():
+    """Needs Xvfb, and the package index for the plugin's engine."""
+    sys.path.append(str(ROOT / "tests"))
+    from test_desktop import drive
+
+    with tempfile.TemporaryDirectory(prefix="maps") as folder:
+        drive(Path(folder))
+        for name in ("offer", "rain_dialog", "rain_map", "catchment_dialog", "catchment_map"):
+            shot = Image.open(Path(folder) / f"{name}.png").convert("RGB")
+            shot.save(IMAGES / f"qgis_{name}.jpg", quality=85)
+
+
+for picture in (exponents, chunks, rain, catchments, corrections, erosion, desktop):
     if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
         picture()

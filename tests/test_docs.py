@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -82,6 +83,13 @@ def test_the_corrections_page():
     (line,) = examples("docs/corrections.md", "sh")
     printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
     assert re.search("ground   .*", (ROOT / "docs/corrections.md").read_text("utf-8"))[0] in printed
+
+
+def test_the_erosion_example_carves_valleys():
+    found = runpy.run_path(ROOT / "examples/erosion.py")
+    carved, is_river = found["start"] - found["rock"], found["water"] > 100
+    assert carved[is_river].mean() > 1.2 * carved[~is_river].mean() > 0
+    assert Path("erosion.jpg").exists()
 
 
 def test_every_option_and_function_is_in_its_reference():

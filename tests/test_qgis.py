@@ -50,6 +50,9 @@ def qgis(tmp_path_factory):
     assert command("qgis-plugin", "-o", home / "geoflood.zip").returncode == 0
     with zipfile.ZipFile(home / "geoflood.zip") as archive:
         archive.extractall(home / "plugins")
+    # The same code as in the zip, but with its kernels compiled already.
+    shutil.rmtree(carried := home / "plugins/geoflood/engine/geoflood")
+    carried.symlink_to(Path(gf.__file__).parent)
     run(PROCESS, "plugins", "enable", "geoflood")
     run.plugins = home / "plugins"
     return run

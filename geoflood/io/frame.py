@@ -35,7 +35,9 @@ def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
     axes.set_ylim(*(y.min(), y.max())[::up])
     width, height = ground_size(grid)
     for axis, share in ((axes.xaxis, width / height), (axes.yaxis, height / width)):
-        axis.set_major_locator(MaxNLocator(max(round(5 * min(share, 1)), 1), min_n_ticks=1))
+        axis.set_major_locator(
+            MaxNLocator(max(round(5 * min(share, 1)), 1), steps=[1, 2, 5, 10], min_n_ticks=1)
+        )
         axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:.10g}{'°' * grid.in_degrees}"))
     axes.tick_params(labelsize=8, color="#999999", labelcolor=INK)
     axes.tick_params("y", labelrotation=90)

@@ -11,11 +11,11 @@ from pathlib import Path
 import processing
 import pyplugin_installer
 from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsVectorLayer
-from qgis.gui import QgsProcessingMultipleSelectionPanelWidget
 from qgis.PyQt.QtCore import QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import (
     QApplication,
+    QDockWidget,
     QLineEdit,
     QListView,
     QMessageBox,
@@ -39,8 +39,8 @@ def press(parent, text):
 
 def opened(algorithm, **values):
     dialog = processing.createAlgorithmDialog(f"geoflood:{algorithm}", values)
-    dialog.resize(1000, 640)
     dialog.show()
+    dialog.resize(860, 680)
     return dialog
 
 
@@ -76,6 +76,7 @@ def show_the_map(dialog, name):
 
 def session():
     iface.mainWindow().resize(1300, 850)
+    iface.mainWindow().findChild(QDockWidget, "Browser").hide()
     pyplugin_installer.instance().installFromZipFile(str(FOLDER / "geoflood.zip"))
     while not iface.messageBar().currentItem().findChildren(QPushButton):
         iface.messageBar().popWidget()
@@ -120,8 +121,8 @@ def session():
     dialog = opened("run", INPUT=dem, OUTPUT=str(FOLDER / "all"))
     field(dialog, "OUTPUTS").findChild(QToolButton).click()
     yield from shoot(dialog, "picker")
-    picker = dialog.findChild(QgsProcessingMultipleSelectionPanelWidget)
-    rows = picker.findChild(QListView).model()
+    listed = dialog.findChild(QListView, "mSelectionList")
+    picker, rows = listed.parentWidget(), listed.model()
     findings["picker"] = [rows.item(row).text() for row in range(rows.rowCount())]
     press(picker, "Select All")
     press(picker, "OK")

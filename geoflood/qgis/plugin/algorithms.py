@@ -33,12 +33,12 @@ def _fields(
     }
     advanced = advanced | {
         "fill_voids": "Fill holes in the terrain's data",
-        "walls": "Buildings and dikes (lines or polygons)",
-        "wall_height": "Their height, without a field height (3 m if not set)",
-        "breach_depth": "Deepest cut through a dam (the terrain's unit)",
+        "walls": "Buildings and dikes",
+        "wall_height": "Their height (3 m if not set)",
+        "breach_depth": "Deepest cut (in height units)",
         "drains": "Drains, where water leaves the map",
-        "closed": "The terrain is clipped to a catchment, so its edge holds water back",
-        "sea_level": "Sea level (the terrain's unit)",
+        "closed": "The edge holds water (clipped DEMs)",
+        "sea_level": "Sea level (in height units)",
         "z_unit": "Unit of the terrain's heights",
         "connectivity": "Neighbours of a cell",
         "overwrite": "Replace earlier results in the folder",
@@ -74,8 +74,8 @@ class Rain(Flooding):
     def options(self) -> list[dict[str, Any]]:
         main = {"rain": "Rain (mm)", "loss": "Of it, lost to soil and sewers (mm)"}
         advanced = {
-            "min_depth": "Leave out puddles shallower than (the terrain's unit)",
-            "min_area": "Leave out puddles smaller than (m²)",
+            "min_depth": "Least puddle depth (in height units)",
+            "min_area": "Least puddle area (m²)",
         }
         return _fields(main, advanced, rain={"required": True})
 
@@ -105,9 +105,9 @@ class Catchments(Flooding):
         main = {
             "outlet": "Outlet, clicked on the map",
             "outlets": "Outlets from a layer of points",
-            "stream_area": "A stream drains at least (m², or with ha or km2; 1000 cells if empty)",
+            "stream_area": "A stream drains at least (m², ha, km2)",
         }
-        advanced = {"snap": "An outlet may move to a stream by (m; 10 cells if empty)"}
+        advanced = {"snap": "An outlet may move by (m)"}
         return _fields(
             main, advanced, outlets={"form": "features", "help": OPTIONS["outlet_points"]["help"]}
         )
@@ -154,10 +154,10 @@ class Install(QgsProcessingAlgorithm):
 
     def initAlgorithm(self, configuration: Any = None) -> None:
         files = QgsProcessingParameterFile
-        python = files("PYTHON", "Python 3.11 or later, if not QGIS's own", optional=True)
+        python = files("PYTHON", "Another Python than QGIS's", optional=True)
         python.setFileFilter("All files (*)")  # also those with no ending
         python.setHelp("It is only run. Nothing is installed into it.")
-        label = "Folder of downloaded packages, if there is no network"
+        label = "Packages folder (if offline)"
         downloads = files("PACKAGES", label, files.Behavior.Folder, optional=True)
         downloads.setHelp("The wheels that `pip download` gives for the plugin's requirements.txt.")
         for parameter in (python, downloads):

@@ -213,7 +213,7 @@ def _pythons() -> Iterator[str]:
         for name in (own, "python3", "python.exe"):
             if os.path.isfile(folder / name):
                 yield str(folder / name)
-    names = [f"python3.{minor}" for minor in range(14, 10, -1)]
+    names = [f"python3.{minor}" for minor in (13, 12, 11, 14)]  # Intel Macs lack numba for 3.14
     yield from filter(None, map(shutil.which, [*names, "python3", "python"]))
     for place, pattern in (
         (os.environ.get("LOCALAPPDATA"), "Programs/Python/Python3*/python.exe"),
