@@ -121,6 +121,13 @@ def test_zips_of_all_sorts(tmp_path):
     assert_identical(gf.open_dem(tmp_path / "padded.tif.gz"), HEIGHTS)
 
 
+def test_a_packed_ascii_grid_that_was_cut_off(tmp_path):
+    grid = save(tmp_path / "d.asc", hills((400, 400)).astype("i2"), driver="AAIGrid")
+    (tmp_path / "d.asc.gz").write_bytes(gzip.compress(grid.read_bytes())[:40_000])
+    with pytest.raises(gf.GeofloodError, match=r"d\.asc\.gz is (not a raster|truncated)"):
+        gf.open_dem(tmp_path / "d.asc.gz")
+
+
 def test_a_zip_of_tiles_is_a_mosaic(tmp_path, out):
     tiles = {
         f"{n}.tif": save(

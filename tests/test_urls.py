@@ -22,6 +22,7 @@ def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     save(folder / "dem.tif", HEIGHTS, driver="COG", blocksize=128, overviews="none", nodata=-1)
     save(folder / "small.tif", HEIGHTS[:20, :20])
+    save(folder / "whole_numbers.asc", (1000 * HEIGHTS[:400]).astype("i2"), driver="AAIGrid")
     return folder
 
 
@@ -73,6 +74,7 @@ def test_a_passing_failure_changes_nothing(host, mood):
         ("cut/dem.tif", "try again later"),
         ("silent/dem.tif", "try again later"),
         ("stalling/dem.tif", "try again later"),
+        ("expiring/whole_numbers.asc", "cannot be read"),
     ],
 )
 def test_a_failure_ends_in_a_sentence_without_the_secret(

@@ -102,6 +102,11 @@ def _bands_in(file: str, suffix: str, label: str = "") -> list[Band]:
     if suffix == ".gz":
         suffix = PurePosixPath(file.partition(".gz?")[0].removesuffix(".gz")).suffix.lower()
         file = f"/vsigzip/{file}"
+    if suffix in (*xyz.SUFFIXES, ".grd") and file.startswith(("/vsizip", "/vsigzip")):
+        # Or GDAL would scan a damaged ASCII grid for ever.
+        with rasterio.Env(), libgdal.open_file(file) as packed:
+            while packed.read(2**20):
+                pass
     if suffix in xyz.SUFFIXES and xyz.has_points(file):
         return [Band(file, file, 1, label, is_xyz=True)]
     return _bands(file, file, label)

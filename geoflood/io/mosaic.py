@@ -1,6 +1,7 @@
 """One or more files as one surface, and as a lazy dask array."""
 
 import math
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,7 +19,6 @@ from geoflood.chunks.layout import Box, Index, Layout, overlap, shared, shifted
 from geoflood.chunks.store import release_pages
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.survey import Input
-from geoflood.io.band_reader import BandReader
 from geoflood.io.source import Source
 
 if TYPE_CHECKING:
@@ -107,9 +107,8 @@ class Mosaic:
     def _fingerprint(self) -> list[Any]:
         found: list[Any] = [self.kept and tuple(self.kept)]
         for source, *corner, origin in self.tiles:
-            band = (
-                source.reader.band if isinstance(source.reader, BandReader) else id(source.reader)
-            )
+            # Only a file has something to be known by.
+            band = getattr(source.reader, "band", None) if source.stamps else uuid.uuid4()
             about = source.stamps, band, source.encoding, source.view, source.grid, corner
             found += [repr(about), origin and origin._fingerprint()]
         return found

@@ -19,9 +19,9 @@ from geoflood.io.gdal import ON_A_SERVER, READ_ERRORS, complaints
 
 R = TypeVar("R")
 
-_PATIENCE = {
-    "GDAL_HTTP_CONNECTTIMEOUT": 10,
-    "GDAL_HTTP_LOW_SPEED_TIME": 10,
+_PATIENCE: dict[str, Any] = {
+    "GDAL_HTTP_CONNECTTIMEOUT": 8,
+    "GDAL_HTTP_LOW_SPEED_TIME": 8,
     "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
     "GDAL_HTTP_MAX_RETRY": 2,
     "GDAL_HTTP_RETRY_DELAY": 0.5,
@@ -48,6 +48,8 @@ def settings(name: str) -> dict[str, Any]:
     is_tiff = re.search(r"(?i)\.tiff?($|\?)", name) and "/vsizip" not in name
     listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR" if is_tiff else "TRUE"}
     chosen = _PATIENCE | (listing if ON_A_SERVER.match(name) else {})
+    if ON_A_SERVER.search(name):  # or GDAL scans for decimals, and for ever if the server fails
+        chosen |= dict.fromkeys(("AAIGRID_DATATYPE", "GRASSASCIIGRID_DATATYPE"), "Float32")
     return {key: str(value) for key, value in chosen.items() if key not in os.environ}
 
 

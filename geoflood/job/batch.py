@@ -60,6 +60,7 @@ class _Batch:
         self._in_processes &= resources.memory > 2 * threads * resources.taken
         self._share = resources.one_thread_of(processes=threads if self._in_processes else 1)
         self._pool = ThreadPoolExecutor(threads, "geoflood-job")
+        self._opener = ThreadPoolExecutor(1, "geoflood-open")  # a server must not hold up Ctrl-C
         self._running: set[Future[Summary]] = set()
         # Whoever is free for a small job: a further process, or None for this one.
         self._free: queue.SimpleQueue[Executor | None] = queue.SimpleQueue()
@@ -67,7 +68,7 @@ class _Batch:
 
     def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
         """Yields the jobs that had to end first."""
-        opened = Inputs.of(job, self._settings)
+        opened = self._opener.submit(Inputs.of, job, self._settings).result()
         if self._several and isinstance(opened.rasters, Exception):
             yield _attempt(job, opened, self._settings, self._share)
         elif self._several and self._is_small(opened):
@@ -90,12 +91,16 @@ class _Batch:
 
     def close(self) -> None:
         self._pool.shutdown()
+        self._opener.shutdown()
         end_processes()
         remove_abandoned(self._settings.out_dir)  # by a process that died
 
     def _is_small(self, opened: Inputs) -> bool:
         surface, others = opened._replace(warnings=[]).take()
-        demand = demand_of(surface, self._settings, others.values())
+        try:
+            demand = demand_of(surface, self._settings, others.values())
+        except GeofloodError:  # which the job itself will report
+            return True
         return (
             is_local(self._resources.get)
             and demand.cells <= self._most_cells

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import functools
+import threading
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -16,6 +17,7 @@ R = TypeVar("R")
 
 _njit: Any = numba.njit  # its stubs lack some options
 
+_naming = threading.Lock()
 # numba's cache watches only a kernel's own file, not the functions and constants that it bakes in.
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "compass.py"]
 _SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
@@ -27,22 +29,38 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     Array arguments are made contiguous and writable, since each other layout would compile again.
     """
     name = function.__qualname__
-    function.__qualname__ = f"{name}_{_SOURCES_DIGEST:08x}"
-    try:
-        compiled = _njit(function, nogil=True, error_model="numpy", cache=True)
-    except RuntimeError:  # no cache folder is writable
-        compiled = _njit(function, nogil=True, error_model="numpy")
+    by_types: dict[object, Any] = {}
+
+    def compiled_for(types: object) -> Any:
+        # Each in a cache file of its own. In a shared one, processes that compile different types
+        # at the same time can leave one's code under the other's name.
+        with _naming:
+            function.__qualname__ = (
+                f"{name}_{zlib.crc32(repr(types).encode(), _SOURCES_DIGEST):08x}"
+            )
+            try:
+                return _njit(function, nogil=True, error_model="numpy", cache=True)
+            except RuntimeError:  # no cache folder is writable
+                return _njit(function, nogil=True, error_model="numpy")
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         plain = [plain_array(each) if isinstance(each, np.ndarray) else each for each in arguments]
+        types = tuple(map(_type_of, plain))
+        compiled = by_types.get(types) or by_types.setdefault(types, compiled_for(types))
         try:
             return compiled(*plain)
         except OSError:  # the cache could not be saved, but the code is compiled by now
             return compiled(*plain)
 
-    call.__qualname__ = name
     return call  # type: ignore[return-value]
+
+
+def _type_of(value: Any) -> object:
+    """Tells apart whatever numba does, but far faster."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    return tuple(map(_type_of, value)) if isinstance(value, tuple) else type(value)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
