@@ -107,9 +107,11 @@ def _bands_in(file: str, suffix: str, label: str = "") -> list[Band]:
         with rasterio.Env(), libgdal.open_file(file) as packed:
             while packed.read(2**20):
                 pass
-    if suffix in xyz.SUFFIXES and xyz.has_points(file):
-        return [Band(file, file, 1, label, is_xyz=True)]
-    return _bands(file, file, label)
+    if not (suffix in xyz.SUFFIXES and xyz.has_points(file)):
+        # What is wrong with points, their own reader says best.
+        with suppress(*GDAL_ERRORS if suffix == ".xyz" else ()):
+            return _bands(file, file, label)
+    return [Band(file, file, 1, label, is_xyz=True)]
 
 
 def _bands_in_archive(file: str, label: str) -> list[Band]:
