@@ -7,6 +7,9 @@ from terrain import hills, save
 
 from geoflood.cli import main
 
+# Or each of the many child processes would compile geoflood's modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 @pytest.fixture(scope="session")
 def real_dems():

@@ -19,7 +19,7 @@ from terrain import COMMAND, JACKSBORO, assert_identical, assert_same_rasters, l
 import geoflood as gf
 from geoflood.job import cluster as connecting
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")]
 
 OPTIONS = {"outputs": "all", "connectivity": 8, "chunks": 128, "rain": [10, 80]}
 OPTIONS |= {"outlets": JACKSBORO.with_name("gauges.csv")}

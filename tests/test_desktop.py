@@ -54,6 +54,7 @@ def drive(folder):
     return json.loads((folder / "findings.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("GEOFLOOD_TEST_DESKTOP" not in os.environ, reason="needs Xvfb and a network")
 def test_from_the_zip_to_the_map(tmp_path):
     found = drive(tmp_path)

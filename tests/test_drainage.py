@@ -147,7 +147,7 @@ def test_the_map_lies_where_the_puddles_do(tmp_path, transform):
     canvas = FigureCanvasAgg(axes.figure)
     canvas.draw()
     picture = np.asarray(canvas.buffer_rgba())[::-1, : int(axes.bbox.x1), :3]
-    deep_blue = np.argwhere((picture == (0x0F, 0x5A, 0xA3)).all(axis=2))[:, ::-1]
+    deep_blue = np.argwhere((picture == (0x06, 0x68, 0xBD)).all(axis=2))[:, ::-1]
     places = geopandas.points_from_xy(*axes.transData.inverted().transform(deep_blue).T)
     assert places.distance(land.puddles.geometry[0]).max() < 1
     assert not axes.xaxis_inverted()

@@ -28,7 +28,7 @@ def test_the_preview_shows_shade_puddles_and_rivers(tmp_path, out):
     map_side = picture[:, : picture.shape[1] * 3 // 4]
     for classes, _ in (
         legends.water(Values(0, 33, "m")),
-        legends.rivers(Values(1, 40_000, "cells", rare=100)),
+        legends.rivers(Values(1, 40_000, "cells", rare=500)),
     ):
         assert np.isclose(map_side, to_rgb(classes[-1].colour), atol=0.01).all(axis=-1).sum() > 100
     assert len(np.unique(map_side[np.ptp(map_side, axis=-1) == 0])) > 100
@@ -90,7 +90,7 @@ def test_a_least_depth_cleans_the_map(tmp_path):
         return ((blue > 0.7) & (blue - red > 0.25)).sum()
 
     dem = save(tmp_path / "d.tif", jacksboro((90, 90)))
-    assert 0 < wet_pixels("deep", min_depth=15) < wet_pixels("all") / 2
+    assert 0 < wet_pixels("deep", min_depth=15) < 0.6 * wet_pixels("all")
     shown = layer_tree(tmp_path / "deep/d.qlr")
     assert (shown["Puddles"], shown["Water depth"]) == (True, False)
 

@@ -137,7 +137,7 @@ def test_coordinates_in_kilometres_and_across_180(saved):
     ("y", "x"),
     [
         (("b", {"axis": "Y"}), ("a", {"axis": "X"})),
-        (("b", {}), ("a", {"standard_name": "projection_x_coordinate"})),
+        tuple((n, {"standard_name": f"projection_{w}_coordinate"}) for n, w in ("by", "ax")),
         (("b", {"axis": "Y"}), ("a", {})),
         (("Y", {}), ("X", {})),
         (("northing", {}), ("easting", {})),

@@ -19,6 +19,8 @@ from terrain import JACKSBORO, assert_identical, command, hills, jacksboro, list
 
 import geoflood as gf
 
+pytestmark = pytest.mark.slow
+
 PYTHON = os.environ.get("GEOFLOOD_QGIS_PYTHON", "/usr/bin/python3")
 PROCESS = (
     os.environ.get("GEOFLOOD_QGIS_PROCESS") or shutil.which("qgis_process.bin") or "qgis_process"

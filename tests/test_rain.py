@@ -167,7 +167,7 @@ def test_the_preview_and_the_plot_show_each_rain(tmp_path, out):
         counts = Image.open(file).getcolors(2**24)
         return {colour for count, colour in counts if count > 20_000}
 
-    deepest, two_classes_less = (0x0F, 0x5A, 0xA3), (0x33, 0x96, 0xD5)
+    deepest, two_classes_less = (0x06, 0x68, 0xBD), (0x1E, 0xA2, 0xE0)
     assert colours(rain=[16, 100]) >= {deepest, two_classes_less}
     assert deepest in colours() - colours(rain=0)
     land = gf.Drainage(dem, rain=[20, 100])

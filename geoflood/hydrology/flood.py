@@ -247,7 +247,8 @@ class Flood(Groundwork):
         else:
             scenes = {"": self._stream_scene if by_order else self._river_scene}
         catchments = self._outlined if "catchments" in drawn else None
-        puddles = self._sampled_ids if "puddles" in drawn or self.model.drops_puddles else None
+        names_puddles = "puddles" in drawn and not catchments
+        puddles = self._sampled_ids if names_puddles or self.model.drops_puddles else None
         return Preview(scenes, by_order, catchments, puddles, self.grid, self.unit, self.model)
 
     @once
