@@ -55,14 +55,14 @@ def stored(stage: str, array: da.Array) -> da.Array:
     return store.to_dask("stored", Layout.of(array), array.dtype)
 
 
-def gathered(array: da.Array) -> Array:
+def gathered(array: da.Array, stage: str = "Gathering") -> Array:
     """The whole array in memory."""
     layout, whole = Layout.of(array), np.empty(array.shape, array.dtype)
 
     def place(index: Index, chunk: Array) -> None:
         whole[..., *layout.window(index)] = chunk
 
-    stream("Gathering", lambda _, chunk: chunk, array, consume=place)
+    stream(stage, lambda _, chunk: chunk, array, consume=place)
     return whole
 
 

@@ -280,11 +280,15 @@ class Flood(Groundwork):
 
     @once
     def _sampled_ids(self) -> Array:
-        return sampled_for_picture(self.all_puddles.ids(self.depth, self.model.connectivity))
+        return sampled_for_picture(
+            "puddles", self.all_puddles.ids(self.depth, self.model.connectivity)
+        )
 
     @once
     def _outlined(self) -> Outlined:
-        return Outlined(sampled_for_picture(self.targets.cells), self.catchments.table)
+        return Outlined(
+            sampled_for_picture("catchments", self.targets.cells), self.catchments.table
+        )
 
     def _with_nodata(self, cells: da.Array, nodata: int) -> da.Array:
         if self.survey.valid_cells == cells.size:

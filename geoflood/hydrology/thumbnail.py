@@ -44,9 +44,9 @@ class Preview(NamedTuple):
     model: Model
 
 
-def sampled_for_picture(cells: da.Array) -> Array:
+def sampled_for_picture(what: str, cells: da.Array) -> Array:
     step = math.ceil(max(cells.shape) / LONGEST_SIDE)
-    return gathered(cells[::step, ::step])
+    return gathered(cells[::step, ::step], f"Drawing {what}")
 
 
 def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:
