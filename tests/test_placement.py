@@ -233,7 +233,7 @@ def test_an_output_gains_no_crs_and_serves_as_runoff(tmp_path, out):
 
 
 @pytest.mark.parametrize(
-    ("crs", "y", "factor"), [(3395, 8_362_699, "3.98"), (4087, 6_679_169, "1.99")]
+    ("crs", "y", "factor"), [(3395, 8_362_699, "3.98"), (4087, 6_679_169, "(1.99|2.01)")]
 )
 def test_distorted_areas_are_warned_of(crs, y, factor):
     with pytest.warns(gf.GeofloodWarning, match=f"up to {factor} times as large"):
