@@ -5,4 +5,5 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
 for requirement in project["dependencies"] + project["optional-dependencies"]["test"]:
-    print(requirement.replace(">=", "=="))
+    if ">=" in requirement:
+        print(requirement.replace(">=", "=="))

@@ -104,6 +104,8 @@ def desktop():
         drive(Path(folder))
         for name in ("offer", "rain_dialog", "rain_map", "catchment_dialog", "catchment_map"):
             shot = Image.open(Path(folder) / f"{name}.png").convert("RGB")
+            if name.endswith("dialog"):  # without the temporary folder's name
+                shot = shot.crop((0, 0, shot.width, 400))
             shot.save(IMAGES / f"qgis_{name}.jpg", quality=85)
 
 

@@ -4,6 +4,7 @@ import math
 import mmap
 import os
 import shutil
+import threading
 import traceback
 import uuid
 import weakref
@@ -27,6 +28,7 @@ from geoflood.kernels.jit import plain_array
 Key = tuple[int, ...]
 Record = tuple[Array, ...]
 _ALIGNMENT = 64
+_parsing = threading.Lock()  # Python 3.11 can fail when two threads build a syntax tree
 
 # Stores that a cluster may still read, as after `persist()`.
 _lent: set["ChunkStore"] = set()
@@ -172,7 +174,8 @@ def _read_arrays(file: BinaryIO, content: Any) -> Record:
     while position < len(content):
         file.seek(position)
         npy.read_magic(file)
-        shape, _, dtype = npy.read_array_header_1_0(file)
+        with _parsing:
+            shape, _, dtype = npy.read_array_header_1_0(file)
         array = np.frombuffer(content, dtype, math.prod(shape), file.tell()).reshape(shape)
         arrays.append(array)
         position = file.tell() + array.nbytes + -array.nbytes % _ALIGNMENT

@@ -99,7 +99,8 @@ def _read_layer(place: FeatureFile, name: str, wanted: Callable[[str], bool]) ->
         yield _of_cells(place.path, dict(zip(found["fields"], map(_plain, columns), strict=True)))
         return
 
-    options["columns"] = [field for field in about["fields"] if field != "WKT" and wanted(field)]
+    if not all(map(wanted, about["fields"])):  # pyogrio 0.10 sorts the names of a chosen few
+        options["columns"] = list(filter(wanted, about["fields"]))
     first, count = 0, _FIRST_BATCH
     while True:
         with ignoring(UserWarning, "Measured"), ignoring(RuntimeWarning, "Non closed ring"):
@@ -107,6 +108,7 @@ def _read_layer(place: FeatureFile, name: str, wanted: Callable[[str], bool]) ->
                 name, skip_features=first, max_features=count, **options
             )
         fields = dict(zip(found["fields"], map(_plain, columns), strict=True))
+        fields.pop("WKT", None)
         shapes = shapely.from_wkb(binary, on_invalid="fix")
         yield Loaded(str(place.path), shapes, fields, found["crs"], first)
         first += count

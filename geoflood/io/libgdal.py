@@ -122,7 +122,10 @@ class _File(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         target = (ctypes.c_char * len(buffer)).from_buffer(buffer)
         count: int = _gdal().VSIFReadL(target, 1, len(buffer), self._handle)
-        if count < len(buffer) and not _gdal().VSIFEofL(self._handle):
+        # Older GDAL takes a failed request for the end of the file.
+        if count < len(buffer) and not (
+            _gdal().VSIFEofL(self._handle) and self.tell() >= self.seek(0, io.SEEK_END)
+        ):
             raise OSError("reading it broke off")
         return count
 

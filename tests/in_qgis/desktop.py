@@ -10,7 +10,7 @@ from pathlib import Path
 
 import processing
 import pyplugin_installer
-from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsVectorLayer
+from qgis.core import QgsFeature, QgsGeometry, QgsProcessingContext, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import (
@@ -129,7 +129,7 @@ def session():
     field(dialog, "RAIN").setText("30")
     yield from run(dialog)
     values = dialog.createProcessingParameters()
-    findings["history"] = dialog.algorithm().asPythonCommand(values, dialog.processingContext())
+    findings["history"] = dialog.algorithm().asPythonCommand(values, QgsProcessingContext())
 
 
 def advance(steps):
