@@ -90,10 +90,11 @@ def test_xyz_with_gaps(tmp_path, void):
         (lines([*POINTS, (*POINTS[3][:2], 77)]), "two heights at 500035, 5999995"),
         (lines([*POINTS[:20], (1, 2, "high"), *POINTS[20:]]), "Line 21 is not x, y and a height"),
         (lines([("about", 2, 3), *POINTS]), "Line 1 is not"),
+        (lines([("#VALUE!", 2, 3), *POINTS]), "Line 1 is not"),
         (lines([*POINTS, ("nan", 2, 3)]), "Line 31 is not"),
         (lines(POINTS, '"{:,}","{:,}",{}'), "(Line 1 is not|It has no lines)"),
     ],
-    ids=["scattered", "two heights", "a word", "a first word", "no place", "thousands"],
+    ids=["scattered", "two heights", "a word", "a first word", "an error", "no place", "thousands"],
 )
 def test_xyz_that_is_no_dem(tmp_path, text, sentence):
     (tmp_path / "d.xyz").write_text(text)

@@ -31,6 +31,7 @@ _NAMES = (
     r"(point|utm)?(y|lat|latitude|n|north|northing)(coord.*)?",
     r"(point)?z|h|alt.*|height.*|elev.*|depth.*",
 )
+_REMARK = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
 _RASTER_HEADER = re.compile(r"(?i)\s*(ncols|nrows|north:|dsaa)")
 
 
@@ -75,7 +76,7 @@ def _find_form(name: str) -> _Form | None:
 
 
 def _count_numbers(line: str, delimiter: str | None, columns: tuple[int, ...]) -> int:
-    fields = [] if line.startswith("#") else _fields(line, delimiter)
+    fields = [] if _REMARK.match(line) else _fields(line, delimiter)
     return sum(bool(re.fullmatch(_NUMBER, fields[at])) for at in columns if at < len(fields))
 
 
@@ -126,7 +127,7 @@ def _points(name: str, form: _Form) -> Iterator[Array]:
 def _point(line: str, form: _Form, number: int) -> list[float]:
     """Slowly, for the pieces that hold more than numbers. Empty for a line without a point."""
     fields = _fields(line, form.delimiter)
-    if not any(fields) or line.lstrip().startswith("#"):
+    if not any(fields) or _REMARK.match(line):
         return []
     words = [fields[at] if at < len(fields) else "?" for at in form.columns]
     if _header([line], form.delimiter)[0] == form.names and not re.search(r"\d", line):
