@@ -12,7 +12,6 @@ from terrain import BOWL, UTM, grid, hills, in_chunks, on_grid, save
 
 import geoflood as gf
 from geoflood.hydrology import features
-from geoflood.io import vector
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(There is no CRS|inner void)")
 
@@ -127,7 +126,7 @@ def test_polygons_are_valid_and_cover_exactly_the_wet_cells(
     tmp_path, monkeypatch, connectivity, transform
 ):
     monkeypatch.setattr(features, "_BATCH_CORNERS", 300)
-    monkeypatch.setattr(vector, "_CSV_BATCH", 7)
+    monkeypatch.setattr(features, "_ROWS_AT_A_TIME", 7)
     heights = hills((40, 45), 2)
     heights[10:32, 12:36] = np.pad(hills((20, 22), 3), 1, constant_values=7)
     path = save(tmp_path / "d.tif", heights, transform=transform)

@@ -11,6 +11,8 @@ import xarray as xr
 
 from geoflood.api.opened import AmountOrRaster, Opened, Places, Rains
 from geoflood.api.raster import Raster, RasterLike
+from geoflood.chunks.gaps import read_surface
+from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored
 from geoflood.compass import NO_SINK, OUTLET, directions
 from geoflood.errors import GeofloodError, UsageError, warn
@@ -35,7 +37,7 @@ def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = No
     """
     model = Model(connectivity=connectivity, sea_level=sea_level)
     ground = Raster.of(dem, "dem")
-    return ground.result("filled", filling.fill(ground.cells, model), model)
+    return ground.result("filled", filling.fill(read_surface(ground.cells), model), model)
 
 
 def drop_total(
@@ -76,8 +78,7 @@ def flow_weights(
     rock = _surface(height, "height", model)
     surface, depth = _with_water(rock, water)
     given = None if sinks is None else rock.beside(sinks, "sinks")
-    meta = np.empty((0, 0), np.uint8)
-    codes = given.cells.map_blocks(_as_codes, connectivity, meta=meta) if given else None
+    codes = cellwise(_as_codes, given.cells, connectivity) if given else None
     weights = weighting.flow_weights(surface, rock.grid, model, codes)
     result = rock.result("weights", weights, model, depth, given)
     if sinks is None and rock.given.attrs.get("long_name") == RASTERS["filled"].label:
@@ -104,7 +105,7 @@ def find_sinks(
     surface = _surface(filled, "filled", model)
     ground = None if dem is None else surface.beside(dem, "dem")
     heights = ground.cells if ground else None
-    found = sinking.find_sinks(surface.cells, heights, surface.grid, model)
+    found = sinking.find_sinks(read_surface(surface.cells), heights, surface.grid, model)
     return surface.result("sinks", found.cells, model, ground)
 
 
@@ -162,9 +163,11 @@ def find_puddles(
     ground = surface.beside(dem, "dem")
     grid = surface.grid
     unit = height_unit(z_unit, ground.unit or surface.unit, grid)
-    levels, heights = stored("Reading", surface.cells), stored("Reading", ground.cells)
+    levels, heights = read_surface(surface.cells), stored("Reading", ground.cells)
     sinks = sinking.find_sinks(levels, heights, grid, model)
-    return pd.DataFrame(puddles.find_puddles(levels, heights, sinks, grid, model, unit).table)
+    return pd.DataFrame(
+        puddles.find_puddles(levels, heights, sinks, grid, model, unit).table.whole()
+    )
 
 
 def flood(
@@ -262,12 +265,10 @@ def _surface(array: RasterLike, name: str, model: Model) -> Raster:
 def _with_water(rock: Raster, water: RasterLike | float | None) -> tuple[da.Array, Raster | None]:
     if water is None:
         return rock.cells, None
-    meta = np.empty((0, 0), rock.cells.dtype)
     if isinstance(water, Real) or getattr(water, "ndim", None) == 0:
-        level = float(np.asarray(water))
-        return rock.cells.map_blocks(_add_water, level, meta=meta), None
+        return cellwise(_add_water, rock.cells, float(np.asarray(water))), None
     depth = rock.beside(water, "water")
-    return da.map_blocks(_add_water, rock.cells, depth.cells, meta=meta), depth
+    return cellwise(_add_water, rock.cells, depth.cells), depth
 
 
 def _add_water(heights: Array, water: Array | float) -> Array:

@@ -180,10 +180,8 @@ class Drainage:
         from geopandas import GeoDataFrame
 
         self._flood.stats([name])  # warns of all that makes its figures doubtful
-        features = self._flood.features(name)
-        shapes = np.concatenate(list(features.shapes()))
-        crs = self._flood.grid.projection
-        return GeoDataFrame(features.table, geometry=shapes, crs=crs, copy=True)
+        table, shapes = self._flood.features(name).whole()
+        return GeoDataFrame(table, geometry=shapes, crs=self._flood.grid.projection)
 
     def _working(self, work: Callable[[], R]) -> R:
         """Pass each warning on once, and keep it for the summaries."""

@@ -19,7 +19,9 @@ from geoflood.api.georeferencing import (
     with_georeferencing,
 )
 from geoflood.checks import LARGEST_CHUNK_SIDE
-from geoflood.chunks.layout import DEFAULT_SIDE, Layout, chunk_key, task_name
+from geoflood.chunks.layer import blank_of, chunk_array
+from geoflood.chunks.layout import DEFAULT_SIDE, Layout, task_name
+from geoflood.chunks.lazy import cellwise, with_gaps_of
 from geoflood.chunks.sweep import gathered
 from geoflood.compass import directions
 from geoflood.errors import GeofloodError
@@ -195,13 +197,20 @@ def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
         stored: da.Array = cells.rechunk((*[-1] * (cells.ndim - 2), *sides))
         if encoding is None:
             return stored
-        meta = np.empty((0,) * cells.ndim, height_type(cells.dtype))
-        decoded: da.Array = stored.map_blocks(encoding.decode, meta=meta)
-        return decoded
+        decoded = cellwise(encoding.decode, stored)
+        # Gaps hold nodata, which under another _FillValue the blanks may no longer be.
+        return (
+            decoded
+            if np.isnan(blank_of(decoded))
+            else with_gaps_of(Layout(decoded.chunks[-2:]), decoded)
+        )
     # Views, where `da.from_array` would copy and hash the whole array.
     whole = np.asarray(encoding.decode(cells) if encoding else cells)
-    layout, name = Layout.square(whole.shape[-2:], DEFAULT_SIDE), task_name("array")
-    keys = {chunk_key(name, whole.ndim, index): index for index in layout}
-    graph = {key: DataNode(key, whole[..., *layout.window(i)]) for key, i in keys.items()}
-    chunks = (*((length,) for length in whole.shape[:-2]), *layout.chunks)
-    return da.Array(graph, name, chunks, meta=whole)
+    layout = Layout.square(whole.shape[-2:], DEFAULT_SIDE)
+    return chunk_array(
+        task_name("array"),
+        layout,
+        lambda key, index: DataNode(key, whole[..., *layout.window(index)]),
+        whole.dtype,
+        bands=whole.shape[:-2],
+    )

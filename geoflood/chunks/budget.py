@@ -5,11 +5,13 @@ The figures are generous estimates. `benchmarks/memory.py` checks them on the wo
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE
+from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE, Box, Layout
+from geoflood.chunks.workspace import Cap
 from geoflood.errors import GeofloodError
 from geoflood.grid import Grid
 from geoflood.measures import Measure
@@ -23,10 +25,11 @@ LIBRARIES = 400 * MB
 GROWTH = 200 * MB
 """The part of LIBRARIES that may still be to come in a process that has imported them."""
 
+_MORE_KERNELS = 30 * MB  # to compile, once the first have been
 _MOST_STORED = 4000 * MB
 # Smaller chunks need less for each task, and larger ones less for the seams.
 _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
-_PER_CHUNK = 40_000
+_PER_CHUNK, _PER_GAP = 40_000, 10_000
 _PER_RIM_CELL = 50
 _PER_ROW = 400  # each has its own distances and areas
 _PER_SCENE = 45 * MB  # each further rain's map in the preview
@@ -45,10 +48,24 @@ class Demand:
     block_bytes: int
     """What it takes to read the input's largest block, which GDAL can only decode whole."""
     reach: tuple[int, int] = (0, 0)  # of a breach, in rows and columns
+    footprint: Sequence[Box] = ()  # boxes that hold all the data, if they are known
+    _visited: dict[int, tuple[int, int]] = field(default_factory=dict, compare=False)
+
+    def visited(self, side: int) -> tuple[int, int]:
+        """The chunks that are no gaps, and their cells."""
+        if side not in self._visited:
+            layout = Layout.square(self.shape, side)
+            gaps = layout.around(self.footprint).gaps if self.footprint else None
+            if gaps is None:
+                self._visited[side] = math.prod(layout.counts), math.prod(self.shape)
+            else:
+                cells = layout.chunks[0] @ (~gaps @ np.array(layout.chunks[1]))
+                self._visited[side] = int((~gaps).sum()), int(cells)
+        return self._visited[side]
 
     @property
     def cells(self) -> int:
-        return math.prod(self.shape)
+        return self.visited(self.settings.chunks or DEFAULT_SIDE)[1]
 
     def least_scratch(self) -> int:
         """The bytes that stores hold at their fullest on the easiest terrain."""
@@ -69,30 +86,37 @@ class Demand:
         return cost.fixed + cost.heights * self.height_bytes + cost.neighbour * neighbours
 
     def working_memory(self, side: int, threads: int) -> int:
-        """The bytes in use outside the stores."""
+        """The bytes in use outside the stores and the tables."""
         rows, columns = (min(side, length) for length in self.shape)
-        chunks = math.ceil(self.shape[0] / rows) * math.ceil(self.shape[1] / columns)
+        chunks, every = self.visited(side)[0], math.prod(-(-n // side) for n in self.shape)
+        seams = chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
+        tasks = min(threads, chunks) * max(self.per_task(side), self._breaching(rows, columns))
+        reading = _FEATURE_BATCH * self._reads_features + _PER_ROW * self.shape[0]
+        return self.libraries() + reading + tasks + seams + _PER_GAP * (every - chunks)
+
+    def per_task(self, side: int) -> int:
+        rows, columns = (min(side, length) for length in self.shape)
         needed = with_needs(self.settings.outputs, self.settings)
-        per_cell = max(self._per_cell(row.memory) for row in needed)
         # Chunks smaller than the file's blocks are joined for writing.
-        task_cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)
-        tasks = min(threads, chunks) * (task_cells * per_cell + self.block_bytes)
-        tasks = max(tasks, min(threads, chunks) * self._breaching(rows, columns))
+        cells = max((rows + 2) * (columns + 2), BLOCK_SIDE**2)
+        return cells * max(self._per_cell(row.memory) for row in needed) + self.block_bytes
+
+    def libraries(self) -> int:
+        """The bytes of those that only some outputs need."""
+        needed = with_needs(self.settings.outputs, self.settings)
         names = {name for row in needed for name in row.libraries}
-        reads_features = any(
+        names |= {"vectors"} if self._reads_features else set()
+        further_maps = len(self.settings.rain or [""]) - 1 if "pictures" in names else 0
+        return sum(LIBRARY_BYTES[name] for name in names) + _PER_SCENE * further_maps
+
+    @property
+    def _reads_features(self) -> bool:
+        return any(
             not isinstance(place, TypedBox | TypedPoint)
             for name, places in self.settings.places.items()
             for place in places
             if name != "outlets"
         )
-        libraries = sum(
-            map(LIBRARY_BYTES.__getitem__, names | {"vectors"} if reads_features else names)
-        )
-        libraries += _FEATURE_BATCH * reads_features
-        if "preview" in self.settings.outputs:
-            libraries += _PER_SCENE * (len(self.settings.rain or [""]) - 1)
-        libraries += _PER_ROW * self.shape[0]
-        return libraries + tasks + chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
 
     def _breaching(self, rows: int, columns: int) -> int:
         if not any(self.reach):
@@ -126,9 +150,16 @@ def plan(demand: Demand, room: int, side: int | None, threads: int) -> Budget | 
             spare = room - demand.working_memory(tried, count)
             if spare >= 0:
                 # Memory that a store gives back is not always returned to the system.
-                thirds = 1 if demand.settings.rain else 2  # rain's tables need room too
-                return Budget(tried, count, min(spare * thirds // 3, _MOST_STORED))
+                return Budget(tried, count, min(spare * 2 // 3, _MOST_STORED))
     return None
+
+
+def cap_of(demand: Demand, budget: Budget, memory: int) -> Cap:
+    own, usual = (
+        demand.per_task(side) for side in (budget.side, demand.settings.chunks or DEFAULT_SIDE)
+    )
+    is_firm = demand.settings.memory is not None
+    return Cap(memory, is_firm, own, demand.libraries() + _MORE_KERNELS, max(usual - own, 0))
 
 
 def too_small(demand: Demand, cap: int, taken: int, side: int | None) -> GeofloodError:

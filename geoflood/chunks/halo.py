@@ -1,16 +1,18 @@
 """Chunks with a halo of one cell from their neighbours."""
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from itertools import product
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import Task
 
+from geoflood.chunks.layer import blank_of, chunk_array, chunk_of
 from geoflood.chunks.layout import Index, Layout, task_name
+from geoflood.chunks.lazy import with_gaps_of
 from geoflood.chunks.store import release_pages
 from geoflood.grid import Array
 
@@ -19,24 +21,6 @@ WRAP = "periodic"
 # By a neighbour's step: the part of it that faces the chunk, and that part's place in the halo.
 _FACING = {-1: np.s_[-1:], 0: np.s_[:], 1: np.s_[:1]}
 _PLACE = {-1: np.s_[:1], 0: np.s_[1:-1], 1: np.s_[-1:]}
-
-
-class _WithHalo(da.Array):
-    """Each chunk is two cells higher and wider than its part of the raster."""
-
-
-def common_layout(arrays: Sequence[da.Array]) -> Layout:
-    """Kernels check no bounds, so they must never meet a chunk of another size."""
-    layout = _layout_within_halo(arrays[0])
-    if any(_layout_within_halo(array).chunks != layout.chunks for array in arrays):
-        raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
-    return layout
-
-
-def _layout_within_halo(array: da.Array) -> Layout:
-    halos = 2 * isinstance(array, _WithHalo)
-    rows, columns = (tuple(size - halos for size in sizes) for sizes in array.chunks[-2:])
-    return Layout((rows, columns))
 
 
 def map_with_halo(
@@ -53,7 +37,7 @@ def map_with_halo(
     the result's `chunks` say: dask's own trimming goes wrong with a new axis.
     """
     # A constant is padded on here, as dask's takes longer to plan than a small DEM to route.
-    step = _Step(name, function, Layout.of(array), None if beyond == WRAP else beyond)
+    step = _Step(name, function, Layout(array.chunks), None if beyond == WRAP else beyond)
     mapped: da.Array = da.map_overlap(
         step,
         array,
@@ -65,24 +49,24 @@ def map_with_halo(
         allow_rechunk=False,
         **result,
     )
-    return mapped
+    return with_gaps_of(Layout.of(array), mapped)
 
 
 def with_halo(array: da.Array, beyond: float | str) -> da.Array:
     """The padded chunks themselves, for a sweep. Far quicker to plan than a `map_overlap`."""
-    layout, name = Layout.of(array), task_name("halo")
-    graph = dict(array.__dask_graph__())
-    for row, column in layout:
+    layout = Layout.of(array)
+
+    def node(key: Any, index: Index) -> Task:
         around = {}
         for down, across in product((-1, 0, 1), repeat=2):
-            y, x = (row + down) % layout.counts[0], (column + across) % layout.counts[1]
-            if beyond == WRAP or (y, x) == (row + down, column + across):
-                around[down, across] = TaskRef((array.name, y, x))
-        key = name, row, column
-        graph[key] = Task(key, partial(_surround, beyond, list(around)), *around.values())
-    chunks = tuple(tuple(size + 2 for size in sizes) for sizes in array.chunks)
-    meta = np.empty((0, 0), array.dtype)
-    return _WithHalo(graph, name, chunks, meta=meta)  # type: ignore[no-untyped-call]
+            row, column = index[0] + down, index[1] + across
+            wrapped = row % layout.counts[0], column % layout.counts[1]
+            if beyond == WRAP or wrapped == (row, column):
+                around[down, across] = chunk_of(array, wrapped)
+        return Task(key, partial(_surround, beyond, list(around)), *around.values())
+
+    name, blank = task_name("halo"), blank_of(array)
+    return chunk_array(name, layout, node, array.dtype, needs=[array], blank=blank, halo=1)
 
 
 def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -36,6 +36,12 @@ def chunk_key(name: str, dimensions: int, index: Index) -> tuple[str | int, ...]
     return name, *[0] * (dimensions - 2), *index
 
 
+def top_layer(array: da.Array) -> object:
+    """The nodes of the last step that made the array."""
+    layer = array.__dask_graph__().layers.get(array.name)  # type: ignore[attr-defined]
+    return getattr(layer, "mapping", None)
+
+
 class Rim(NamedTuple):
     """A chunk's outermost cells, as it is stored: not by the compass."""
 
@@ -50,26 +56,50 @@ class Rim(NamedTuple):
 
 
 class Layout:
-    """The chunks along a raster's rows and columns."""
+    """The chunks along a raster's rows and columns. It iterates over all but the gaps.
 
-    def __init__(self, chunks: Chunks) -> None:
+    A gap is a chunk with no data in it or in its halo, even where the map wraps. So no water ever
+    crosses its seams, and a step can pass it over. The first chunk is never a gap.
+    """
+
+    def __init__(self, chunks: Chunks, gaps: Array | None = None) -> None:
         self.chunks = chunks
+        self.gaps = gaps if gaps is not None and gaps.any() else None  # bool, by chunk
         self.counts = len(chunks[0]), len(chunks[1])
         self.row_edges, self.column_edges = (np.cumsum((0, *sizes)) for sizes in chunks)
 
     @classmethod
     def of(cls, array: da.Array) -> "Layout":
-        return cls(array.chunks[-2:])
+        """Only geoflood's own steps know their gaps. Any other may have filled them."""
+        own: Layout | None = getattr(top_layer(array), "layout", None)
+        return own or cls(array.chunks[-2:])
 
     @classmethod
     def square(cls, shape: tuple[int, int], side: int) -> "Layout":
         return cls((cut(shape[0], side), cut(shape[1], side)))
 
     def __iter__(self) -> Iterator[Index]:
-        return product(range(self.counts[0]), range(self.counts[1]))
+        if self.gaps is None:
+            return product(range(self.counts[0]), range(self.counts[1]))
+        return (divmod(number, self.counts[1]) for number in np.flatnonzero(~self.gaps).tolist())
 
-    def __reduce__(self) -> tuple[type["Layout"], tuple[Chunks]]:
-        return Layout, (self.chunks,)
+    def __contains__(self, index: Index) -> bool:
+        return self.gaps is None or not self.gaps[index]
+
+    def __reduce__(self) -> tuple[type["Layout"], tuple[Chunks, Array | None]]:
+        return Layout, (self.chunks, self.gaps)
+
+    def around(self, boxes: Iterable[Box]) -> "Layout":
+        """The same chunks, for a raster whose data all lie in these boxes."""
+        gaps = np.ones(self.counts, np.bool_)
+        gaps[0, 0] = False
+        for box in boxes:
+            rows, columns = self._met_by(tuple(slice(s.start - 1, s.stop + 1) for s in box))
+            gaps[np.ix_(np.mod(rows, self.counts[0]), np.mod(columns, self.counts[1]))] = False
+        return Layout(self.chunks, gaps)
+
+    def size(self, index: Index) -> tuple[int, int]:
+        return self.chunks[0][index[0]], self.chunks[1][index[1]]
 
     @cached_property
     def shape(self) -> tuple[int, int]:
@@ -95,9 +125,9 @@ class Layout:
         within += x - self.column_edges[column]
         chunk = row * self.counts[1] + column
         order = np.argsort(chunk, kind="stable")
-        ends = np.bincount(chunk, minlength=self.counts[0] * self.counts[1]).cumsum()
-        held = np.split(order, ends[:-1])
-        return {i: (own, within[own].astype(np.int32)) for i, own in zip(self, held, strict=True)}
+        ends = np.bincount(chunk + 1, minlength=self.counts[0] * self.counts[1] + 1).cumsum()
+        held = {(y, x): order[slice(*ends[y * self.counts[1] + x :][:2])] for y, x in self}
+        return {index: (own, within[own].astype(np.int32)) for index, own in held.items()}
 
     def in_raster(self, index: Index, cells: Array) -> Array:
         """The numbers in the flattened raster of some cells of one chunk."""
@@ -108,11 +138,14 @@ class Layout:
 
     def touching(self, box: tuple[slice, slice]) -> Iterator[Index]:
         """The chunks that hold a cell of the box."""
+        return filter(self.__contains__, product(*self._met_by(box)))
+
+    def _met_by(self, box: tuple[slice, ...]) -> tuple[range, range]:
         rows, columns = (
             range(edges.searchsorted(span.start, "right") - 1, edges.searchsorted(span.stop))
             for edges, span in zip((self.row_edges, self.column_edges), box, strict=True)
         )
-        return product(rows, columns)
+        return rows, columns
 
     def on_border(self, index: Index) -> Array:
         """Whether each side of a chunk, in the order of `Rim`, is part of the raster's border."""

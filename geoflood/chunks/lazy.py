@@ -1,17 +1,26 @@
-"""Lazy steps in which each chunk has something of its own."""
+"""Lazy steps from chunk to chunk. Unlike dask's own, they keep the first array's gaps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import Alias, Task
 from numpy.typing import DTypeLike
 
-from geoflood.chunks.halo import common_layout
-from geoflood.chunks.layout import Index, task_name
+from geoflood.chunks.layer import Blank, blank_of, chunk_array, chunk_of
+from geoflood.chunks.layout import Box, Chunks, Index, Layout, overlap, task_name
+from geoflood.chunks.store import release_pages
 from geoflood.grid import Array
+
+
+def common_layout(arrays: Sequence[da.Array]) -> Layout:
+    """Kernels check no bounds, so they must never meet a chunk of another size."""
+    layout = Layout.of(arrays[0])
+    if any(Layout.of(array).chunks != layout.chunks for array in arrays):
+        raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
+    return layout
 
 
 def map_chunks(
@@ -20,13 +29,82 @@ def map_chunks(
     per_chunk: Mapping[Index, Any],
     *arrays: da.Array,
     dtype: DTypeLike,
+    blank: Any = None,
 ) -> da.Array:
     """`function(per_chunk[index], *chunks)`. Each task carries only its own entry."""
-    layout, name = common_layout(arrays), task_name(stage)
-    graph: dict[Any, Any] = {}
-    for array in arrays:
-        graph.update(array.__dask_graph__())
-    for index in layout:
-        chunks = (TaskRef((array.name, *index)) for array in arrays)
-        graph[name, *index] = Task((name, *index), partial(function, per_chunk[index]), *chunks)
-    return da.Array(graph, name, layout.chunks, meta=np.empty((0, 0), dtype))
+
+    def node(key: Any, index: Index) -> Task:
+        return Task(key, partial(function, per_chunk[index]), *(chunk_of(a, index) for a in arrays))
+
+    layout = common_layout(arrays)
+    return chunk_array(task_name(stage), layout, node, dtype, needs=arrays, blank=blank)
+
+
+def cellwise(function: Callable[..., Any], *operands: Any) -> da.Array:
+    """A function of single cells, such as `np.where`, on arrays and numbers."""
+    arrays = [each for each in operands if isinstance(each, da.Array)]
+
+    def with_arrays_as(stand_in: Callable[[da.Array], Any]) -> list[Any]:
+        return [stand_in(each) if isinstance(each, da.Array) else each for each in operands]
+
+    def node(key: Any, index: Index) -> Task:
+        return Task(key, function, *with_arrays_as(partial(chunk_of, index=index)))
+
+    blank = function(*with_arrays_as(lambda array: np.full((1, 1), blank_of(array))))[0, 0]
+    name, bands = task_name(function.__name__), arrays[0].shape[:-2]
+    return chunk_array(
+        name, common_layout(arrays), node, blank.dtype, needs=arrays, blank=blank, bands=bands
+    )
+
+
+def even(layout: Layout, value: np.generic) -> da.Array:
+    """One value in every cell."""
+    return chunk_array(
+        task_name("even"),
+        layout,
+        lambda key, index: Task(key, Blank(value, layout.size(index))),
+        value.dtype,
+        blank=value,
+    )
+
+
+def with_gaps_of(layout: Layout, array: da.Array) -> da.Array:
+    """The same array, but blank in the layout's gaps, and only there."""
+    if layout.gaps is None and Layout.of(array).gaps is None:
+        return array
+    return chunk_array(
+        task_name(array.name.rpartition("-")[0]),
+        layout,
+        lambda key, index: Alias(key, chunk_of(array, index).key),
+        array.dtype,
+        needs=[array],
+        blank=blank_of(array),
+        bands=array.shape[:-2],
+    )
+
+
+def rechunked(array: da.Array, chunks: Chunks) -> da.Array:
+    """Bands, if any, are in one chunk."""
+    old, blank, bands = Layout.of(array), blank_of(array), array.shape[:-2]
+    if old.chunks == chunks:
+        return array
+    new = Layout(chunks) if old.gaps is None else Layout(chunks).around(map(old.window, old))
+
+    def node(key: Any, index: Index) -> Task:
+        parts = list(old.touching(new.window(index)))
+        join = partial(_join, bands, blank, new.window(index), list(map(old.window, parts)))
+        return Task(key, join, *(chunk_of(array, part) for part in parts))
+
+    name = task_name("rechunk")
+    return chunk_array(name, new, node, array.dtype, needs=[array], blank=blank, bands=bands)
+
+
+def _join(
+    bands: tuple[int, ...], blank: Any, window: Box, boxes: list[Box], *parts: Array
+) -> Array:
+    chunk = np.full((*bands, *(span.stop - span.start for span in window)), blank)
+    for box, part in zip(boxes, parts, strict=True):
+        in_chunk, in_part = overlap(window, box)
+        chunk[..., *in_chunk] = part[..., *in_part]
+        release_pages(part)
+    return chunk

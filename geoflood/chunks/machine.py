@@ -1,5 +1,6 @@
 """The cores and the memory that this process may use, container limits included."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,12 @@ def usable_cores() -> int:
 
 def resident_memory() -> int:
     return int(psutil.Process().memory_info().rss)
+
+
+def return_free_memory() -> None:
+    """glibc keeps what was freed, for the thread that had it."""
+    with suppress(AttributeError, OSError, TypeError):  # another system
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def usable_memory() -> int:

@@ -1,7 +1,7 @@
 """The pairs of cells that touch across the seams between chunks."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,10 +13,16 @@ def across_seams(
     layout: Layout, rims: Mapping[Index, Rim], connectivity: int
 ) -> Iterator[tuple[Array, Array]]:
     """Yield the rims' values on one side and on the other, seam by seam, corners included."""
-    for near, far in (("bottom", "top"), ("right", "left")):
-        lines = _lines_of_chunks(layout, along_rows=near == "bottom")
-        for before, after in pairwise(lines):
-            one, other = _join(rims, before, near), _join(rims, after, far)
+    for near, far, (down, across) in (("bottom", "top", (1, 0)), ("right", "left", (0, 1))):
+        seams: dict[Index, list[Index]] = defaultdict(list)  # by their first chunk
+        first: dict[Index, Index] = {}
+        for y, x in layout:
+            if (y + down, x + across) in rims:
+                first[y, x] = first.get((y - across, x - down), (y, x))
+                seams[first[y, x]].append((y, x))
+        for before in seams.values():
+            one = np.concatenate([getattr(rims[index], near) for index in before])
+            other = np.concatenate([getattr(rims[y + down, x + across], far) for y, x in before])
             yield one, other
             if connectivity == 8:
                 yield one[1:], other[:-1]
@@ -25,17 +31,5 @@ def across_seams(
 
 def along_border(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
     """The rims' values on the raster's border."""
-    rows, columns = (_lines_of_chunks(layout, along_rows) for along_rows in (True, False))
-    sides = zip((rows[0], rows[-1], columns[0], columns[-1]), Rim._fields, strict=True)
-    return np.concatenate([_join(rims, line, side) for line, side in sides])
-
-
-def _lines_of_chunks(layout: Layout, along_rows: bool) -> list[list[Index]]:
-    rows, columns = map(range, layout.counts)
-    if along_rows:
-        return [[(row, column) for column in columns] for row in rows]
-    return [[(row, column) for row in rows] for column in columns]
-
-
-def _join(rims: Mapping[Index, Rim], line: list[Index], side: str) -> Array:
-    return np.concatenate([getattr(rims[index], side) for index in line])
+    sides = (zip(rims[index], layout.on_border(index), strict=True) for index in layout)
+    return np.concatenate([side for pairs in sides for side, on_border in pairs if on_border])

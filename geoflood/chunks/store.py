@@ -15,11 +15,12 @@ from typing import Any, BinaryIO
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import DataNode, Task
+from dask.task_spec import Task
 from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
-from geoflood.chunks.layout import Layout, chunk_key, task_name
+from geoflood.chunks.layer import chunk_array
+from geoflood.chunks.layout import Index, Layout, task_name
 from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError, writing
 from geoflood.grid import Array
@@ -47,7 +48,9 @@ class ChunkStore:
         self._held: dict[Key, Record] = {}
         self._folder = workspace.scratch.absolute() / f"geoflood-chunks-{uuid.uuid4().hex}"
         weakref.finalize(self, _remove_folder, self._folder, os.getpid())
-        if self.allowance is None:
+        if self.allowance:
+            self.allowance.stores[id(self)] = self
+        else:
             with writing(workspace.scratch):
                 self._folder.mkdir(parents=True)
 
@@ -62,7 +65,18 @@ class ChunkStore:
             self._held[key] = tuple(map(plain_array, arrays))
             for array in self._held[key]:
                 weakref.finalize(array, self.allowance.give_back, array.nbytes).atexit = False
-            return
+        else:
+            self._write(key, arrays)
+
+    def move_one_to_a_file(self) -> bool:
+        """Returns whether there was any record in memory."""
+        for key, record in self._held.items():
+            self._write(key, record)
+            del self._held[key]
+            return True
+        return False
+
+    def _write(self, key: Key, arrays: Record) -> None:
         with writing(f"scratch files in {self._folder.parent}"):
             if self.allowance:
                 self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -94,20 +108,22 @@ class ChunkStore:
         else:
             self._path(by).replace(self._path(key))
 
-    def node(self, name: Any, key: Key, halo: int = 0) -> DataNode | Task:
-        """A node of a dask graph for a record's first array, less its halo."""
-        chunk = StoredChunk(self, key, halo)
-        return DataNode(name, chunk()) if key in self._held else Task(name, chunk)
-
     def to_dask(
-        self, name: str, layout: Layout, dtype: DTypeLike, halo: int = 0, bands: int = 0
+        self,
+        name: str,
+        layout: Layout,
+        dtype: DTypeLike,
+        *,
+        halo: int = 0,
+        bands: tuple[int, ...] = (),
+        blank: Any = None,
     ) -> da.Array:
-        """The records' first arrays as chunks, which are 2-D unless they have `bands`."""
-        name = task_name(name)
-        chunks = ((bands,), *layout.chunks) if bands else layout.chunks
-        keys = {chunk_key(name, len(chunks), index): index for index in layout}
-        graph = {key: self.node(key, index, halo) for key, index in keys.items()}
-        return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), dtype))
+        """The records' first arrays as chunks, less their halo."""
+
+        def node(key: Any, index: Index) -> Task:
+            return Task(key, StoredChunk(self, index, halo))
+
+        return chunk_array(task_name(name), layout, node, dtype, bands=bands, blank=blank)
 
     def _path(self, key: Key) -> Path:
         return self._folder / "_".join(map(str, key))

@@ -6,7 +6,7 @@ shared results go to a store first, and each subgraph reads them from there.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from dask._task_spec import convert_legacy_graph
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.typing import Key
 
+from geoflood.chunks.layer import Blank, ChunkLayer
 from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.tasks import Progress, run_tasks
 
@@ -28,17 +29,13 @@ class Subgraphs:
     """The graph of some arrays, ready to give the subgraph behind each group of `wanted` keys."""
 
     def __init__(self, arrays: Iterable[da.Array], wanted: Sequence[Sequence[Key]]) -> None:
-        self._graph: Graph = {}
-        for array in arrays:
-            self._graph.update(array.__dask_graph__())
+        layers = {k: v for array in arrays for k, v in _layers(array).items()}
+        self._graph = _Nodes(layers.values())
         # Only this process can fetch what `persist()` left on a cluster.
-        if futures := [key for key, node in self._graph.items() if _is_future(node)]:
-            self._graph |= {key: Task(key, self._graph[key].result) for key in futures}
+        if futures := [key for key, node in self._graph.foreign.items() if _is_future(node)]:
+            self._graph |= {key: Task(key, self._graph.foreign[key].result) for key in futures}
             self._store(futures, lambda tasks, _: {n: task() for n, task in tasks.items()})
-        self._graph = convert_legacy_graph(self._graph)
         order = self._trace([key for keys in wanted for key in keys])
-        for key in order:
-            self._graph[key] = _for_sweep(self._graph[key])
         for wave in self._shared(order, wanted):
             self._store(wave)
 
@@ -67,7 +64,7 @@ class Subgraphs:
         shared = set()
         for key in reversed(order):
             mine = users.pop(key)
-            if len(mine) > 1 and not is_free(self._graph[key]):
+            if len(mine) > 1 and not _is_free(self._graph[key]):
                 shared.add(key)
                 mine = {key}
             for need in self._graph[key].dependencies:
@@ -88,8 +85,38 @@ class Subgraphs:
         tasks = {n: partial(_keep, store, n, self.cut([key]), key) for n, key in enumerate(keys)}
         for number, others in run(tasks, Progress("Reading", len(keys))).items():
             key = keys[number]
-            node = DataNode(key, others[0]) if others else store.node(key, (number,))
+            node = DataNode(key, others[0]) if others else Task(key, StoredChunk(store, (number,)))
             self._graph[key] = _for_sweep(node)
+
+
+class _Nodes(Graph):
+    """The nodes of some layers, each made fit for a sweep when it is first looked up."""
+
+    def __init__(self, layers: Iterable[Mapping[Any, Any]]) -> None:
+        self._own: dict[str, ChunkLayer] = {}
+        self.foreign: Graph = {}
+        for layer in layers:
+            if isinstance(layer, ChunkLayer):
+                self._own[layer.name] = layer
+            else:
+                self.foreign.update(layer.items())
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self._layer_of(key)
+
+    def __missing__(self, key: Any) -> Any:
+        converted = convert_legacy_graph({key: self._layer_of(key)[key]}, self)
+        node = self[key] = _for_sweep(converted[key])
+        return node
+
+    def _layer_of(self, key: Any) -> Mapping[Any, Any]:
+        name = key[0] if isinstance(key, tuple) and key and isinstance(key[0], str) else ""
+        return self._own.get(name, self.foreign)
+
+
+def _layers(array: da.Array) -> dict[str, Mapping[Any, Any]]:
+    layers = array.__dask_graph__().layers  # type: ignore[attr-defined]
+    return {name: getattr(layer, "mapping", layer) for name, layer in layers.items()}
 
 
 def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
@@ -105,22 +132,27 @@ def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
     return [values[key] for key in keys]
 
 
-def is_free(node: Any) -> bool:
+def costs_nothing(array: da.Array) -> bool:
+    return all(_is_free(node) for layer in _layers(array).values() for node in layer.values())
+
+
+def _is_free(node: Any) -> bool:
     """Whether a node only names data that exists already."""
     is_name = isinstance(node, Alias | DataNode) or not dask.core.istask(node)
-    return (is_name and not _is_future(node)) or _is_stored(node)
+    return (is_name and not _is_future(node)) or _is_made_by(node, StoredChunk, Blank)
 
 
 def _is_future(node: Any) -> bool:
     return isinstance(node, TaskRef) and hasattr(node, "result")
 
 
-def _is_stored(node: Any) -> bool:
-    return isinstance(node, Task) and isinstance(node.func, StoredChunk)
+def _is_made_by(node: Any, *kinds: type) -> bool:
+    return isinstance(node, Task) and isinstance(node.func, kinds)
 
 
 def _for_sweep(node: Any) -> Any:
-    return Task(node.key, replace(node.func, in_sweep=True)) if _is_stored(node) else node
+    is_stored = _is_made_by(node, StoredChunk)
+    return Task(node.key, replace(node.func, in_sweep=True)) if is_stored else node
 
 
 def _keep(store: ChunkStore, number: int, subgraph: Graph, key: Key) -> list[Any]:

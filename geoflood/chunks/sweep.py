@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import common_layout
+from geoflood.chunks.layer import blank_of
 from geoflood.chunks.layout import Index, Layout, chunk_key
+from geoflood.chunks.lazy import common_layout
 from geoflood.chunks.store import ChunkStore
-from geoflood.chunks.subgraphs import Graph, Subgraphs, evaluate, is_free
+from geoflood.chunks.subgraphs import Graph, Subgraphs, costs_nothing, evaluate
 from geoflood.chunks.tasks import Progress, run_tasks, stream_tasks
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array
@@ -27,7 +28,8 @@ def sweep(
 ) -> dict[Index, R]:
     """Call `task(index, *chunks)` for each chunk, or for those of `per_chunk` with its entry last.
 
-    A task puts large results into a store, and returns only what is the size of a seam.
+    The first array's gaps are passed over. A task puts large results into a store, and returns
+    only what is the size of a seam.
     """
     tasks = dict(_tasks(task, arrays, per_chunk))
     return run_tasks(tasks, Progress(stage, len(tasks)))
@@ -42,22 +44,24 @@ def stream(
 ) -> None:
     """A sweep whose results are as large as chunks. This process consumes them in order."""
     chunk_bytes = sum(int(math.prod(array.chunksize)) * array.itemsize for array in arrays)
-    progress = Progress(stage, arrays[0].npartitions if per_chunk is None else len(per_chunk))
+    progress = Progress(stage, len(list(Layout.of(arrays[0]) if per_chunk is None else per_chunk)))
     stream_tasks(_tasks(task, arrays, per_chunk), progress, chunk_bytes, consume)
 
 
 def stored(stage: str, array: da.Array) -> da.Array:
     """The same 2-D array, computed once so that it costs nothing to read again."""
-    if all(map(is_free, array.__dask_graph__().values())):
+    if costs_nothing(array):
         return array
     store = ChunkStore()
     sweep(stage, store.put, array)
-    return store.to_dask("stored", Layout.of(array), array.dtype)
+    return store.to_dask("stored", Layout.of(array), array.dtype, blank=blank_of(array))
 
 
 def gathered(array: da.Array, stage: str = "Gathering") -> Array:
     """The whole array in memory."""
     layout, whole = Layout.of(array), np.empty(array.shape, array.dtype)
+    if layout.gaps is not None:
+        whole.fill(blank_of(array))
 
     def place(index: Index, chunk: Array) -> None:
         whole[..., *layout.window(index)] = chunk
@@ -68,7 +72,7 @@ def gathered(array: da.Array, stage: str = "Gathering") -> Array:
 
 def sampled(array: da.Array, cells: Array) -> Array:
     """The values of some cells, which go by their numbers in the flattened raster."""
-    shared, values = Layout.of(array).share_cells(cells), np.empty(cells.size, array.dtype)
+    shared, values = Layout.of(array).share_cells(cells), np.full(cells.size, blank_of(array))
     wanted = {index: within for index, (_, within) in shared.items() if within.size}
     for index, found in sweep("Looking up cells", _take, array, per_chunk=wanted).items():
         values[shared[index][0]] = found

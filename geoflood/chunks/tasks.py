@@ -2,15 +2,17 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
+from dask import threaded
 from dask.task_spec import Task
 
 from geoflood.chunks.layout import task_name
-from geoflood.chunks.workspace import current_workspace, is_local
+from geoflood.chunks.workspace import current_workspace, is_local, working_in
 from geoflood.errors import GeofloodError
 
 K = TypeVar("K")
@@ -55,12 +57,13 @@ def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K,
 
 
 def stream_tasks(
-    tasks: Tasks[K, R], progress: Progress, result_bytes: int, consume: Callable[[K, R], None]
+    tasks: Tasks[K, R], progress: Progress, result_bytes: int, consume: Callable[[K, R], object]
 ) -> None:
     """Hand the results to `consume`, in order and one at a time, while holding only a few."""
     workspace = current_workspace()
     if is_local(workspace.get):
-        run_tasks(dict.fromkeys(range(progress.total or 0), _Relay(tasks, consume)), progress)
+        relay = _Relay(tasks, consume, workspace.threads + 1)
+        run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress)
         return
     at_once = max(workspace.threads, workspace.in_transit // result_bytes)
     while batch := dict(islice(tasks, at_once)):
@@ -68,26 +71,55 @@ def stream_tasks(
             consume(key, result)
 
 
-class _Relay(Generic[K, R]):
-    """Each call runs the next task, and consumes its result after that of the task before."""
+def stream_here(tasks: Sequence[Callable[[], R]], stage: str, consume: Callable[[R], object]) -> None:
+    """The same on this process's threads, for tasks that read its tables."""
+    workspace = current_workspace()
+    with working_in(workspace if is_local(workspace.get) else replace(workspace, get=threaded.get)):
+        stream_tasks(enumerate(tasks), Progress(stage, len(tasks)), 0, lambda _, r: consume(r))
 
-    def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], None]) -> None:
-        self._tasks, self._consume = tasks, consume
-        self._taking = threading.Lock()
-        self._latest = threading.Event()
-        self._latest.set()
+
+class _Relay(Generic[K, R]):
+    """Each call runs the next task, and consumes whatever results are then due.
+
+    A thread whose result is not yet due goes on, until `ahead` tasks are under way or waiting.
+    """
+
+    def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], object], ahead: int) -> None:
+        self._tasks, self._consume, self._ahead = tasks, consume, ahead
+        self._changed = threading.Condition()
+        self._waiting: dict[int, tuple[K, R]] = {}
+        self._taken = self._consumed = 0
+        self._failed = False
 
     def __call__(self) -> None:
-        with self._taking:
-            key, task = next(self._tasks)
-            before, done = self._latest, threading.Event()
-            self._latest = done
         try:
-            result = task()
-            before.wait()
-            self._consume(key, result)
-        finally:
-            done.set()
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._failed or self._taken < self._consumed + self._ahead
+                )
+                if self._failed:
+                    return
+                number, (key, task) = self._taken, next(self._tasks)
+                self._taken += 1
+            self._waiting[number] = key, task()
+            while self._consume_one():
+                pass
+        except BaseException:
+            with self._changed:
+                self._failed = True
+                self._changed.notify_all()
+            raise
+
+    def _consume_one(self) -> bool:
+        with self._changed:
+            due = self._waiting.pop(self._consumed, None)
+        if due is None:
+            return False
+        self._consume(*due)
+        with self._changed:
+            self._consumed += 1
+            self._changed.notify_all()
+        return True
 
 
 def _run_on_cluster(client: Any, graph: dict[Any, Task], progress: Progress) -> Any:

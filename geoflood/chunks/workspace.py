@@ -10,7 +10,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import dask
 import dask.local
@@ -26,25 +27,50 @@ _LIBRARY_ALLOWANCE = 256 * 2**20
 
 
 class Allowance:
-    """The bytes that stores may still keep in memory."""
+    """The bytes that stores may keep in memory."""
 
     def __init__(self, size: int) -> None:
-        self._left = size
+        self._size, self.taken = size, 0
         # Re-entrant, since the garbage collector may give back in the middle of a take.
         self._lock = threading.RLock()
+        self.stores: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+    @property
+    def left(self) -> int:
+        return self._size - self.taken
 
     def take(self, size: int) -> bool:
         with self._lock:
-            granted = size <= self._left
-            self._left -= size * granted
+            granted = size <= self.left
+            self.taken += size * granted
             return granted
 
     def give_back(self, size: int) -> None:
         with self._lock:
-            self._left += size
+            self.taken -= size
+
+    def lower_to(self, size: int) -> None:
+        """The oldest stores move what is too much into files."""
+        self._size = min(size, self._size)
+        for store in list(self.stores.values()):
+            while self.left < 0 and store.move_one_to_a_file():
+                pass
 
 
-@dataclass(frozen=True)
+class Cap(NamedTuple):
+    """A job's limit, and what must fit under it beside the tables and the stored chunks."""
+
+    memory: int
+    is_firm: bool  # whether the user gave it
+    per_thread: int
+    libraries: int  # those that may still be loaded
+    rerun: int  # what the larger chunks of a run with more memory would add
+
+    def beside(self, threads: int) -> int:
+        return self.libraries + threads * self.per_thread
+
+
+@dataclass
 class Workspace:
     get: Callable[..., Any]  # a dask scheduler's `get`
     threads: int
@@ -53,6 +79,7 @@ class Workspace:
     report: Report = lambda stage, done, total: None
     in_transit: int = _LIBRARY_ALLOWANCE
     """The bytes of results that other processes may send here at once."""
+    cap: Cap | None = None
 
     @property
     def client(self) -> Any:

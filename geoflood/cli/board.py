@@ -57,7 +57,7 @@ class Board:
     def ending(self) -> str:
         cells = da.from_array(self._heights, chunks=-1)
         flood = Flood(Input(cells, self._grid, self._unit or "m"), Model(sea_level=self._sea_level))
-        table = flood.puddles.table
+        table = flood.puddles.table.whole()
         count = table["id"].size
         lines = [self._draw(self._steps[-1])]
         lines.append(

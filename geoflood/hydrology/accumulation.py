@@ -15,6 +15,7 @@ import numpy as np
 
 from geoflood.chunks.halo import beside, with_halo
 from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.lazy import even
 from geoflood.chunks.settle import Exchange, Mail, settle
 from geoflood.chunks.store import ChunkStore, Record
 from geoflood.chunks.sweep import sweep
@@ -59,11 +60,10 @@ def accumulate(
     chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), exits.closed)
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
-    even = partial(da.full, layout.shape, chunks=layout.chunks)
-    surface = even(np.float32(1)) if surface is None else surface
+    surface = even(layout, np.float32(1)) if surface is None else surface
     arrays = (
         weights,
-        even(runoff) if isinstance(runoff, float) else runoff,
+        even(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
         with_halo(surface, np.nan),
         *exits.arrays,
     )

@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.pits import Pits
@@ -61,21 +61,22 @@ def find_cascade(
     depth: da.Array, sinks: da.Array, puddles: Puddles, pits: Pits, grid: Grid
 ) -> Cascade:
     """Does its work when called. `sinks` are those of the filled surface."""
-    wet = depth > 0
+    wet = cellwise(np.greater, depth, 0)
     to_the_shore = stopped_at(wet, sinks)
-    wet_labels = pits.ways.labels * wet
+    wet_labels = cellwise(np.multiply, pits.ways.labels, wet)
     counts = {index: labels.size for index, labels in pits.of_label.items()}
     ways = Ways("Linking puddles", to_the_shore, grid, wet_labels, counts)
     pit_of_label = ways.carry_up(pits.of_label)
 
-    inland = np.flatnonzero(~puddles.is_sea)
-    shared = ways.layout.share_cells(puddles.spill_cells[inland])
+    _, volumes, spill_cells, is_sea = puddles.figures
+    inland = np.flatnonzero(~is_sea)
+    shared = ways.layout.share_cells(spill_cells[inland])
     spills = {index: (inland[which], cells) for index, (which, cells) in shared.items()}
     labels = sweep("Leaving puddles", _at_spills, ways.labels, per_chunk=spills)
-    entries = np.full(puddles.volumes.size + 1, pits.puddles.size - 1, np.int32)
+    entries = np.full(puddles.total + 1, pits.puddles.size - 1, np.int32)
     for index, (spilling, _) in spills.items():
         entries[spilling] = pit_of_label[index][labels[index]]
-    volumes = np.append(np.where(puddles.is_sea, 0, puddles.volumes), 0)
+    volumes = np.append(np.where(is_sea, 0, volumes), 0)
     return Cascade(pits, ways, spills, entries, pits.puddles[entries].astype(np.uint32), volumes)
 
 

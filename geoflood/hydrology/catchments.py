@@ -6,9 +6,8 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, mark_sides
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.sweep import sampled, sweep
-from geoflood.compass import NO_SINK
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.cascade import Cascade
@@ -50,26 +49,27 @@ def of_mouths(network: Network) -> Targets:
 
 def of_reaches(network: Network, sinks: da.Array) -> Targets:
     own, table = network.painted(network.ids), network.table
-    cells = first_on_the_way("reaches", sinks, network.sinks != NO_SINK, own, network.grid)
+    cells = first_on_the_way("reaches", sinks, network.is_stream, own, network.grid)
     return Targets(cells, table["id"], table["next_id"], network.last_cells)
 
 
 def of_gauges(gauges: Gauges, sinks: da.Array, grid: Grid) -> Targets:
     marked = _marked(gauges.cells, gauges.ids, sinks)
-    cells = first_on_the_way("gauges", sinks, marked > 0, marked, grid)
+    cells = first_on_the_way("gauges", sinks, cellwise(np.greater, marked, 0), marked, grid)
     below = gauges.cells + grid.steps_by_code()[sampled(sinks, gauges.cells)] @ (grid.shape[1], 1)
     next_ids = np.where(below == gauges.cells, 0, sampled(cells, below))
     return Targets(cells, gauges.ids, next_ids.astype(np.int64), gauges.cells)
 
 
 def of_puddles(puddles: Puddles, cascade: Cascade) -> Targets:
-    inland = ~puddles.is_sea[puddles.kept]
-    kept, ids, pits = puddles.kept[inland], puddles.table["id"][inland], cascade.pits
+    inland = ~puddles.figures.is_sea[puddles.kept]
+    kept, pits = puddles.kept[inland], cascade.pits
+    ids = kept + np.int64(1)
     first_ids = cascade.first_among(kept, ids)
     of_pit = first_ids.astype(np.int32)[pits.puddles]
     of_label = {index: of_pit[pit] for index, pit in pits.of_label.items()}
     cells = map_chunks("catchments", np.take, of_label, pits.ways.labels, dtype=np.int32)
-    return Targets(cells, ids, first_ids[cascade.down[kept]], puddles.spill_cells[kept])
+    return Targets(cells, ids, first_ids[cascade.down[kept]], puddles.figures.spill_cells[kept])
 
 
 def measure_catchments(targets: Targets, grid: Grid) -> Catchments:

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.halo import beside
+from geoflood.chunks.lazy import cellwise
 from geoflood.grid import Array
 
 DRAIN, LOWEST_EDGE = 1, 2
@@ -22,10 +23,15 @@ class Exits(NamedTuple):
         return [] if self.outlets is None else [self.outlets]
 
     def stopped(self, weights: da.Array) -> da.Array:
-        return weights if self.outlets is None else weights * (self.outlets == 0)
+        return weights if self.outlets is None else cellwise(_stopped, weights, self.outlets)
 
 
 OPEN_EDGE = Exits()
+
+
+def _stopped(weights: Array, outlets: Array) -> Array:
+    stopped: Array = weights * (outlets == 0)
+    return stopped
 
 
 def on_the_edge(padded: Array, offsets: Array) -> Array:

@@ -2,26 +2,72 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import starmap
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from geoflood.chunks.layout import Index
+from geoflood.chunks.room import make_room
 from geoflood.grid import Array
+from geoflood.hydrology.ragged import Ragged
 
 Columns = dict[str, Array]
 
-_POINTS_AT_A_TIME = 25_000
+_ROWS_AT_A_TIME = 10_000
 # So many corners are handled at a time, which bounds both memory and the wait for Ctrl-C.
-_BATCH_CORNERS = 400_000
+_BATCH_CORNERS = 250_000
 _CORNERS_A_ROW = 15  # what a row costs besides its corners
+_BYTES_A_CORNER = 300
+
+
+class Rows(NamedTuple):
+    """A table that is made a part at a time."""
+
+    size: int
+    part: Callable[[slice], Columns]
+
+    @classmethod
+    def of(cls, table: Columns) -> "Rows":
+        return cls(table["id"].size, partial(_part, table))
+
+    def spans(self) -> list[slice]:
+        """Parts of a handy size. An empty table has one."""
+        starts = range(0, max(self.size, 1), _ROWS_AT_A_TIME)
+        return [slice(start, min(start + _ROWS_AT_A_TIME, self.size)) for start in starts]
+
+    def whole(self) -> Columns:
+        return _stacked(list(map(self.part, self.spans())))
+
+    def with_columns(self, more: Columns) -> "Rows":
+        return Rows(self.size, partial(_widened, self.part, more))
+
+
+Batch = tuple[Columns, Ragged]
 
 
 class Features(NamedTuple):
-    table: Columns
-    shapes: Callable[[], Iterator[Array]]
-    """Gives the rows' geometries, a batch at a time. An empty table has one batch."""
+    """A layer. Any thread may make its batches, of which there is at least one."""
+
+    table: Rows  # which may have further rows, with no shape
+    batches: list[Callable[[], Batch]]
+
+    def whole(self) -> tuple[Columns, Array]:
+        """The table, and shapely's geometries."""
+        made = [(rows, shapes.to_shapely()) for rows, shapes in (make() for make in self.batches)]
+        return _stacked([rows for rows, _ in made]), np.concatenate([shapes for _, shapes in made])
+
+
+def _part(table: Columns, rows: slice) -> Columns:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def _widened(part: Callable[[slice], Columns], more: Columns, rows: slice) -> Columns:
+    return part(rows) | _part(more, rows)
+
+
+def _stacked(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 class Shapes(NamedTuple):
@@ -53,27 +99,35 @@ def _as_text(numbers: Array) -> Array:
 
 
 def in_batches(
-    make: Callable[[slice, list[Index]], Array], corners: Array, rows: Mapping[Index, Array]
-) -> Callable[[], Iterator[Array]]:
-    """For `Features.shapes`. `make` takes some rows, and the chunks that have a part of them."""
-    batch_of_row = np.cumsum(corners + _CORNERS_A_ROW) // _BATCH_CORNERS
-    chunks_of_batch = defaultdict(list)
+    table: Rows,
+    shapes: Callable[[slice, list[Index]], Ragged],
+    corners: Array,
+    rows: Mapping[Index, Array],
+) -> Features:
+    """`shapes` takes some rows, and the chunks that have a part of them. `corners` is by row."""
+    largest = int(corners.max(initial=0))
+    make_room(f"a shape of {largest:,} corners", largest * _BYTES_A_CORNER)
+    so_far = np.cumsum(corners + _CORNERS_A_ROW)
+    limits = np.arange(_BATCH_CORNERS, so_far.max(initial=0), _BATCH_CORNERS)
+    edges = np.unique([0, *so_far.searchsorted(limits), table.size])
+    chunks = defaultdict(list)
     for index, own in rows.items():
-        for batch in np.unique(batch_of_row[own]).tolist():
-            chunks_of_batch[batch].append(index)
-    batches = [
-        (slice(*batch_of_row.searchsorted((batch, batch + 1))), chunks)
-        for batch, chunks in sorted(chunks_of_batch.items())
-    ]
-    return lambda: starmap(make, batches) if batches else iter([np.empty(0, object)])
+        for batch in np.unique(edges.searchsorted(own, "right") - 1).tolist():
+            chunks[batch].append(index)
+
+    def make(batch: int) -> Batch:
+        span = slice(*edges[batch : batch + 2].tolist()) if table.size else slice(0, 0)
+        return table.part(span), shapes(span, chunks[batch])
+
+    return Features(table, [partial(make, batch) for batch in range(max(edges.size - 1, 1))])
 
 
-def points(table: Columns, x: str, y: str) -> Features:
+def points(table: Rows, x: str, y: str) -> Features:
     """The rows that have a place in these columns."""
-    import shapely
 
-    has_place = ~np.isnan(table[x])
-    placed = table if has_place.all() else {k: column[has_place] for k, column in table.items()}
-    cuts = range(_POINTS_AT_A_TIME, placed[x].size, _POINTS_AT_A_TIME)
-    xs, ys = np.split(placed[x], cuts), np.split(placed[y], cuts)
-    return Features(placed, lambda: map(shapely.points, xs, ys))
+    def make(span: slice) -> Batch:
+        rows = table.part(span)
+        placed = {name: column[~np.isnan(rows[x])] for name, column in rows.items()}
+        return placed, Ragged(np.column_stack((placed[x], placed[y])))
+
+    return Features(table, [partial(make, span) for span in table.spans()])

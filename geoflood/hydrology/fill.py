@@ -32,9 +32,11 @@ class _Summary(NamedTuple):
 
 
 def fill(heights: da.Array, routing: Routing, exits: Exits = OPEN_EDGE) -> da.Array:
-    """The level of each cell once rain has filled every hollow. Does its work when called."""
+    """The level of each cell once rain has filled every hollow. Does its work when called.
+
+    The heights are read twice, and so should be stored.
+    """
     sea = sea_height(routing.sea_level, heights.dtype)
-    heights = stored("Reading", heights)
     if routing.sea_level is not None and exits.outlets is not None:
         # Drains keep the land behind a dike below the sea, so that stands on the edge alone.
         heights, sea = _with_sea_on_the_edge(heights, exits.outlets, routing, sea), np.nan

@@ -11,6 +11,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.lazy import cellwise
 from geoflood.compass import NO_SINK
 from geoflood.figures import inland_volume
 from geoflood.grid import Array
@@ -18,12 +19,13 @@ from geoflood.heights import METRES_PER_UNIT, sea_height
 from geoflood.hydrology import indices, leaks
 from geoflood.hydrology.accumulation import Accumulation, accumulate
 from geoflood.hydrology.catchments import Catchments, measure_catchments, with_gauges
-from geoflood.hydrology.features import Columns, Features, points
+from geoflood.hydrology.features import Features, Rows, points
 from geoflood.hydrology.ground.corrections import Ground
 from geoflood.hydrology.ground.voids import Voids, find_voids
 from geoflood.hydrology.groundwork import Groundwork, once
 from geoflood.hydrology.puddles import Puddles
 from geoflood.hydrology.rain import Rains, let_it_rain, rain_columns, rain_flow
+from geoflood.hydrology.sea import on_land
 from geoflood.hydrology.streams import Network
 from geoflood.hydrology.survey import water_stats
 from geoflood.hydrology.thumbnail import (
@@ -112,7 +114,10 @@ class Flood(Groundwork):
         if self._has_plain_accumulation("cells"):
             return self.accumulation.cells
         ways = Ways("Following the runoff", self.edge_sinks.cells, self.grid)
-        return ways.carry_down("Summing the runoff", (~da.isnan(self.heights)).astype(float))
+        return ways.carry_down(
+            "Summing the runoff",
+            on_land(cellwise(np.isfinite, self.heights), np.ones(self.grid.shape[0])),
+        )
 
     def _has_plain_accumulation(self, units: str) -> bool:
         usual = not any(map(self.model.has, ("boundary", "route_flats", "runoff", "sea_level")))
@@ -150,20 +155,21 @@ class Flood(Groundwork):
         return self.all_puddles
 
     @once
-    def _puddle_table(self) -> Columns:
+    def _puddle_table(self) -> Rows:
         if not self.model.rain:
             return self.puddles.table
         rains, areas = self.rain_depth, self.land_areas
-        return self.puddles.table | rain_columns(
-            self.terrain, rains, areas, areas * self.runoff_factor
+        giving = (
+            cellwise(np.multiply, areas, self.runoff_factor) if self.model.has("runoff") else None
         )
+        return self.puddles.table.with_columns(rain_columns(self.terrain, rains, areas, giving))
 
     @once
     def puddles_layer(self) -> Features:
         from geoflood.hydrology.outlines import outlines
 
-        ids = self.puddles.ids(self.depth, self.model.connectivity)
-        return outlines("Tracing puddles", self._puddle_table, ids, self.grid)
+        ids, cells = self.puddles.kept + 1, self.puddles.ids(self.depth, self.model.connectivity)
+        return outlines("Tracing puddles", self._puddle_table, ids, cells, self.grid)
 
     @once
     def spill_points_layer(self) -> Features:
@@ -192,15 +198,20 @@ class Flood(Groundwork):
             else found
         )
 
+    @property
+    def _catchment_table(self) -> Rows:
+        return Rows.of(self.catchments.table)
+
     @once
     def catchments_layer(self) -> Features:
         from geoflood.hydrology.outlines import outlines
 
-        return outlines("Tracing catchments", self.catchments.table, self.targets.cells, self.grid)
+        table, targets = self._catchment_table, self.targets
+        return outlines("Tracing catchments", table, targets.ids, targets.cells, self.grid)
 
     @once
     def outlets_layer(self) -> Features:
-        return points(self.catchments.table, "outlet_x", "outlet_y")
+        return points(self._catchment_table, "outlet_x", "outlet_y")
 
     @once
     def whole_catchments_layer(self) -> Features:
@@ -233,7 +244,7 @@ class Flood(Groundwork):
                 flow_weights(self.filled, grid, own, self.edge_sinks.cells)
             )
             if model.sea_level is not None:
-                weights = weights * self.land  # what reaches the sea has left
+                weights = cellwise(np.multiply, weights, self.land)  # what reaches the sea has left
             water = accumulate(weights, grid, own, 1.0, self.filled)
         metres = METRES_PER_UNIT[self.unit_for_ratios]
         return indices.wetness(water.cells, self.filled, self.land, grid, own, metres)
@@ -259,7 +270,7 @@ class Flood(Groundwork):
 
     @once
     def _stream_scene(self) -> Scene:
-        orders = self.streams.painted(self.streams.orders).astype(np.float32)
+        orders = cellwise(np.float32, self.streams.painted(self.streams.orders))
         return Scene(self._thumbnail(self.depth, orders), inland_volume(self._water))
 
     @once
@@ -275,7 +286,7 @@ class Flood(Groundwork):
     def _thumbnail(self, depth: da.Array, flow: da.Array) -> Thumbnail:
         """The sea has heights, but neither depth nor flow."""
         if self.sea:
-            depth, flow = (da.where(self.land, a, a.dtype.type(np.nan)) for a in (depth, flow))
+            depth, flow = (cellwise(np.where, self.land, each, np.nan) for each in (depth, flow))
         return thumbnail(self.heights, depth, flow)
 
     @once
@@ -293,5 +304,4 @@ class Flood(Groundwork):
     def _with_nodata(self, cells: da.Array, nodata: int) -> da.Array:
         if self.survey.valid_cells == cells.size:
             return cells
-        masked: da.Array = da.where(da.isnan(self.heights), cells.dtype.type(nodata), cells)
-        return masked
+        return cellwise(np.where, cellwise(np.isnan, self.heights), nodata, cells)

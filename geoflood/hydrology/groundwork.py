@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.lazy import cellwise, with_gaps_of
 from geoflood.chunks.sweep import stored
 from geoflood.errors import warn
 from geoflood.heights import METRES_PER_UNIT, height_unit
@@ -102,9 +104,7 @@ class Groundwork:
 
     @once
     def depth(self) -> da.Array:
-        meta = np.empty((0, 0), self.heights.dtype)
-        depth: da.Array = da.map_blocks(water_depth, self.filled, self.heights, meta=meta)
-        return depth
+        return cellwise(water_depth, self.filled, self.heights)
 
     @once
     def sinks(self) -> Sinks:
@@ -140,10 +140,7 @@ class Groundwork:
 
     @once
     def land(self) -> da.Array:
-        if self.sea:
-            return self.sea.land
-        land: da.Array = ~da.isnan(self.heights)
-        return land
+        return self.sea.land if self.sea else cellwise(np.isfinite, self.heights)
 
     @once
     def land_areas(self) -> da.Array:
@@ -158,11 +155,16 @@ class Groundwork:
             else ending_at_the_coast(sinks, self.land, self.grid)
         )
 
+    def _beside(self, name: str) -> Input:
+        """A further raster, which is not read in the DEM's gaps."""
+        raster = self._rasters[name]
+        return raster._replace(cells=with_gaps_of(Layout.of(self.heights), raster.cells))
+
     @once
     def runoff(self) -> Amount:
         if "runoff" not in self._rasters:
             return 1.0 if self.model.runoff is None else float(self.model.runoff)
-        cells = stored("Reading the runoff", self._rasters["runoff"].cells)
+        cells = stored("Reading the runoff", self._beside("runoff").cells)
         for clause in undeclared_nodata(cells, self._rasters["runoff"].encoding).values():
             warn(f"In the runoff, {clause} summed; {_DECLARE_IT}")
         return cells
@@ -176,8 +178,8 @@ class Groundwork:
     def net_rains(self) -> dict[str, Amount]:
         """The millimetres that run off, by label."""
         amounts = self.model.amounts | {
-            name: read_millimetres(name, raster)
-            for name, raster in self._rasters.items()
+            name: read_millimetres(name, self._beside(name))
+            for name in self._rasters
             if name != "runoff"
         }
         rains = {label: amounts[f"rain {label}"] for label in self.model.rain}
@@ -185,7 +187,7 @@ class Groundwork:
 
     @once
     def litres(self) -> dict[str, da.Array]:
-        return {label: self.land_areas * net for label, net in self.net_rains.items()}
+        return {k: cellwise(np.multiply, self.land_areas, net) for k, net in self.net_rains.items()}
 
     @once
     def cascade(self) -> Cascade:

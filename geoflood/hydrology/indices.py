@@ -6,8 +6,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Layout
-from geoflood.chunks.lazy import map_chunks
-from geoflood.compass import NO_SINK
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.exits import Exits
 from geoflood.hydrology.fill import water_depth
@@ -23,15 +22,12 @@ def height_above_drainage(
     filled: da.Array, sinks: da.Array, network: Network, sea: float, exits: Exits
 ) -> da.Array:
     """`sea` is its level, or NaN. With one, a way that meets no stream or drain ends in it."""
-    is_stream = network.sinks != NO_SINK
-    ends = filled.dtype.type(sea)
+    is_stream, ends = network.is_stream, filled.dtype.type(sea)
     if exits.outlets is not None:
-        ends = da.where(exits.outlets > 0, filled.dtype.type(np.nan), ends)
-    levels = da.where(is_stream, filled, ends)
+        ends = cellwise(np.where, exits.outlets, filled.dtype.type(np.nan), ends)
+    levels = cellwise(np.where, is_stream, filled, ends)
     drainage = first_on_the_way("the drainage", sinks, is_stream, levels, network.grid)
-    meta = np.empty((0, 0), filled.dtype)
-    hand: da.Array = da.map_blocks(water_depth, filled, drainage, meta=meta)
-    return hand
+    return cellwise(water_depth, filled, drainage)
 
 
 def wetness(

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index
+from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.errors import GeofloodError, warn
 from geoflood.grid import Array
@@ -31,8 +32,7 @@ def checked_amounts(name: str, cells: da.Array) -> da.Array:
             f"The {name} raster holds {least:g}, but under rain no value may be negative; if that "
             "stands for nodata, declare it with `rio edit-info --nodata`."
         )
-    amounts: da.Array = cells.map_blocks(_zero_for_nodata, meta=np.empty((0, 0)))
-    return amounts
+    return cellwise(_zero_for_nodata, cells)
 
 
 def net_rain(rain: Amount, loss: Amount) -> Amount:

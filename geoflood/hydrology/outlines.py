@@ -1,6 +1,7 @@
 """The outlines of puddles and catchments: traced chunk by chunk, and joined at the seams.
 
-Until they are joined, corners are whole numbers of cells, so that the pieces meet exactly.
+Until they are joined, corners are whole numbers of cells, so that the pieces meet exactly. Rings
+and polygons are put into GEOS's normal order, which does not depend on the chunks.
 """
 
 from functools import partial
@@ -12,30 +13,33 @@ import shapely
 
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore
-from geoflood.chunks.sweep import sweep
+from geoflood.chunks.sweep import stream
 from geoflood.grid import Array, Grid
-from geoflood.hydrology.features import Columns, Features, in_batches
+from geoflood.hydrology.features import Features, Rows, in_batches
+from geoflood.hydrology.ragged import Ragged, starts_of
 from geoflood.kernels import forest
 from geoflood.kernels.regions import label_regions
 from geoflood.kernels.rings import trace_rings
 
 
-def outlines(stage: str, table: Columns, ids: da.Array, grid: Grid) -> Features:
-    """The table, with a valid multipolygon for each row. `ids` is int32, with 0 for none."""
-    store, corners, rows = ChunkStore(), np.zeros(table["id"].size, np.int64), {}
-    for index, (owners, counts) in sweep(
-        stage, partial(_trace, store, Layout.of(ids)), ids
-    ).items():
-        rows[index] = table["id"].searchsorted(owners)
-        np.add.at(corners, rows[index], counts)
-    return Features(table, in_batches(partial(_assemble, store, table["id"], grid), corners, rows))
+def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
+    """A valid multipolygon for each row. The int32 `cells` hold the rows' rising `ids`, or 0."""
+    store, corners, rows = ChunkStore(), np.zeros(ids.size, np.int32), {}
+
+    def count(index: Index, pieces: tuple[Array, Array]) -> None:
+        rows[index] = ids.searchsorted(pieces[0].astype(ids.dtype)).astype(np.int32)
+        np.add.at(corners, rows[index], pieces[1])
+
+    stream(stage, partial(_trace, store, Layout.of(cells)), cells, consume=count)
+    return in_batches(table, partial(_assemble, store, ids, grid), corners, rows)
 
 
 def with_those_above(own: Features, down: Array, grid: Grid) -> Features:
     """Each row's outline joined with those of all rows upstream. `down` is as in `forest`."""
-    wholes = shapely.transform(
-        np.concatenate(list(own.shapes())), lambda xy: np.rint(grid.place_of(*xy.T)[::-1]).T
-    )
+    table, shapes = own.whole()
+    if not shapes.size:
+        return own
+    wholes = shapely.transform(shapes, lambda xy: np.rint(grid.place_of(*xy.T)[::-1]).T)
     above: list[list[int]] = [[] for _ in down]
     for row in forest.upstream_first(down).tolist():
         if above[row]:
@@ -45,71 +49,82 @@ def with_those_above(own: Features, down: Array, grid: Grid) -> Features:
                 shapely.polygons(_straightened(rings), indices=owners)
             )
         above[down[row]].append(row)
-    return Features(own.table, lambda: iter([_placed(wholes, grid)]))
-
-
-def _assemble(store: ChunkStore, ids: Array, grid: Grid, rows: slice, chunks: list[Index]) -> Array:
-    pieces = [_load(store, index, ids[rows]) for index in chunks]
-    owners, shapes = _join(*map(np.concatenate, zip(*pieces, strict=True)))
-    del pieces  # each step copies, and one lake may have millions of corners
-    shapes = shapely.multipolygons(shapes, indices=owners)
-    return _placed(shapes, grid)
-
-
-def _placed(shapes: Array, grid: Grid) -> Array:
-    placed: Array = shapely.transform(
-        shapely.normalize(shapes), lambda xy: np.column_stack(grid.position(*xy.T[::-1]))
+    return Features(
+        own.table, [lambda: (table, _placed(Ragged.of_shapely(shapely.normalize(wholes)), grid))]
     )
-    return placed
 
 
 def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple[Array, Array]:
     """Store the chunk's pieces in the order of their ids. Returns those, and the corner counts."""
     # Cells that touch only at a corner are separate pieces, or a ring would touch itself.
-    pieces, count = label_regions(ids, 4)
-    if not count:
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    corners, ring_starts, piece_of_ring = trace_rings(pieces)
+    corners, ring_starts, piece_of_ring = trace_rings(label_regions(ids, 4)[0])
     left, top = corners[ring_starts[:-1]].T  # a ring starts at a corner of one of its piece's cells
-    id_of_ring = ids[top, left]
-
-    order = np.lexsort((piece_of_ring, id_of_ring))  # stable, so each shell stays first
-    lengths, old_starts = np.diff(ring_starts)[order], ring_starts[order]
-    ring_starts = np.concatenate(([0], np.cumsum(lengths)))
-    moves = np.repeat(old_starts - ring_starts[:-1], lengths)
+    id_of_ring, is_hole = ids[top, left], np.ones(top.size, np.bool_)
+    is_hole[np.unique(piece_of_ring, return_index=True)[1]] = False
     y, x = layout.window(index)
-    corners = corners.take(moves + np.arange(moves.size), axis=0)
-    corners += np.array([x.start, y.start], np.int32)
-    polygon_starts = np.flatnonzero(np.diff(piece_of_ring[order], prepend=0, append=0))
-    owners = id_of_ring[order[polygon_starts[:-1]]]
-    on_edge = np.isin(corners[:, 0], (x.start, x.stop)) | np.isin(corners[:, 1], (y.start, y.stop))
-    on_seam = np.logical_or.reduceat(on_edge, ring_starts[polygon_starts[:-1]])
-    store.put(index, owners, on_seam, polygon_starts, ring_starts, corners)
-    return owners, np.diff(ring_starts[polygon_starts])
+    rings = _turned_round(Ragged(corners, (ring_starts,)))
+    rings.corners[:] += np.array([x.start, y.start], np.int32)
+
+    order = _in_normal_order(rings, np.arange(top.size), is_hole, piece_of_ring, id_of_ring)
+    corners, (ring_starts,) = rings.take(order)
+    polygon_starts = np.flatnonzero(np.append(~is_hole[order], True))
+    owners, firsts = id_of_ring[order[polygon_starts[:-1]]], ring_starts[polygon_starts]
+    bounds = Ragged(corners, (firsts,)).bounds()
+    on_seam = (bounds == (x.start, x.stop, y.start, y.stop)).any(axis=1)
+    store.put(index, owners, on_seam, corners, ring_starts, polygon_starts)
+    return owners, np.diff(firsts).astype(np.int32)
 
 
-def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Array]:
-    owners, on_seam, polygon_starts, ring_starts, corners = store.get(index, mapped=True)
-    start, stop = owners.searchsorted((ids[0], ids[-1] + 1))
-    polygon_starts = polygon_starts[start : stop + 1]
-    ring_starts = ring_starts[polygon_starts[0] : polygon_starts[-1] + 1]
-    polygons = shapely.from_ragged_array(
-        shapely.GeometryType.POLYGON,
-        corners[ring_starts[0] : ring_starts[-1]].astype(np.float64),
-        (ring_starts - ring_starts[0], polygon_starts - polygon_starts[0]),
-    )
-    return ids.searchsorted(owners[start:stop]), on_seam[start:stop].copy(), polygons
+def _turned_round(rings: Ragged) -> Ragged:
+    """Each ring backwards, from its corner with the least x and then the least y."""
+    corners, (starts,) = rings
+    lengths, firsts = np.diff(starts), starts[:-1]
+    ranks = (corners[:, 0].astype(np.int64) << 16 | corners[:, 1]) << 32 | np.arange(len(corners))
+    least = np.minimum.reduceat(ranks, firsts) & 0xFFFFFFFF
+    taken = np.repeat(least + firsts, lengths) - np.arange(len(corners))
+    taken += np.repeat(lengths - 1, lengths) * (taken < np.repeat(firsts, lengths))
+    return Ragged(corners.take(taken, axis=0), (starts,))
 
 
-def _join(rows: Array, on_seam: Array, polygons: Array) -> tuple[Array, Array]:
-    """Merge each row's pieces on the seams. Returns rows and polygons, sorted by row."""
-    seam = np.flatnonzero(on_seam)
-    seam = seam[np.argsort(rows[seam], kind="stable")]
-    starts = np.flatnonzero(np.diff(rows[seam], prepend=-1))
-    merged, of_group = _merge(polygons[seam], starts)
-    rows = np.concatenate((rows[~on_seam], rows[seam[starts]][of_group]))
-    order = np.argsort(rows, kind="stable")
-    return rows[order], np.concatenate((polygons[~on_seam], merged))[order]
+def _in_normal_order(shapes: Ragged, rings: Array, *groups: Array) -> Array:
+    """By the groups, the last first. Within them the longest ring leads, and then the last."""
+    starts = shapes.starts[0]
+    x, y = shapes.corners[starts[rings]].T
+    return np.lexsort((-y, -x, starts[rings] - starts[rings + 1], *groups))
+
+
+def _assemble(
+    store: ChunkStore, ids: Array, grid: Grid, rows: slice, chunks: list[Index]
+) -> Ragged:
+    if not chunks:
+        return Ragged.none(3)
+    *flags, loaded = zip(*(_load(store, index, ids[rows]) for index in chunks), strict=True)
+    (owners, on_seam), pieces = map(np.concatenate, flags), Ragged.joined(loaded)
+    del loaded  # each step copies, and one lake may have millions of corners
+    chosen, seam = np.flatnonzero(~on_seam), np.flatnonzero(on_seam)
+    if seam.size:
+        seam = seam[np.argsort(owners[seam], kind="stable")]
+        starts = np.flatnonzero(np.diff(owners[seam], prepend=-1))
+        merged, of_group = _merge(pieces.take(seam).to_shapely(), starts)
+        pieces = Ragged.joined([pieces, Ragged.of_shapely(shapely.normalize(merged))])
+        chosen = np.append(chosen, owners.size + np.arange(merged.size))
+        owners = np.append(owners, owners[seam[starts]][of_group])
+    chosen = chosen[_in_normal_order(pieces, pieces.starts[1][chosen], owners[chosen])]
+    corners, levels = pieces.take(chosen)
+    return _placed(Ragged(corners, (*levels, starts_of(np.bincount(owners[chosen])))), grid)
+
+
+def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ragged]:
+    """The pieces with these ids: their rows among them, which lie on a seam, and the polygons."""
+    owners, on_seam, corners, *starts = store.get(index, mapped=True)
+    first, last = owners.searchsorted(np.array([ids[0], ids[-1] + 1], owners.dtype))
+    corners, levels = Ragged(corners, tuple(starts)).part(first, last)
+    rows = ids.searchsorted(owners[first:last])
+    return rows, on_seam[first:last].copy(), Ragged(corners.copy(), levels)
+
+
+def _placed(shapes: Ragged, grid: Grid) -> Ragged:
+    return Ragged(np.column_stack(grid.position(*shapes.corners.T[::-1])), shapes.starts)
 
 
 def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
@@ -117,8 +132,6 @@ def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
 
     A piece's holes touch no seam, so they sit out the union, which they would make very costly.
     """
-    if not pieces.size:
-        return pieces, starts
     rings, piece_of_ring = shapely.get_rings(pieces, return_index=True)
     is_shell = np.diff(piece_of_ring, prepend=-1) > 0
     solids = shapely.polygons(rings[is_shell])

@@ -58,7 +58,7 @@ def find_pits(
     labelled = {index: (parts.rim, parts.floors.size) for index, parts in chunks.items()}
     regions = join_regions(layout, labelled, connectivity)
 
-    in_puddle = np.full(regions.total + 1, puddles.volumes.size, np.int32)
+    in_puddle = np.full(regions.total + 1, puddles.total, np.int32)
     floors, of_end = np.zeros(regions.total + 1, heights.dtype), {}
     for index, pits in regions.of_part.items():
         _, in_puddle[pits], floors[pits] = chunks.pop(index)

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.cascade import Cascade
@@ -79,16 +79,19 @@ def rain_flow(terrain: Terrain, litres: da.Array, standing: Standing) -> da.Arra
     """The m³ that pass each cell outside the puddles."""
     rain = terrain.cascade.pits.ways.carry_down("Following the rain", litres)
     overflow = terrain.cascade.overflow_passing(standing.inflows)
-    arrays, meta = (rain, overflow, terrain.heights, terrain.filled), np.empty((0, 0), np.float32)
-    flow: da.Array = da.map_blocks(_flow_on_land, *arrays, meta=meta)
-    return flow
+    return cellwise(_flow_on_land, rain, overflow, terrain.heights, terrain.filled)
 
 
-def rain_columns(terrain: Terrain, rains: Rains, areas: da.Array, giving: da.Array) -> Columns:
-    """What the puddle table gains. `giving` is the cells' areas times their runoff."""
+def rain_columns(
+    terrain: Terrain, rains: Rains, areas: da.Array, giving: da.Array | None
+) -> Columns:
+    """What the puddle table gains. `giving` is the cells' areas times their runoff, if any."""
     cascade, kept = terrain.cascade, terrain.puddles.kept
-    upstream = cascade.inflows(cascade.pits.collect("Measuring catchments", areas), all_full=True)
-    own_areas = cascade.by_puddle(cascade.pits.collect("Measuring runoff", giving))
+    by_pit = cascade.pits.collect("Measuring catchments", areas)
+    upstream = cascade.inflows(by_pit, all_full=True)
+    if giving is not None:
+        by_pit = cascade.pits.collect("Measuring runoff", giving)
+    own_areas = cascade.by_puddle(by_pit)
     columns = {
         "upstream_m2": upstream[kept],
         "rain_to_fill_mm": 1000 * rain_to_fill(cascade.down, cascade.volumes, own_areas)[kept],
@@ -99,10 +102,10 @@ def rain_columns(terrain: Terrain, rains: Rains, areas: da.Array, giving: da.Arr
         columns[f"inflow_{label}_m3"], columns[f"water_{label}_m3"] = inflows, water
         columns[f"overflow_{label}_m3"] = inflows - water
         columns[f"max_depth_{label}"] = standing.deepest[kept].astype(np.float64)
-    is_sea = terrain.puddles.is_sea[kept]
+    is_sea = terrain.puddles.figures.is_sea[kept]
     for column in columns.values():
         column[is_sea] = np.nan
-    ids = np.where(is_sea, 0, terrain.puddles.table["id"])
+    ids = np.where(is_sea, 0, kept + np.int64(1))
     return {"spills_to": cascade.first_among(kept, ids)[cascade.down[kept]], **columns}
 
 
@@ -110,7 +113,7 @@ def _turn_into_levels(terrain: Terrain, water: dict[str, Array], wanted: Array) 
     """Replace each rain's m³ by levels, for the pits of the wanted puddles. Pits may be many."""
     surfaces, pits = (terrain.heights, terrain.filled), terrain.cascade.pits
     batches = hollows_in_batches(
-        *surfaces, pits, wanted, terrain.puddles.levels, terrain.grid, terrain.connectivity
+        *surfaces, pits, wanted, terrain.puddles.figures.levels, terrain.grid, terrain.connectivity
     )
     for members, hollows in batches:
         for by_pit in water.values():
@@ -128,7 +131,7 @@ def _standing(
     arrays, dtype = (pits.ways.labels, terrain.heights, terrain.filled), terrain.heights.dtype
     depth = map_chunks("rain depth", _depth, by_label, *arrays, dtype=dtype)
 
-    brims = np.append(terrain.puddles.levels, 0).astype(dtype)[pits.puddles]
+    brims = np.append(terrain.puddles.figures.levels, 0).astype(dtype)[pits.puddles]
     deepest, every_pit = np.zeros(inflows.size, dtype), np.arange(levels.size, dtype=np.int32)
     np.maximum.at(deepest, pits.puddles, standing_depth(every_pit, levels, pits.floors, brims))
     areas = layout.share_rows(terrain.grid.cell_areas())

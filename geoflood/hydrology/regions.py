@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from geoflood.chunks.gaps import gap_groups
 from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.seams import across_seams
 from geoflood.grid import Array
@@ -26,13 +27,24 @@ def join_regions(
         rims[index] = Rim(*(np.where(side, side + np.int64(parts - 1), -1) for side in rim))
         spans[index] = slice(parts, parts + count)
         parts += count
-    pairs = [np.empty((2, 0), np.int64)]
+    pairs = [_across_gaps(layout, rims)]
     for one, other in across_seams(layout, rims, connectivity):
         changes = (np.diff(one, prepend=-1) | np.diff(other, prepend=-1)) != 0
         pairs.append(np.stack((one, other))[:, changes & (one >= 0) & (other >= 0)])
     regions, total = connected_sets(parts, *np.concatenate(pairs, axis=1))
     of_part = {index: regions[span] for index, span in spans.items()}
     return Regions(of_part, total)
+
+
+def _across_gaps(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
+    """A region of nodata takes in each gap that it touches. Returns (2, pairs) parts."""
+    groups, first, pairs = np.pad(gap_groups(layout), 1), {}, []  # type: ignore[var-annotated]
+    for (y, x), rim in rims.items():
+        facing = groups[y, x + 1], groups[y + 2, x + 1], groups[y + 1, x], groups[y + 1, x + 2]
+        for side, group in zip(rim, facing, strict=True):
+            if group and side[0] >= 0:
+                pairs.append((side[0], first.setdefault(group, side[0])))
+    return np.array(pairs, np.int64).reshape(-1, 2).T
 
 
 class RimParts(NamedTuple):

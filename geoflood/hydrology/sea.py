@@ -9,7 +9,7 @@ import numpy as np
 
 from geoflood.chunks.halo import neighbours, with_halo
 from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.compass import NO_SINK, OUTLET
@@ -19,6 +19,7 @@ from geoflood.hydrology.exits import on_the_edge
 from geoflood.hydrology.puddles import label_puddles
 from geoflood.hydrology.regions import Least, RimParts, least_in_regions
 from geoflood.hydrology.sinks import Sinks
+from geoflood.hydrology.ways import stopped_at
 
 
 class Sea(NamedTuple):
@@ -45,7 +46,9 @@ def on_land(land: da.Array, by_row: Array) -> da.Array:
 def ending_at_the_coast(sinks: da.Array, land: da.Array, grid: Grid) -> da.Array:
     """The sinks, with outlets in the sea and where they point into it. Works when called."""
     offsets = dict.fromkeys(Layout.of(sinks), grid.offsets(8))
-    ended = map_chunks("coast", _end, offsets, sinks, with_halo(land, False), dtype=np.uint8)
+    ended = map_chunks(
+        "coast", _end, offsets, sinks, with_halo(land, False), dtype=np.uint8, blank=NO_SINK
+    )
     return stored("Following the coast", ended)
 
 
@@ -95,13 +98,12 @@ def with_the_shore_as_outlets(
     offsets = dict.fromkeys(Layout.of(depth), grid.offsets(connectivity))
     wet_edge = map_chunks("shore", _wet_edge, offsets, with_halo(depth, np.nan), dtype=np.bool_)
     shore = stored("Finding the shore", wet_edge)
-    runs_inland = shore & (sinks.cells != OUTLET)
-    if any(sweep("Checking the shore", _any, runs_inland).values()):
+    if any(sweep("Checking the shore", _runs_inland, shore, sinks.cells).values()):
         warn(
             "The sea runs into a drain, and so stands below --sea-level but for the map's edge; "
             "close the gap in the dike with --walls, or leave that drain out."
         )
-    return Sinks(sinks.cells * ~shore, da.where(shore, np.int32(-1), sinks.steps))
+    return Sinks(stopped_at(shore, sinks.cells), cellwise(np.where, shore, -1, sinks.steps))
 
 
 def _wet_edge(offsets: Array, depth: Array) -> Array:
@@ -109,5 +111,5 @@ def _wet_edge(offsets: Array, depth: Array) -> Array:
     return wet_edge
 
 
-def _any(_: Index, chunk: Array) -> bool:
-    return bool(chunk.any())
+def _runs_inland(_: Index, shore: Array, sinks: Array) -> bool:
+    return bool((sinks[shore] != OUTLET).any())

@@ -10,8 +10,8 @@ from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.settle import Exchange, Mail, settle
 from geoflood.chunks.store import ChunkStore, Record
-from geoflood.chunks.sweep import stored, sweep
-from geoflood.compass import OUTLET
+from geoflood.chunks.sweep import sweep
+from geoflood.compass import NO_SINK, OUTLET
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.exits import OPEN_EDGE, Exits
 from geoflood.hydrology.weights import around_cells, beyond_border
@@ -32,8 +32,7 @@ def find_sinks(
     routing: Routing,
     exits: Exits = OPEN_EDGE,
 ) -> Sinks:
-    """Does its work when called."""
-    surface = stored("Reading", surface)
+    """Does its work when called. The surface should be stored."""
     layout = Layout.of(surface)
     around = around_cells(surface, grid, routing)
     padded = with_halo(surface, beyond_border(routing))
@@ -49,7 +48,7 @@ def find_sinks(
     beds = padded if ground is None else with_halo(ground, np.nan)
     arrays = steepest.to_dask("steepest", layout, np.uint8), padded, with_halo(steps, 0), beds
     sweep("Finding sinks", partial(_finish, sinks, around), *arrays)
-    return Sinks(sinks.to_dask("sinks", layout, np.uint8), steps)
+    return Sinks(sinks.to_dask("sinks", layout, np.uint8, blank=NO_SINK), steps)
 
 
 def _start(

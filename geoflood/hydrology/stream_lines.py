@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import shapely
 
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout
@@ -11,7 +10,8 @@ from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.compass import NO_SINK
 from geoflood.grid import Array
-from geoflood.hydrology.features import Features, in_batches
+from geoflood.hydrology.features import Features, Rows, in_batches
+from geoflood.hydrology.ragged import Ragged, starts_of
 from geoflood.hydrology.streams import Network
 from geoflood.kernels.reaches import trace_stretches
 
@@ -22,9 +22,8 @@ def stream_lines(network: Network) -> Features:
     sweep("Drawing streams", trace, with_halo(network.sinks, NO_SINK))
     corners = network.cell_counts + (network.end_cells != network.last_cells)
     rows = {index: ids[ids > 0] - 1 for index, ids in network.ids.items()}
-    return Features(
-        network.table, in_batches(partial(_lines, network, store, corners), corners, rows)
-    )
+    lines = partial(_lines, network, store, corners)
+    return in_batches(Rows.of(network.table), lines, corners, rows)
 
 
 def _trace(store: ChunkStore, steps: Array, index: Index, sinks: Array) -> None:
@@ -33,8 +32,8 @@ def _trace(store: ChunkStore, steps: Array, index: Index, sinks: Array) -> None:
 
 def _lines(
     network: Network, store: ChunkStore, corners: Array, wanted: slice, chunks: list[Index]
-) -> Array:
-    layout, line_starts = Layout.of(network.sinks), np.append(0, np.cumsum(corners[wanted]))
+) -> Ragged:
+    layout, line_starts = Layout.of(network.sinks), starts_of(corners[wanted])
     line_cells = np.empty(line_starts[-1], np.int64)
     line_cells[line_starts[1:] - 1] = network.end_cells[wanted]
     for index in chunks:
@@ -45,8 +44,4 @@ def _lines(
         places = line_starts[rows[chosen] - wanted.start] + network.offsets[index][chosen]
         own = cells[np.repeat(starts[chosen], counts) + within]
         line_cells[np.repeat(places, counts) + within] = layout.in_raster(index, own)
-    centres = np.column_stack(network.grid.centres(line_cells))
-    lines: Array = shapely.from_ragged_array(
-        shapely.GeometryType.LINESTRING, centres, (line_starts,)
-    )
-    return lines
+    return Ragged(np.column_stack(network.grid.centres(line_cells)), (line_starts,))

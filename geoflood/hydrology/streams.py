@@ -13,7 +13,7 @@ import numpy as np
 
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.compass import NO_SINK
@@ -66,6 +66,10 @@ class Network:
             "highest_order": max(int(orders.max(initial=0)) for orders in self.orders.values()),
         }
 
+    @property
+    def is_stream(self) -> da.Array:
+        return cellwise(np.not_equal, self.sinks, NO_SINK)
+
     def painted(self, by_stretch: dict[Index, Array]) -> da.Array:
         """Each stream cell with its stretch's value, and 0 elsewhere. Lazy."""
         paint, dtype = partial(_paint, self.grid.steps_by_code()), by_stretch[0, 0].dtype
@@ -81,7 +85,7 @@ def find_network(
     sweep(
         "Finding streams", partial(_keep_streams, store, square_metres), sinks, is_stream, drained
     )
-    stream_sinks = store.to_dask("streams", layout, np.uint8)
+    stream_sinks = store.to_dask("streams", layout, np.uint8, blank=NO_SINK)
     measure = partial(_measure, store, layout, grid.steps_by_code())
     lengths = layout.share_rows(grid.step_lengths())
     chunks = sweep(
@@ -97,7 +101,7 @@ def find_network(
         grid,
         ways,
         stream_sinks,
-        drained * square_metres,
+        cellwise(np.multiply, drained, square_metres),
         table,
         *by_reach,
         mouths,
@@ -119,9 +123,9 @@ def _drained(
     are_equal = np.ptp(areas) == 0
     unit = float(areas[0]) if are_equal else 1.0  # counts of cells are exact
     drained = upstream(areas / unit)
-    if not least.in_cells:
-        return drained, unit, drained >= least.amount * (1 - _ROUNDING) / unit
-    return drained, unit, (drained if are_equal else upstream(np.ones(areas.size))) >= least.amount
+    counted = upstream(np.ones(areas.size)) if least.in_cells and not are_equal else drained
+    limit = least.amount if least.in_cells else least.amount * (1 - _ROUNDING) / unit
+    return drained, unit, cellwise(np.greater_equal, counted, limit)
 
 
 def _keep_streams(store: ChunkStore, unit: float, index: Index, *chunks: Array) -> None:

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.sweep import gathered, sweep
+from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.features import Columns
 from geoflood.options import Model
@@ -44,9 +44,19 @@ class Preview(NamedTuple):
     model: Model
 
 
-def sampled_for_picture(what: str, cells: da.Array) -> Array:
-    step = math.ceil(max(cells.shape) / LONGEST_SIDE)
-    return gathered(cells[::step, ::step], f"Drawing {what}")
+def sampled_for_picture(what: str, ids: da.Array) -> Array:
+    layout = Layout.of(ids)
+    step = math.ceil(max(layout.shape) / LONGEST_SIDE)
+    small = np.zeros([math.ceil(length / step) for length in layout.shape], ids.dtype)
+    for index, part in sweep(f"Drawing {what}", partial(_sample, layout, step), ids).items():
+        top, left = (math.ceil(span.start / step) for span in layout.window(index))
+        small[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return small
+
+
+def _sample(layout: Layout, step: int, index: Index, chunk: Array) -> Array:
+    rows, columns = layout.window(index)
+    return chunk[-rows.start % step :: step, -columns.start % step :: step].copy()
 
 
 def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:
@@ -74,7 +84,7 @@ def _reduce(
         rivers = np.fmax.reduceat(rivers, starts, axis)
     small = np.full((3, *rivers.shape), np.nan, heights.dtype)
     small[2] = rivers
-    sampled = np.s_[skips[0] :: step, skips[1] :: step]
-    small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = heights[sampled], depth[sampled]
+    sampled = [_sample(layout, step, index, each) for each in (heights, depth)]
+    small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = sampled
     extremes = [float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers, -accumulation)]
     return small, extremes

@@ -5,6 +5,7 @@ ends or crosses a seam, and the small forest of those crossings is solved once. 
 "Parallel non-divergent flow accumulation for trillion cell digital elevation models".
 """
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, mark_sides
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
@@ -57,8 +58,8 @@ class Ways:
         layout = self.layout = Layout.of(sinks)
         self._sinks, self._link = sinks, partial(_link, layout, grid.steps_by_code())
         if ends is None or counts is None:
-            counts = {(y, x): layout.chunks[0][y] * layout.chunks[1][x] for y, x in layout}
-            ends = sinks.map_blocks(_cell_numbers, meta=np.empty((0, 0), np.int32))
+            counts = {index: math.prod(layout.size(index)) for index in layout}
+            ends = cellwise(_cell_numbers, sinks)
         store = ChunkStore()
         chunks = sweep(stage, partial(_label, store, self._link), sinks, ends, per_chunk=counts)
         self.labels = store.to_dask("ways", layout, np.int32)
@@ -119,8 +120,7 @@ class Ways:
 
 
 def stopped_at(stops: da.Array, sinks: da.Array) -> da.Array:
-    stopped: da.Array = sinks * ~stops  # an OUTLET is 0
-    return stopped
+    return cellwise(np.multiply, sinks, cellwise(np.invert, stops))  # an OUTLET is 0
 
 
 def first_on_the_way(

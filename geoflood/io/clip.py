@@ -1,11 +1,14 @@
 """The cells whose centres lie in the user's area, as runs along the rows."""
 
+from functools import partial
 from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
+from dask.task_spec import Task
 
-from geoflood.chunks.layout import Box, Layout
+from geoflood.chunks.layer import chunk_array
+from geoflood.chunks.layout import BLOCK_SIDE, Box, Layout, task_name
 from geoflood.chunks.lazy import map_chunks
 from geoflood.errors import GeofloodError
 from geoflood.grid import Array, Grid
@@ -46,6 +49,13 @@ class Runs(NamedTuple):
         rows = slice(int(self.rows[0]), int(self.rows[-1]) + 1)
         return rows, slice(int(self.starts.min()), int(self.stops.max()))
 
+    @property
+    def footprint(self) -> list[Box]:
+        """Boxes that hold them, a band of rows each."""
+        firsts = np.flatnonzero(np.diff(self.rows // BLOCK_SIDE, prepend=-1))[1:]
+        bands = zip(*(np.split(each, firsts) for each in self), strict=True)
+        return [Runs(*band).box for band in bands]
+
     def within(self, box: Box) -> "Runs":
         """Counted from the box's corner."""
         rows, columns = box
@@ -60,8 +70,14 @@ class Runs(NamedTuple):
         """The cells of the window with NaN for those that are cut away, and which those are."""
         layout = Layout.of(cells)
         own = {index: self.within(layout.window(index)) for index in layout}
-        blank = da.empty(layout.shape, np.bool_, chunks=layout.chunks)
-        outside = map_chunks("outside", _outside, own, blank, dtype=np.bool_)
+        outside = chunk_array(
+            task_name("outside"),
+            Layout(layout.chunks),
+            lambda key, i: Task(
+                key, partial(_outside, self.within(layout.window(i)), layout.size(i))
+            ),
+            np.bool_,
+        )
         return map_chunks("clip", _clipped, own, cells, dtype=cells.dtype), outside
 
 
@@ -83,8 +99,8 @@ def _cross(segments: Array, grid: Grid, shift: float) -> Array:
     return runs[runs[:, 1] < runs[:, 2]].astype(np.int64)
 
 
-def _outside(runs: Runs, like: Array) -> Array:
-    changes = np.zeros((like.shape[0], like.shape[1] + 1), np.int32)
+def _outside(runs: Runs, shape: tuple[int, ...]) -> Array:
+    changes = np.zeros((shape[0], shape[1] + 1), np.int32)
     np.add.at(changes, (runs.rows, runs.starts), 1)
     np.add.at(changes, (runs.rows, runs.stops), -1)
     outside: Array = changes.cumsum(axis=1, dtype=np.int32)[:, :-1] == 0
@@ -92,4 +108,4 @@ def _outside(runs: Runs, like: Array) -> Array:
 
 
 def _clipped(runs: Runs, cells: Array) -> Array:
-    return np.where(_outside(runs, cells), cells.dtype.type(np.nan), cells)
+    return np.where(_outside(runs, cells.shape), cells.dtype.type(np.nan), cells)

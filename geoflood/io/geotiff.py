@@ -2,7 +2,7 @@
 
 A task compresses its chunk, and halves it for as many overviews as it still fills whole blocks of.
 What is left of the chunks makes a small raster, which is written in the same way. One writer, in
-this process, has the file.
+this process, has the file. A chunk with no data gets no blocks, which GDAL reads as nodata.
 """
 
 import math
@@ -14,7 +14,9 @@ from typing import BinaryIO, NamedTuple
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.layout import BLOCK_SIDE, Index, Layout
+from geoflood.chunks.layer import blank_of
+from geoflood.chunks.layout import BLOCK_SIDE, Index, Layout, cut
+from geoflood.chunks.lazy import rechunked, with_gaps_of
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
 from geoflood.errors import writing
@@ -29,6 +31,8 @@ def write_geotiff(
     array: da.Array, grid: Grid, form: Format, path: Path, name: str
 ) -> list[Statistics]:
     """Write a 2-D array, or one with bands in front. `name` is what messages call the file."""
+    if not _is_nodata(np.asarray(blank_of(array)), form.nodata):
+        array = with_gaps_of(Layout(array.chunks[-2:]), array)
     images = [Image.empty(math.prod(array.shape[:-2]), grid.shape)]
     while form.resampling and max(images[-1].shape) > BLOCK_SIDE:
         rows, columns = (math.ceil(length / 2) for length in images[-1].shape)
@@ -61,13 +65,14 @@ class _Encoder:
         bands = list(chunk.reshape(-1, *chunk.shape[-2:]))
         full = self.levels.start == 0
         statistics = [Statistics.of(band, form.nodata, form.ranked) for band in bands if full]
+        numbers = [n for n, band in enumerate(bands) if not _is_nodata(band, form.nodata)]
         for halvings, level in enumerate(self.levels):
             top, left = (span.start >> halvings for span in self.layout.window(index))
             corners = (range(0, length, BLOCK_SIDE) for length in bands[0].shape)
-            for (number, band), y, x in product(enumerate(bands), *corners):
+            for number, y, x in product(numbers, *corners):
                 key = level, number, (top + y) // BLOCK_SIDE, (left + x) // BLOCK_SIDE
-                cells = band[y : y + BLOCK_SIDE, x : x + BLOCK_SIDE]
-                blocks[key] = encode_block(cells, form.compress, form.predicts(band.dtype))
+                cells = bands[number][y : y + BLOCK_SIDE, x : x + BLOCK_SIDE]
+                blocks[key] = encode_block(cells, form.compress, form.predicts(cells.dtype))
             if form.resampling and (self.rest or level < self.levels[-1]):
                 bands = [halve(band, form.resampling) for band in bands]
         if self.rest:
@@ -93,10 +98,12 @@ class _Writer:
         stream(stage, encoder, array, consume=self._append)
         if rest:
             rows, columns = (tuple(math.ceil(n / 2**count) for n in ns) for ns in layout.chunks)
-            halved, bands = Layout((rows, columns)), len(self.statistics)
-            smaller = rest.to_dask("overview", halved, array.dtype, bands=bands)
-            joined = smaller.rechunk((-1, layout.chunks[0][0], layout.chunks[1][0]))
-            self.write(joined, level + count, form, stage)
+            halved, bands = Layout((rows, columns), layout.gaps), (len(self.statistics),)
+            small = rest.to_dask(
+                "overview", halved, array.dtype, bands=bands, blank=blank_of(array)
+            )
+            rows, columns = map(cut, halved.shape, layout.size((0, 0)))
+            self.write(rechunked(small, (rows, columns)), level + count, form, stage)
 
     def _append(self, _: Index, encoded: _Encoded) -> None:
         for (level, *place), block in encoded.blocks.items():
@@ -107,10 +114,20 @@ class _Writer:
             self.statistics[band] = self.statistics[band].merged(found)
 
 
+def _is_nodata(cells: Array, nodata: float | None) -> bool:
+    def all_are(some: Array) -> bool:
+        return nodata is not None and bool(
+            (np.isnan(some) if math.isnan(nodata) else some == nodata).all()
+        )
+
+    return all_are(cells.flat[0]) and all_are(cells)
+
+
 def _in_whole_blocks(array: da.Array) -> da.Array:
-    chunks: list[int | tuple[int, ...]] = [-1] * (array.ndim - 2)
-    for sizes in array.chunks[-2:]:
-        aligned = not any(size % BLOCK_SIDE for size in sizes[:-1])
-        chunks.append(sizes if aligned else BLOCK_SIDE * max(max(sizes) // BLOCK_SIDE, 1))
-    aligned_array: da.Array = array.rechunk(tuple(chunks))
-    return aligned_array
+    rows, columns = (
+        cut(sum(sizes), BLOCK_SIDE * max(max(sizes) // BLOCK_SIDE, 1))
+        if any(size % BLOCK_SIDE for size in sizes[:-1])
+        else sizes
+        for sizes in array.chunks[-2:]
+    )
+    return rechunked(array, (rows, columns))

@@ -127,6 +127,7 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
             _stamps(path, files),
             view,
             _members(path, dataset, band.number) if driver == "VRT" and files else (),
+            _parts(dataset, band.number) if driver == "VRT" else (),
         )
 
 
@@ -182,18 +183,32 @@ def _encoding(band: Band, dataset: Any, reading: Reading) -> tuple[Encoding, boo
     return Encoding(nodata, scale, dataset.offsets[at]), is_word
 
 
-def _members(path: Address, dataset: Any, band: int) -> tuple[Member, ...]:
-    boxes: dict[str, list[Box | None]] = {}
+def _vrt_sources(dataset: Any, band: int) -> Iterator[tuple[str, Box | None]]:
+    """Each one's file name, and the cells that it gives."""
     for text in dataset.tags(band, ns="vrt_sources").values():
-        source = ElementTree.XML(text)
+        source, box = ElementTree.XML(text), None
         if (target := source.find("DstRect")) is not None:
             x, y, width, height = (
                 float(target.attrib[k]) for k in ("xOff", "yOff", "xSize", "ySize")
             )
             box = np.s_[math.floor(y) : math.ceil(y + height), math.floor(x) : math.ceil(x + width)]
-            boxes.setdefault(Path(source.findtext("SourceFilename", "")).name, []).append(box)
+        yield Path(source.findtext("SourceFilename", "")).name, box
+
+
+def _members(path: Address, dataset: Any, band: int) -> tuple[Member, ...]:
+    boxes: dict[str, list[Box | None]] = {}
+    for name, box in _vrt_sources(dataset, band):
+        boxes.setdefault(name, []).append(box)
     files = (Path(each["path"]) for each in _stamps(path, dataset.files)[1:])
     return tuple(Member(file, box) for file in files for box in boxes.get(file.name) or [None])
+
+
+def _parts(dataset: Any, band: int) -> tuple[Box, ...]:
+    """Between its sources a VRT holds 0, unless it declares nodata, or what a function makes."""
+    boxes = [box for _, box in _vrt_sources(dataset, band)]
+    is_plain = "subclass" not in str(dataset.tags(ns="xml:VRT")).lower()
+    is_known = is_plain and all(boxes) and dataset.nodatavals[band - 1] is not None
+    return tuple(filter(None, boxes)) if is_known else ()
 
 
 def _stamps(path: Address, listed: list[str]) -> tuple[dict[str, Any], ...]:

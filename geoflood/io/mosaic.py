@@ -15,6 +15,7 @@ from dask.base import tokenize
 from dask.task_spec import Alias, Task, TaskRef
 
 from geoflood.addresses import Remote
+from geoflood.chunks.layer import chunk_array
 from geoflood.chunks.layout import Box, Index, Layout, overlap, shared, shifted
 from geoflood.chunks.store import release_pages
 from geoflood.grid import Array, Grid
@@ -64,6 +65,13 @@ class Mosaic:
     def block_bytes(self) -> int:
         return max(tile.source.block_bytes for tile in self.tiles)
 
+    @property
+    def footprint(self) -> list[Box]:
+        """Boxes that hold all its data, as far as the headers tell."""
+        placed = (shifted(box, t.row, t.column) for t in self.tiles for box in t.source.footprint)
+        boxes = [box for each in placed if (box := shared(each, self.grid.box))]
+        return min(boxes, self.kept.footprint, key=_cells_in) if self.kept else boxes
+
     def as_input(self, layout: Layout) -> Input:
         cells, outside = self._unclipped(layout), None
         if self.kept:
@@ -82,27 +90,29 @@ class Mosaic:
     def _unclipped(self, layout: Layout) -> da.Array:
         """Each file is read in windows that suit its blocks, and the chunks are cut from them."""
         name = f"open_dem-{tokenize(layout.chunks, self._fingerprint())}"
-        graph: dict[Any, Any] = {}
+        layout = layout.around(self.footprint)
+        graph: dict[Any, Task] = {}
         reads: dict[Index, list[tuple[Any, Box]]] = defaultdict(list)
         for tile in self.verified().tiles:
             for box in _read_boxes(tile, layout):
-                if self.kept and not self.kept.within(box).rows.size:
+                chunks = list(layout.touching(box))
+                if not chunks or (self.kept and not self.kept.within(box).rows.size):
                     continue
                 read = (f"read-{name}", len(graph))
                 window = shifted(box, -tile.row, -tile.column)
                 graph[read] = Task(read, partial(tile.source.read, *window))
-                for index in layout.touching(box):
+                for index in chunks:
                     reads[index].append((read, box))
+        dtype, is_one_file = self.dtype, len(self.tiles) == 1
 
-        for index in layout:
-            key, window = (name, *index), layout.window(index)
-            boxes = [box for _, box in reads[index]]
-            if len(self.tiles) == 1 and boxes == [window]:
-                graph[key] = Alias(key, reads[index][0][0])
-            else:
-                parts = [TaskRef(read) for read, _ in reads[index]]
-                graph[key] = Task(key, partial(_paint, window, self.dtype, boxes), *parts)
-        return da.Array(graph, name, layout.chunks, meta=np.empty((0, 0), self.dtype))
+        def node(key: Any, index: Index) -> Alias | Task:
+            window, boxes = layout.window(index), [box for _, box in reads[index]]
+            if is_one_file and boxes == [window]:
+                return Alias(key, reads[index][0][0])
+            parts = [TaskRef(read) for read, _ in reads[index]]
+            return Task(key, partial(_paint, window, dtype, boxes), *parts)
+
+        return chunk_array(name, layout, node, dtype, reads=graph)
 
     def _fingerprint(self) -> list[Any]:
         found: list[Any] = [self.kept and tuple(self.kept)]
@@ -112,6 +122,10 @@ class Mosaic:
             about = source.stamps, band, source.encoding, source.view, source.grid, corner
             found += [repr(about), origin and origin._fingerprint()]
         return found
+
+
+def _cells_in(boxes: list[Box]) -> int:
+    return sum((rows.stop - rows.start) * (columns.stop - columns.start) for rows, columns in boxes)
 
 
 def _verified(tile: Tile) -> Tile:

@@ -58,6 +58,11 @@ class Source:
     stamps: tuple[dict[str, Any], ...]  # of the file and those beside or behind it, for a summary
     view: View = AS_STORED
     members: tuple[Member, ...] = ()
+    parts: tuple[tuple[slice, slice], ...] = ()  # of a VRT that is nodata outside them
+
+    @property
+    def footprint(self) -> tuple[tuple[slice, slice], ...]:
+        return self.parts if self.parts and self.view == AS_STORED else (self.grid.box,)
 
     def flipped(self, row_step: int, column_step: int) -> "Source":
         steps = self.view.row_step * row_step, self.view.column_step * column_step

@@ -147,7 +147,7 @@ def _flooding(
         require_disk_space(demand, resources.memory, settings)
         budget = resources.require_budget(demand, surface.grid, settings.chunks)
         require_disk_space(demand, budget.stored * is_local(resources.get), settings)
-        stack.enter_context(working_in(resources.workspace(budget, scratch, report)))
+        stack.enter_context(working_in(resources.workspace(demand, budget, scratch, report)))
         layout = Layout.square(surface.grid.shape, budget.side)
         inputs = {name: raster.as_input(layout) for name, raster in others.items()}
         yield Flood(surface.as_input(layout), settings, inputs, shapes)

@@ -93,7 +93,8 @@ class Products:
         ]
 
     def _write_table(self, row: Table) -> list[Styled]:
-        from geoflood.io.vector import write_csv, write_geopackage
+        from geoflood.io.csv_table import write_csv
+        from geoflood.io.geopackage import write_geopackage
 
         flood, file = self.flood, self._files[row.name]
         if row.csv:

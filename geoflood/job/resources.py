@@ -14,6 +14,7 @@ from geoflood.chunks.budget import (
     LIBRARIES,
     Budget,
     Demand,
+    cap_of,
     plan,
     require_room_to_breach,
     too_small,
@@ -44,11 +45,12 @@ class Resources:
     threads: int
     memory: int
     taken: int  # the part of the memory that is not a job's to use
+    is_shared: bool = False  # whether other jobs run in the same process
 
     def one_thread_of(self, processes: int) -> "Resources":
         """The share of one of several jobs that run side by side."""
         memory = self.taken + (self.memory - processes * self.taken) // self.threads
-        return replace(self, get=dask.local.get_sync, threads=1, memory=memory)
+        return replace(self, get=dask.local.get_sync, threads=1, memory=memory, is_shared=True)
 
     def budget(self, demand: Demand, side: int | None) -> Budget | None:
         return plan(demand, self.memory - self.taken, side, self.threads)
@@ -60,9 +62,11 @@ class Resources:
             raise too_small(demand, self.memory, self.taken, side)
         return budget
 
-    def workspace(self, budget: Budget, scratch: Path, report: Report) -> Workspace:
+    def workspace(self, demand: Demand, budget: Budget, scratch: Path, report: Report) -> Workspace:
         allowance = Allowance(budget.stored) if is_local(self.get) else None
-        return Workspace(self.get, budget.threads, allowance, scratch, report, budget.stored // 2)
+        cap = None if self.is_shared else cap_of(demand, budget, self.memory)
+        in_transit = budget.stored // 2
+        return Workspace(self.get, budget.threads, allowance, scratch, report, in_transit, cap)
 
 
 @contextmanager
@@ -81,7 +85,8 @@ def acquire(settings: Settings) -> Iterator[Resources]:
 def demand_of(surface: Mosaic, settings: Settings, others: Iterable[Mosaic]) -> Demand:
     blocks = (raster.block_bytes for raster in (surface, *others))
     reach = surface.grid.cells_within(settings.breach) if settings.breach else (0, 0)
-    return Demand(surface.grid.shape, surface.dtype.itemsize, settings, max(blocks), reach)
+    shape, height_bytes = surface.grid.shape, surface.dtype.itemsize
+    return Demand(shape, height_bytes, settings, max(blocks), reach, surface.footprint)
 
 
 def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import even, map_chunks
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.exits import LOWEST_EDGE, on_the_edge
@@ -24,7 +24,7 @@ def with_lowest_edges(
 ) -> da.Array:
     """The outlets of `Exits`. Does its work when called."""
     layout, offsets = Layout.of(heights), grid.offsets(connectivity)
-    drains = da.zeros(layout.shape, np.uint8, chunks=layout.chunks) if drains is None else drains
+    drains = even(layout, np.uint8(0)) if drains is None else drains
     arrays, places = (with_halo(heights, np.nan), drains), places_of(grid, layout)
     parts = sweep("Closing the edge", partial(_survey, offsets), *arrays, per_chunk=places)
     own = {

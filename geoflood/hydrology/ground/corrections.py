@@ -6,6 +6,7 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.gaps import read_surface
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.grid import Array
@@ -29,7 +30,7 @@ class Corrected(NamedTuple):
 
 def correct(dem: Input, features: Mapping[str, Batches], model: Model, metres: float) -> Corrected:
     """Does its work when called. `metres` is the heights' unit. Only features need shapely."""
-    read = heights = stored("Reading", dem.cells)
+    read = heights = read_surface(dem.cells)
     grid = dem.grid
     if model.fill_voids:
         heights = stored("Filling voids", fill_voids(heights, dem.outside))
@@ -55,7 +56,7 @@ def correct(dem: Input, features: Mapping[str, Batches], model: Model, metres: f
 
     if not OUTPUTS["ground"].is_asked_for(model):
         return Corrected(heights, exits, None)
-    areas = Layout.of(read).share_rows(grid.cell_areas())
+    areas = Layout.of(heights).share_rows(grid.cell_areas())
     chunks = sweep("Measuring changes", _compare, read, whole, heights, per_chunk=areas)
     return Corrected(heights, exits, np.sum(list(chunks.values()), axis=0).tolist())
 

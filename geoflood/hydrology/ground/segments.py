@@ -63,7 +63,7 @@ def share_out(batches: Iterable[Array], layout: Layout) -> dict[Index, Share]:
             index = divmod(chunk, layout.counts[1])
             keys[index].append((number, *index))
             store.put((number, *index), segments[own])
-    corners = {index: [span.start for span in layout.window(index)] for index in layout}
+    corners = {index: [span.start for span in layout.window(index)] for index in {*layout, *keys}}
     return {index: Share(store, keys[index], *corner) for index, corner in corners.items()}
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
+from geoflood.chunks.gaps import without_inner_gaps
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout, Rim
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import map_chunks, with_gaps_of
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.regions import Least, RimParts, least_in_regions
@@ -34,6 +35,7 @@ def find_voids(heights: da.Array, outside: da.Array | None) -> Voids:
 
 def fill_voids(heights: da.Array, outside: da.Array | None) -> da.Array:
     """Each takes the height of its lowest neighbour. Finds those now, and fills them lazily."""
+    heights = with_gaps_of(without_inner_gaps(Layout.of(heights)), heights)
     padded = with_halo(heights, np.nan)
     _, lowest = _join(heights, _by_lowest_neighbour, padded, outside)
     return map_chunks("voids", _fill, lowest, padded, dtype=heights.dtype)

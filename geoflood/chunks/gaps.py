@@ -1,0 +1,64 @@
+"""Find the chunks of a surface that no step needs to visit."""
+
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import Task
+
+from geoflood.chunks.layer import Blank, chunk_array
+from geoflood.chunks.layout import Box, Index, Layout, shifted, task_name
+from geoflood.chunks.lazy import with_gaps_of
+from geoflood.chunks.store import ChunkStore, StoredChunk
+from geoflood.chunks.subgraphs import costs_nothing
+from geoflood.chunks.sweep import sweep
+from geoflood.grid import Array
+from geoflood.kernels.regions import label_regions
+
+
+def read_surface(heights: da.Array) -> da.Array:
+    """The same heights, stored unless they cost nothing to read again, and with all their gaps."""
+    store, layout = None if costs_nothing(heights) else ChunkStore(), Layout.of(heights)
+    boxes = sweep("Reading", partial(_keep_data, store, Layout(layout.chunks)), heights)
+    layout = layout.around(filter(None, boxes.values()))
+    if store is None:
+        return with_gaps_of(layout, heights)
+    nodata = heights.dtype.type(np.nan)
+
+    def node(key: Any, index: Index) -> Task:
+        has_data = boxes.get(index)
+        return Task(
+            key, StoredChunk(store, index) if has_data else Blank(nodata, layout.size(index))
+        )
+
+    return chunk_array(task_name("stored"), layout, node, nodata.dtype)
+
+
+def gap_groups(layout: Layout) -> Array:
+    """By chunk, a number from 1 for each set of gaps that touch, and 0 for the other chunks."""
+    if layout.gaps is None:
+        return np.zeros(layout.counts, np.int32)
+    return label_regions(layout.gaps, 8)[0]
+
+
+def without_inner_gaps(layout: Layout) -> Layout:
+    """With only those gaps that others link to the border."""
+    groups = gap_groups(layout)
+    outer = np.concatenate((groups[0], groups[-1], groups[:, 0], groups[:, -1]))
+    return Layout(layout.chunks, np.isin(groups, outer[outer > 0]))
+
+
+def _keep_data(store: ChunkStore | None, layout: Layout, index: Index, chunk: Array) -> Box | None:
+    """Returns the box around its data, if it has any."""
+    window = layout.window(index)
+    if np.isnan(chunk[0, 0]) or np.isnan(chunk[-1, -1]):
+        has_data = ~np.isnan(chunk)
+        rows, columns = (np.flatnonzero(has_data.any(axis)).tolist() for axis in (1, 0))
+        if not rows:
+            return None
+        box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        window = shifted(box, window[0].start, window[1].start)
+    if store:
+        store.put(index, chunk)
+    return window

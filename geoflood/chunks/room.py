@@ -1,0 +1,43 @@
+"""Room for the tables, whose size is known only once the work has begun."""
+
+import math
+
+from geoflood.chunks.machine import resident_memory, return_free_memory
+from geoflood.chunks.workspace import current_workspace
+from geoflood.errors import GeofloodError
+from geoflood.outputs import MB
+
+SMALL_TABLE = 16 * MB
+"""The budget has room for one of this size."""
+_MARGIN = 1.05  # another run never holds exactly the same
+
+
+def make_room(what: str, size: int) -> None:
+    """Call before this process takes `size` more bytes. Chunks make way first, and then threads."""
+    workspace = current_workspace()
+    cap, allowance = workspace.cap, workspace.allowance
+    if cap is None or size <= SMALL_TABLE:
+        return
+    stored = allowance.taken if allowance else 0
+    if (
+        resident_memory()
+        + size
+        + cap.beside(workspace.threads)
+        + (allowance.left if allowance else 0)
+        <= cap.memory
+    ):
+        return
+
+    return_free_memory()
+    held = resident_memory() - stored + size
+    if held + cap.beside(1) > cap.memory and cap.is_firm:
+        least = 10 * math.ceil((held + cap.beside(1) + cap.rerun) * _MARGIN / (10 * MB))
+        raise GeofloodError(
+            f"{cap.memory / MB:,.0f} MB of memory is too little for {what}; the least that would "
+            f"do is --memory {least}MB."
+        )
+    while workspace.threads > 1 and held + cap.beside(workspace.threads) > cap.memory:
+        workspace.threads -= 1
+    if allowance:
+        allowance.lower_to(max(cap.memory - held - cap.beside(workspace.threads), 0) * 2 // 3)
+        return_free_memory()
