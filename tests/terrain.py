@@ -1,6 +1,7 @@
 """Terrain for the tests, as arrays and as files."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,11 @@ from affine import Affine
 JACKSBORO = Path(__file__).parents[1] / "data" / "jacksboro.tif"
 UTM = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 6_000_000)}
 COMMAND = [sys.executable, "-m", "geoflood"]
+
+
+def file_name(text):
+    """On Windows, without the characters that it allows in none."""
+    return re.sub(r'[<>:"\\|?*\x00-\x1f]', "", text) if sys.platform == "win32" else text
 
 
 def grid(text, dtype=np.float32):

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -72,7 +73,7 @@ def test_finding_nothing_fails(cli, tiles, out, given, cause):
 def test_an_unreachable_path_fails_alone(cli, tiles, out):
     result = cli("run", tiles / "a.tif", tiles / f"{'x' * 300}.tif", "-o", out, "--json")
     assert statuses(result) == {"a.tif": "ok", "x.tif": "failed"}
-    assert "cannot be reached" in result.stderr
+    assert ("does not exist" if sys.platform == "win32" else "cannot be reached") in result.stderr
 
 
 @pytest.mark.parametrize("arguments", [("", "-o", "out"), ("a.tif", "-o", "")])
@@ -207,9 +208,10 @@ def test_a_long_batch_survives_the_death_of_a_process(many_tiles, out):
     assert not list(out.glob(".*"))
 
 
-def test_an_interrupted_batch_waits_for_its_processes_to_clean_up(many_tiles, out):
+def test_an_interrupted_batch_waits_for_its_processes_to_clean_up(many_tiles, out, monkeypatch):
+    monkeypatch.setenv("GEOFLOOD_STOP_FILE", str(stop := out.with_name("stop")))
     process, child = start_in_two_processes(many_tiles, out)
-    process.terminate()
+    (stop.touch if sys.platform == "win32" else process.terminate)()
     assert process.wait(60) == 130
     assert not child.is_running()
     assert not list(out.glob(".*"))

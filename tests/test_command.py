@@ -7,12 +7,22 @@ import subprocess
 import sys
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
-from terrain import COMMAND, JACKSBORO, assert_identical, command, grid, hills, listing, load, save
+from terrain import (
+    COMMAND,
+    JACKSBORO,
+    assert_identical,
+    command,
+    file_name,
+    grid,
+    hills,
+    listing,
+    load,
+    save,
+)
 
 import geoflood as gf
 from geoflood.options import Settings
@@ -186,8 +196,8 @@ def test_help_imports_nothing_heavy(arguments):
 
 
 def test_rio_has_the_same_command(hill, out):
-    rio = Path(sys.executable).with_name("rio")
-    subprocess.run([rio, "geoflood", "run", hill, "-o", out, "--outputs", "filled"], check=True)
+    rio = [sys.executable, "-c", "from rasterio.rio.main import main_group; main_group()"]
+    subprocess.run([*rio, "geoflood", "run", hill, "-o", out, "--outputs", "filled"], check=True)
     assert_identical(load(out / "hill_filled.tif"), gf.fill(load(hill)))
 
 
@@ -222,7 +232,9 @@ def on_a_terminal(*arguments):
 
 
 def test_a_terminal_gets_bars_and_names_stay_text(hill, out):
-    sent, _ = on_a_terminal("run", hill.rename(hill.with_name("[bold]\x1b[31m.tif")), "-o", out)
+    sent, _ = on_a_terminal(
+        "run", hill.rename(hill.with_name(file_name("[bold]\x1b[31m.tif"))), "-o", out
+    )
     assert "━" in sent
     assert r"[bold]\x1b[31m.tif: " in sent
     assert "\x1b[31m.tif" not in sent

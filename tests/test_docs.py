@@ -5,9 +5,10 @@ import re
 import runpy
 import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import pytest
 from terrain import JACKSBORO, hills, json_lines, load, save
@@ -25,8 +26,9 @@ def examples(page, language):
 @pytest.fixture(autouse=True)
 def _a_newcomers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    matplotlib.use("agg")
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8")
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     for folder in ("data", "tiles"):
         Path(folder).mkdir()
     shutil.copy(JACKSBORO, "data")

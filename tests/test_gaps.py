@@ -89,6 +89,7 @@ def as_vrt(tiles, nodata="<NoDataValue>-9999</NoDataValue>", far=FAR):
     return tiles[0].with_name("far.vrt")
 
 
+@pytest.mark.filterwarnings("ignore:.*areas and volumes here")
 @pytest.mark.parametrize(("as_one_file", "outputs"), [(False, "all"), (True, "sinks")])
 def test_two_tiles_far_apart(far_tiles, out, monkeypatch, as_one_file, outputs):
     tasks, run_tasks = [], sweep.run_tasks

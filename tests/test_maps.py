@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
-from terrain import BOWL, hills, in_chunks, jacksboro, listing, load, save
+from terrain import BOWL, file_name, hills, in_chunks, jacksboro, listing, load, save
 
 import geoflood as gf
 from geoflood import legends
@@ -104,7 +104,7 @@ def test_a_rotated_grid_is_drawn_as_it_lies(tmp_path, out):
 
 
 def test_names_stay_text(tmp_path, out):
-    stem = 'a&b <c> "d" $\\x$ 湖\x01'
+    stem = file_name('a&b <c> "d" $\\x$ 湖\x01')
     summary = gf.run(save(tmp_path / f"{stem}.tif", BOWL), out, outputs="all")
     documents = [name for name in summary["files"] if name.endswith((".qml", ".qlr"))]
     roots = {name: ElementTree.parse(out / name).getroot() for name in documents}

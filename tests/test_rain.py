@@ -12,7 +12,18 @@ import rasterio
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from PIL import Image
-from terrain import BOWL, assert_identical, grid, hills, in_chunks, listing, load, on_grid, save
+from terrain import (
+    BOWL,
+    assert_identical,
+    file_name,
+    grid,
+    hills,
+    in_chunks,
+    listing,
+    load,
+    on_grid,
+    save,
+)
 
 import geoflood as gf
 from geoflood.chunks.tasks import Progress
@@ -179,7 +190,7 @@ def test_the_preview_and_the_plot_show_each_rain(tmp_path, out):
         land.plot(rain=5)
 
 
-@pytest.mark.parametrize("stem", ["storm", "a, b", '=Ré "x" <&> [b]'])
+@pytest.mark.parametrize("stem", ["storm", "a, b", file_name('=Ré "x" <&> [b]')])
 def test_rasters_of_rain_and_loss(cli, tmp_path, out, stem):
     dem = save(tmp_path / "bowl.tif", BOWL)
     storm = save(tmp_path / f"{stem}.tif", grid("50 50 50 / 50 . 50 / 50 50 5"), unit="kg m-2")

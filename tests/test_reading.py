@@ -12,7 +12,7 @@ import rasterio
 import rasterio.shutil
 from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
-from terrain import BOWL, UTM, assert_identical, hills, listing, load, save
+from terrain import BOWL, UTM, assert_identical, file_name, hills, listing, load, save
 
 import geoflood as gf
 from geoflood.io.source import Source
@@ -244,7 +244,7 @@ def test_a_zip_with_one_dem_among_other_files(tmp_path, hill, out):
         "%20[1](2){3}.tif",
         "a.b.c.TIF",
         "-dem.tif",
-        "a!b#c;d?.tif",
+        file_name("a!b#c;d?.tif"),
     ],
 )
 def test_awkward_names(cli, hill, monkeypatch, name):

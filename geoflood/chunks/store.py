@@ -97,6 +97,10 @@ class ChunkStore:
                 return _read_arrays(file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
             return _read_arrays(file, np.fromfile(file, np.uint8))
 
+    def use_up(self, key: Key) -> Record:
+        """The record, to change at will. Only a cluster repeats tasks, and it works on files."""
+        return self._held.pop(key, None) or self.get(key)
+
     def in_memory(self, key: Key) -> bool:
         return key in self._held
 

@@ -4,6 +4,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Generic, TypeVar
@@ -40,7 +41,8 @@ class Progress:
 def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K, R]:
     """Call each task once or, on a cluster that loses a worker, again."""
     workspace = current_workspace()
-    if not tasks or (is_local(workspace.get) and min(workspace.threads, len(tasks)) == 1):
+    is_alone = min(workspace.threads, len(tasks)) == 1 and workspace.pool is None
+    if not tasks or (is_local(workspace.get) and is_alone):
         return {key: progress.after(task()) for key, task in tasks.items()}
     name = task_name(progress.stage)
     calls = {(name, number): _Opaque(task) for number, task in enumerate(tasks.values())}
@@ -48,7 +50,8 @@ def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K,
     if workspace.client is not None:
         results = _run_on_cluster(workspace.client, graph, progress)
     else:
-        threads = {"num_workers": workspace.threads} if is_local(workspace.get) else {}
+        threads: dict[str, Any] = {"num_workers": workspace.threads, "pool": workspace.pool}
+        threads = threads if workspace.get is threaded.get else {}
         after_each = (None, None, None, progress.advance, None)
         results = workspace.get(graph, list(graph), callbacks=[after_each], **threads)
     for call in calls.values():
@@ -62,8 +65,8 @@ def stream_tasks(
     """Hand the results to `consume`, in order and one at a time, while holding only a few."""
     workspace = current_workspace()
     if is_local(workspace.get):
-        relay = _Relay(tasks, consume, workspace.threads + 1)
-        run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress)
+        with closing(_Relay(tasks, consume, workspace.threads + 1)) as relay:
+            run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress)
         return
     at_once = max(workspace.threads, workspace.in_transit // result_bytes)
     while batch := dict(islice(tasks, at_once)):
@@ -71,7 +74,9 @@ def stream_tasks(
             consume(key, result)
 
 
-def stream_here(tasks: Sequence[Callable[[], R]], stage: str, consume: Callable[[R], object]) -> None:
+def stream_here(
+    tasks: Sequence[Callable[[], R]], stage: str, consume: Callable[[R], object]
+) -> None:
     """The same on this process's threads, for tasks that read its tables."""
     workspace = current_workspace()
     with working_in(workspace if is_local(workspace.get) else replace(workspace, get=threaded.get)):
@@ -86,36 +91,38 @@ class _Relay(Generic[K, R]):
 
     def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], object], ahead: int) -> None:
         self._tasks, self._consume, self._ahead = tasks, consume, ahead
-        self._changed = threading.Condition()
+        self._changed, self._consuming = threading.Condition(), threading.Lock()
         self._waiting: dict[int, tuple[K, R]] = {}
         self._taken = self._consumed = 0
-        self._failed = False
+        self._closed = False
 
     def __call__(self) -> None:
-        try:
-            with self._changed:
-                self._changed.wait_for(
-                    lambda: self._failed or self._taken < self._consumed + self._ahead
-                )
-                if self._failed:
-                    return
-                number, (key, task) = self._taken, next(self._tasks)
-                self._taken += 1
-            self._waiting[number] = key, task()
-            while self._consume_one():
-                pass
-        except BaseException:
-            with self._changed:
-                self._failed = True
-                self._changed.notify_all()
-            raise
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._closed or self._taken < self._consumed + self._ahead
+            )
+            if self._closed:
+                return
+            number, (key, task) = self._taken, next(self._tasks)
+            self._taken += 1
+        self._waiting[number] = key, task()
+        while self._consume_one():
+            pass
+
+    def close(self) -> None:
+        """After a failure, no thread may wait on, or touch a file that is being closed."""
+        with self._consuming, self._changed:
+            self._closed = True
+            self._changed.notify_all()
 
     def _consume_one(self) -> bool:
         with self._changed:
             due = self._waiting.pop(self._consumed, None)
         if due is None:
             return False
-        self._consume(*due)
+        with self._consuming:
+            if not self._closed:
+                self._consume(*due)
         with self._changed:
             self._consumed += 1
             self._changed.notify_all()

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -80,6 +81,7 @@ class Workspace:
     in_transit: int = _LIBRARY_ALLOWANCE
     """The bytes of results that other processes may send here at once."""
     cap: Cap | None = None
+    pool: Executor | None = None  # the threads, where several lanes share them
 
     @property
     def client(self) -> Any:

@@ -1,6 +1,6 @@
 """`geoflood explain`."""
 
-import secrets
+import random
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,7 +51,7 @@ def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -
             board = Board(*_read(dem), sea_level=None)
             say(f"{printable(str(address_of(dem)))}, flooded with four neighbours.")
         else:
-            size, seed = size or _DEFAULT_SIDE, secrets.randbelow(10**6) if seed is None else seed
+            size, seed = size or _DEFAULT_SIDE, random.randrange(10**6) if seed is None else seed
             heights = np.random.default_rng(seed).integers(1, 10, (size, size)).astype(np.float32)
             board = Board(heights, Grid((size, size)), None, sea_level=0)
             say(f"A hill on a plain at sea level 0 (--size {size} --seed {seed}).")

@@ -16,6 +16,8 @@ from geoflood.job.processes import end_processes
 
 _OPEN_FILES = 10_240
 _POLL_SECONDS = 0.1
+# A thread that leaves a kernel waits so long for one that runs Python, by default 5 ms each time.
+_SWITCH_SECONDS = 0.0003
 
 
 @contextmanager
@@ -28,6 +30,7 @@ def importing_quickly() -> Iterator[None]:
     try:
         yield
     finally:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
         gc.enable()
         atexit.register(gc.freeze)

@@ -136,14 +136,13 @@ class _Chunks:
         return _Started(mail, total_runoff, _sum_by_fate(water.ravel(), fates.ravel()))
 
     def finish(self, index: Index) -> Array:
-        values, cells, fates = self.drained.get(index)
+        values, cells, fates = self.drained.use_up(index)
         pending, water = self.exchange.state.get(index)
         if (pending != DONE).any():
             raise GeofloodError(
                 "The weights form a cycle, so some water never stops; use weights from "
                 "flow_weights, with sinks from find_sinks on the same surface."
             )
-        values = values.copy()
         values.ravel()[cells] = _as_stored(water, fates)
         self.finished.put(index, values)
         return _sum_by_fate(water, fates)

@@ -1,6 +1,6 @@
 """Catchments: for each cell the first target on its way, and the table of the targets."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -12,11 +12,13 @@ from geoflood.errors import warn
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.cascade import Cascade
 from geoflood.hydrology.features import Columns
-from geoflood.hydrology.gauges import Gauges
 from geoflood.hydrology.puddles import Puddles
 from geoflood.hydrology.streams import Network
 from geoflood.hydrology.ways import first_on_the_way
 from geoflood.kernels import forest
+
+if TYPE_CHECKING:
+    from geoflood.hydrology.gauges import Gauges
 
 _RESERVED_FIELDS = ("fid", "geom", "geometry")
 
@@ -53,7 +55,7 @@ def of_reaches(network: Network, sinks: da.Array) -> Targets:
     return Targets(cells, table["id"], table["next_id"], network.last_cells)
 
 
-def of_gauges(gauges: Gauges, sinks: da.Array, grid: Grid) -> Targets:
+def of_gauges(gauges: "Gauges", sinks: da.Array, grid: Grid) -> Targets:
     marked = _marked(gauges.cells, gauges.ids, sinks)
     cells = first_on_the_way("gauges", sinks, cellwise(np.greater, marked, 0), marked, grid)
     below = gauges.cells + grid.steps_by_code()[sampled(sinks, gauges.cells)] @ (grid.shape[1], 1)
@@ -99,7 +101,7 @@ def measure_catchments(targets: Targets, grid: Grid) -> Catchments:
     return Catchments(table, down, on_border > 0)
 
 
-def with_gauges(catchments: Catchments, gauges: Gauges, closed: bool) -> Catchments:
+def with_gauges(catchments: Catchments, gauges: "Gauges", closed: bool) -> Catchments:
     """Add how far the points moved, and their own fields. Warns of what may be cut off."""
     if catchments.reach_the_border.any() and not closed:
         warn(

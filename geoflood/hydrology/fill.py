@@ -132,7 +132,7 @@ def _lowest_passes(ones: Array, others: Array, heights: Array) -> tuple[Array, A
 def _raise(
     catchments: ChunkStore, store: ChunkStore, index: Index, heights: Array, terminal_levels: Array
 ) -> None:
-    labels, exits, spills = catchments.get(index)
+    labels, exits, spills = catchments.use_up(index)
     # Adding 0 turns -0 into 0: which of the two a level copies would depend on the chunks.
     levels = np.maximum(spills, terminal_levels[exits]) + 0
     filled = np.empty(heights.shape, heights.dtype)

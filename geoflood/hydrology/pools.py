@@ -142,8 +142,7 @@ def _find_shores(
 ) -> tuple[Array, Array]:
     (hollow_of_label, areas), ladder = own, Ladder(*store.get(_LADDER, mapped=True))
     hollows = wet_hollows(labels, hollow_of_label, heights, filled)
-    numbers = np.zeros(ladder.tops.size, np.int32)
-    shores, nodes, held = find_shores(hollows, heights, areas, ladder, numbers)
+    shores, nodes, held = find_shores(hollows, heights, areas, ladder)
     store.put(index, *shores)
     return nodes, held
 

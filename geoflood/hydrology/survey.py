@@ -70,7 +70,8 @@ def water_stats(found: Survey, heights: da.Array, unit: str) -> dict[str, float]
 
 
 def _survey_chunk(index: Index, heights: Array, filled: Array, areas: Array) -> Survey:
-    valid, wet, depths, wet_areas, volumes = sum_water(heights, filled, areas)
+    valid, wet, depths, wet_areas, volumes = sums = np.zeros((5, heights.shape[1]))
+    sum_water(heights, filled, areas, sums)
     lowest = np.fmin.reduce(heights, axis=None, initial=np.inf)
     highest = np.fmax.reduce(heights, axis=None, initial=-np.inf)
     amounts = depths.max(), wet_areas.sum(), volumes.sum(), lowest, highest

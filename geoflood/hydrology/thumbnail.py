@@ -78,13 +78,20 @@ def _reduce(
     layout: Layout, step: int, index: Index, heights: Array, depth: Array, accumulation: Array
 ) -> tuple[Array, list[float]]:
     skips = [-span.start % step for span in layout.window(index)]
-    rivers = accumulation
-    for axis, skip in enumerate(skips):
-        starts = np.union1d([0], np.arange(skip, heights.shape[axis], step)).astype(int)
-        rivers = np.fmax.reduceat(rivers, starts, axis)
+    rivers = _largest_by_rows(_largest_by_rows(accumulation, step, skips[0]).T, step, skips[1]).T
     small = np.full((3, *rivers.shape), np.nan, heights.dtype)
     small[2] = rivers
     sampled = [_sample(layout, step, index, each) for each in (heights, depth)]
     small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = sampled
-    extremes = [float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers, -accumulation)]
-    return small, extremes
+    deepest, largest = (float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers))
+    return small, [deepest, largest, -float(np.fmin.reduce(accumulation, axis=None))]
+
+
+def _largest_by_rows(cells: Array, step: int, skip: int) -> Array:
+    """One row for the rows before `skip`, if any, and one for each `step` rows from there."""
+    starts = np.union1d([0], np.arange(skip, len(cells), step)).astype(int)
+    stops = np.append(starts[1:], len(cells))
+    largest: Array = cells[starts]
+    for further in range(1, min(step, len(cells))):  # far faster than `reduceat`
+        np.fmax(largest, cells[np.minimum(starts + further, stops - 1)], out=largest)
+    return largest

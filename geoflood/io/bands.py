@@ -88,9 +88,10 @@ def not_heights(path: Address) -> BandError:
 def _require_reachable(path: Path) -> None:
     try:
         path.stat()
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise FileError(f"{path} does not exist; check the path or pattern.") from error
     except OSError as error:
+        # To Windows, a pattern that matched nothing is an invalid name.
+        if isinstance(error, FileNotFoundError | NotADirectoryError) or {*"*?"} & {*path.name}:
+            raise FileError(f"{path} does not exist; check the path or pattern.") from error
         raise FileError(f"{path} cannot be reached ({error.strerror}); check the path.") from error
     if any(0xD800 <= ord(character) <= 0xDFFF for character in str(path.absolute())):
         raise FileError(f"The path {path} is not UTF-8; rename it, as GDAL cannot open it.")

@@ -33,7 +33,7 @@ _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
     """A map for each scene, side by side."""
     grid, (width, height) = preview.grid, ground_size(preview.grid)
-    with _one_at_a_time, ignoring(UserWarning, "Glyph"):
+    with _one_at_a_time:
         figure, panels, legend_corner = _lay_out(width, height, len(preview.scenes))
         canvas = FigureCanvasAgg(figure)
         picture = Image.new("RGB", canvas.get_width_height(), "white")
@@ -46,7 +46,8 @@ def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
         _add_legend(figure, legend_corner, drawing.legends)
         _add_scale(panels[-1], width, grid)
         _add_text(figure, _MARGIN, 0.12, crs_caption(grid), size=8)
-        canvas.draw()
+        with ignoring(UserWarning, "Glyph"):
+            canvas.draw()
         lettering = Image.fromarray(np.asarray(canvas.buffer_rgba()))
         picture.paste(lettering, mask=lettering)
         figure.clear()

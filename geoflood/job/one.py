@@ -103,9 +103,9 @@ def deliver(
         with flooding(folder) as flood:
             stats = flood.stats(settings.outputs)
             Products(flood, stem, folder, settings).write(sources)
-        outputs = output_files(stem, settings.outputs, settings)
-        finished = summary | {"status": "ok", "outputs": outputs, "stats": stats}
-        write_summary(finished, folder, stem, settings.out_dir)
+            outputs = output_files(stem, settings.outputs, settings)
+            finished = summary | {"status": "ok", "outputs": outputs, "stats": stats}
+            write_summary(finished, folder, stem, settings.out_dir)
         publish(folder, last=summary_file(stem))
         return located(finished, settings.out_dir)
 

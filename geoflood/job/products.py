@@ -1,13 +1,19 @@
 """Write the files of one job into its staging folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
+import dask.array as da
+
+from geoflood.chunks.lanes import side_by_side
+from geoflood.chunks.tasks import stream_here
 from geoflood.compass import directions
 from geoflood.errors import writing
+from geoflood.hydrology.features import Features
 from geoflood.hydrology.flood import Flood
+from geoflood.hydrology.thumbnail import Preview
 from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
 from geoflood.io.source import Source
@@ -15,7 +21,7 @@ from geoflood.io.statistics import Statistics
 from geoflood.legends import RIVER_SHARE, Values, rivers, sea
 from geoflood.names import layer_file_name, output_files, style_file
 from geoflood.options import Reading, Settings
-from geoflood.outputs import OUTPUTS, SEA_LAYER, Raster, Table
+from geoflood.outputs import OUTPUTS, SEA_LAYER, Picture, Raster, Table, Vector
 from geoflood.qgis.layer_file import layer_file
 from geoflood.qgis.map import Styled, compose, hillshades
 from geoflood.qgis.markup import qml
@@ -32,18 +38,26 @@ class Products:
 
     def write(self, sources: Sequence[Source]) -> None:
         """`sources` are the DEM's files, for the hillshade."""
-        layers = []
-        for name in self.settings.outputs:
-            match OUTPUTS[name]:
-                case Raster() as raster:
-                    layers += self._write_rasters(raster)
-                case Table() as table:
-                    layers += self._write_table(table)
-                case _:
-                    from geoflood.io.preview import write_preview
-
-                    preview = self.flood.picture(self.settings.outputs)
-                    write_preview(preview, self.stem, *self._place(self._files[name]))
+        flood, outputs = self.flood, [OUTPUTS[name] for name in self.settings.outputs]
+        # All is worked out first, as the lanes may only write.
+        rasters = {
+            row.name: partial(self._write_rasters, row, self._cells_of(row))
+            for row in outputs
+            if isinstance(row, Raster)
+        }
+        tables = {
+            row.name: partial(self._write_table, row, self._features_of(row))
+            for row in outputs
+            if isinstance(row, Table)
+        }
+        pictures = {
+            row.name: partial(self._write_picture, row, flood.picture(self.settings.outputs))
+            for row in outputs
+            if isinstance(row, Picture)
+        }
+        lanes = [partial(_in_turn, lane) for lane in (rasters, tables, pictures) if lane]
+        written = {name: made for lane in side_by_side(lanes) for name, made in lane.items()}
+        layers = [layer for row in outputs for layer in written[row.name]]
         if layers:
             self._write_map(layers, sources)
 
@@ -55,7 +69,15 @@ class Products:
         """Where a file is written, and what messages call it."""
         return self.folder / file, str(self.settings.out_dir / file)
 
-    def _write_rasters(self, row: Raster) -> list[Styled]:
+    def _cells_of(self, row: Raster) -> dict[str, da.Array]:
+        return {
+            k: self.flood.raster(row.name, label) for k, label in row.keys(self.settings).items()
+        }
+
+    def _features_of(self, row: Table) -> dict[Vector, Features]:
+        return {layer: self.flood.features(layer.name) for layer in row.layers_under(self.settings)}
+
+    def _write_rasters(self, row: Raster, cells: dict[str, da.Array]) -> list[Styled]:
         """One, or one for each label, which then share a legend."""
         flood, settings, files = self.flood, self.settings, self._files
         unit, found = row.unit_in(flood.unit, settings) or "", []
@@ -71,8 +93,7 @@ class Products:
                 smooth=row.smooth,
                 ranked=row.style is rivers,
             )
-            cells = flood.raster(row.name, label)
-            found.append(write_geotiff(cells, flood.grid, form, *self._place(files[key]))[0])
+            found.append(write_geotiff(cells[key], flood.grid, form, *self._place(files[key]))[0])
         whole = reduce(Statistics.merged, found)
         least, most = (whole.minimum, whole.maximum) if whole.cells else (0, 0)
         legend = row.style(
@@ -92,19 +113,26 @@ class Products:
             for key, label in row.keys(settings).items()
         ]
 
-    def _write_table(self, row: Table) -> list[Styled]:
+    def _write_table(self, row: Table, layers: dict[Vector, Features]) -> list[Styled]:
         from geoflood.io.csv_table import write_csv
         from geoflood.io.geopackage import write_geopackage
 
         flood, file = self.flood, self._files[row.name]
         if row.csv:
-            write_csv(flood.features(row.name).table, *self._place(self._files[f"{row.name}_csv"]))
-        written = row.layers_under(self.settings)
-        styles = {layer.name: vector_style(layer, flood.unit) for layer in written}
+            write_csv(layers[row.layers[0]].table, *self._place(self._files[f"{row.name}_csv"]))
+        styles = {layer.name: vector_style(layer, flood.unit) for layer in layers}
         documents = {name: qml(style) for name, style in styles.items()}
-        layers = {layer: flood.features(layer.name) for layer in written}
         write_geopackage(layers, flood.grid, documents, *self._place(file))
-        return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in written]
+        return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in layers]
+
+    def _write_picture(self, row: Picture, preview: Preview) -> list[Styled]:
+        def draw() -> None:
+            from geoflood.io.preview import write_preview
+
+            write_preview(preview, self.stem, *self._place(self._files[row.name]))
+
+        stream_here([draw], f"Writing {self._files[row.name]}", lambda _: None)
+        return []
 
     def _write_map(self, layers: list[Styled], sources: Sequence[Source]) -> None:
         flood, stem = self.flood, self.stem
@@ -130,3 +158,7 @@ class Products:
             self.settings.rain and as_it_came and is_one_file and isinstance(sources[0].path, Path)
         )
         return self._files.get("ground") or (None if shows_the_input else self._files.get("filled"))
+
+
+def _in_turn(writers: Mapping[str, Callable[[], list[Styled]]]) -> dict[str, list[Styled]]:
+    return {name: write() for name, write in writers.items()}

@@ -31,7 +31,6 @@ from geoflood.errors import GeofloodError
 from geoflood.grid import Grid
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.staging import remove_abandoned
-from geoflood.job.cluster import connect
 from geoflood.options import Settings
 from geoflood.outputs import MB
 
@@ -78,6 +77,8 @@ def acquire(settings: Settings) -> Iterator[Resources]:
     with ExitStack() as stack:
         get = configured_scheduler()
         if settings.scheduler:
+            from geoflood.job.cluster import connect
+
             get = stack.enter_context(connect(settings.scheduler)).get
         yield Resources(get, settings.threads or usable_cores(), memory, taken)
 

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from isal import isal_zlib
 
+from geoflood.chunks.tasks import stream_here
 from geoflood.errors import writing
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.source import stamp
@@ -17,6 +19,7 @@ from geoflood.places import files_of
 from geoflood.version import __version__
 
 FORMAT = 1
+_PIECE_BYTES = 2**25
 
 Summary = dict[str, Any]
 
@@ -87,8 +90,27 @@ def located(summary: Summary, out_dir: Path) -> Summary:
 
 
 def _fingerprint(path: Path) -> dict[str, int]:
+    whole = {"size": 0, "crc32": 0}
+
+    def add(piece: tuple[int, int]) -> None:
+        whole["crc32"] = isal_zlib.crc32_combine(whole["crc32"], *piece)
+        whole["size"] += piece[1]
+
+    starts = range(0, path.stat().st_size, _PIECE_BYTES)
+    if len(starts) > 1:
+        stream_here(
+            [partial(_checksum, path, start) for start in starts], f"Checking {path.name}", add
+        )
+    else:
+        add(_checksum(path, 0))
+    return whole
+
+
+def _checksum(path: Path, start: int) -> tuple[int, int]:
+    """That of one piece, and its size."""
     checksum = 0
     with path.open("rb") as file:
-        while content := file.read(2**20):
+        file.seek(start)
+        while content := file.read(min(2**20, start + _PIECE_BYTES - file.tell())):
             checksum = isal_zlib.crc32(content, checksum)
-        return {"size": file.tell(), "crc32": checksum}
+        return checksum, file.tell() - start

@@ -47,8 +47,8 @@ def find_catchments(heights: Array, connectivity: int) -> Catchments:
 
     ways_down, groups = _lower_groups(connectivity)
     jumps = (ways_down @ (columns, 1)).astype(np.int32)
-    patterns = _lower_neighbours(padded)
-    labels = np.empty((rows, columns), np.uint32)
+    patterns, labels = np.empty(heights.shape, np.uint8), np.empty(heights.shape, np.uint32)
+    _lower_neighbours(padded, patterns)
     total, sides, pass_heights = _label(padded, patterns.ravel(), jumps, groups, labels.ravel())
     return Catchments(labels, total, sides, pass_heights)
 
@@ -76,10 +76,9 @@ def _lower_groups(connectivity: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _lower_neighbours(padded: Array) -> Array:
-    """From (rows + 2, columns + 2) float heights, (rows, columns) uint8 with _AROUND's bits."""
-    rows, columns = padded.shape[0] - 2, padded.shape[1] - 2
-    patterns = np.empty((rows, columns), np.uint8)
+def _lower_neighbours(padded: Array, patterns: Array) -> None:
+    """Set _AROUND's bits in (rows, columns) uint8, from (rows + 2, columns + 2) float heights."""
+    rows, columns = patterns.shape
     for row in range(rows):
         above, level, below = padded[row], padded[row + 1], padded[row + 2]
         for column in range(columns):
@@ -94,7 +93,6 @@ def _lower_neighbours(padded: Array) -> Array:
                 | (below[column] < height) << 6
                 | (level[column + 2] < height) << 7
             )
-    return patterns
 
 
 @kernel

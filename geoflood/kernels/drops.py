@@ -103,7 +103,7 @@ def share_by_drop(
             # As fractions of the largest drop, powers neither overflow nor all vanish.
             for direction in range(directions):
                 for column in range(columns):
-                    drops[direction, column] /= max(most[column], _LEAST_DROP)
+                    drops[direction, column] /= most[column] if most[column] > 0 else 1.0
             _raise_and_sum(drops, exponent, sums)
         else:
             for column in range(columns):

@@ -23,15 +23,15 @@ def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Ar
     """
     steps = np.full(surface.shape, UNREACHED, np.int32)
     np.multiply(sinks == FLAT, np.int32(UNREACHED), out=steps[1:-1, 1:-1])
-    first = _beside_drains(surface, steps, offsets) & (steps != 0)
-    return steps, make_messages(np.flatnonzero(first), value=1)
+    first = np.zeros(steps.shape, np.bool_)
+    _mark_beside_drains(surface, steps, offsets, first)
+    return steps, make_messages(np.flatnonzero(first & (steps != 0)), value=1)
 
 
 @kernel
-def _beside_drains(surface: Array, steps: Array, offsets: Array) -> Array:
-    """A mask like `steps`: the cells beside one of their own level that is off the flats."""
+def _mark_beside_drains(surface: Array, steps: Array, offsets: Array, beside: Array) -> None:
+    """In a mask like `steps`, the cells beside one of their own level that is off the flats."""
     rows, columns = steps.shape
-    beside = np.zeros(steps.shape, np.bool_)
     for row in range(1, rows - 1):
         level, count = surface[row][1:], steps[row][1:]
         for direction in range(len(offsets)):
@@ -39,22 +39,22 @@ def _beside_drains(surface: Array, steps: Array, offsets: Array) -> Array:
             marks, their_level = beside[y][x:], surface[y][x:]
             for column in range(columns - 2):
                 marks[column] |= (count[column] == 0) & (their_level[column] == level[column])
-    return beside
 
 
 def shorten_steps(offsets: Array, steps: Array, messages: Array) -> Array:
     """Lower `steps`, in place, by what the messages offer. Returns the offers to the halo."""
     width = steps.shape[1]
     in_order = messages[np.argsort(messages["value"])]
-    return _search(steps.ravel(), width, offsets @ (width, 1), in_order)
+    queue, sent = np.empty(steps.size + 1, np.uint32), np.empty(4 * sum(steps.shape), MESSAGE)
+    return sent[: _search(steps.ravel(), width, offsets @ (width, 1), in_order, queue, sent)].copy()
 
 
 @kernel
-def _search(steps: Array, width: int, jumps: Array, offers: Array) -> Array:
+def _search(
+    steps: Array, width: int, jumps: Array, offers: Array, queue: Array, sent: Array
+) -> int:
     """`steps` is flattened, `jumps` (directions,) int64, and `offers` (n,) MESSAGE, sorted."""
     index = np.uint32
-    queue = np.empty(steps.size + 1, index)
-    sent = np.empty(4 * (width + steps.size // width), MESSAGE)
     head = tail = taken = sent_count = 0
     while head < tail or taken < offers.size:
         # Merging the offers into the queue keeps the order of steps, so no cell is queued twice.
@@ -80,7 +80,7 @@ def _search(steps: Array, width: int, jumps: Array, offers: Array) -> Array:
                 steps[neighbour] = further
                 queue[tail] = neighbour
                 tail += 1
-    return sent[:sent_count].copy()
+    return sent_count
 
 
 @kernel

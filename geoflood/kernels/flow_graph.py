@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.jit import inlined, kernel
+from geoflood.kernels.jit import ZERO, inlined, kernel
 from geoflood.kernels.messages import MESSAGE
 
 DONE = -1
-_STRETCH = 16384
+_STRETCH = 4096
 
 
 class FlowGraph(NamedTuple):
@@ -41,34 +41,36 @@ def link_cells(weights: Array, offsets: Array) -> tuple[FlowGraph, Array]:
     starts = np.empty((rows + 2) * (columns + 2) + 1, np.uint32)
     targets, shares = np.empty(links + 1, np.uint32), np.empty(links + 1, weights.dtype)
     pending = np.zeros((rows + 2, columns + 2), np.int8)
-    graph = FlowGraph(starts, targets, shares)
-    _link(weights, offsets, graph, pending)
+    graph, of_row = (
+        FlowGraph(starts, targets, shares),
+        np.zeros((len(offsets), columns + 2), shares.dtype),
+    )
+    _link(weights, offsets, offsets @ (columns + 2, 1), graph, pending, of_row)
     return graph, pending.ravel()
 
 
 @kernel
-def _link(weights: Array, offsets: Array, graph: FlowGraph, pending: Array) -> None:
+def _link(
+    weights: Array, offsets: Array, jumps: Array, graph: FlowGraph, pending: Array, of_row: Array
+) -> None:
+    """`of_row` takes a row's weights, with its halo. In `weights` they share one cache set."""
     starts, targets, shares = graph
     directions, rows, columns = weights.shape
-    jumps = np.empty(directions, np.int64)
-    for direction in range(directions):
-        down, across = offsets[direction, 0], offsets[direction, 1]
-        jumps[direction] = down * (columns + 2) + across
-        for row in range(rows):
-            receivers = pending[row + 1 + down][1 + across :]
-            for column in range(columns):
-                receivers[column] += weights[direction, row, column] > 0
     node = links = 0
     for row in range(-1, rows + 1):
-        for column in range(-1, columns + 1):
-            starts[node] = links
-            if 0 <= row < rows and 0 <= column < columns:
-                for direction in range(directions):
-                    # Written before it is known to count, to spare a branch.
-                    share = weights[direction, np.uint32(row), np.uint32(column)]
-                    targets[np.uint32(links)] = node + jumps[direction]
-                    shares[np.uint32(links)] = share
-                    links += share > 0
+        in_halo = row < 0 or row == rows
+        for direction in range(0 if in_halo else directions):
+            receivers = pending[row + 1 + offsets[direction, 0]][1 + offsets[direction, 1] :]
+            for column in range(columns):
+                of_row[direction, column + 1] = share = weights[direction, row, column]
+                receivers[column] += share > 0
+        for column in range(columns + 2):
+            starts[np.uint32(node)] = links
+            for direction in range(0 if in_halo else directions):
+                # Written before it is known to count, to spare a branch.
+                targets[np.uint32(links)] = node + jumps[direction]
+                shares[np.uint32(links)] = share = of_row[direction, column]
+                links += share > 0
             node += 1
     starts[node] = links
 
@@ -80,10 +82,10 @@ def _drain(
     """Let the queued nodes give, and all below `limit` that then can. Returns how many gave."""
     starts, targets, shares, taken = graph.starts, graph.targets, graph.shares, 0
     while taken < queued:
-        node = queue[taken]
+        node = queue[np.uint32(taken)]
         taken += 1
         pending[node] = DONE
-        first, last = starts[node], starts[node + 1]
+        first, last = starts[node], starts[np.uint32(node + 1)]
         total = 0.0
         for link in range(first, last):
             total += shares[link]
@@ -103,7 +105,7 @@ def drain_sources(graph: FlowGraph, pending: Array, water: Array) -> None:
     queue = np.empty(pending.size + 1, np.uint32)
     # A stretch at a time stays in the cache, and still queues enough to hide memory's latency.
     for start in range(0, pending.size, _STRETCH):
-        limit, queued = min(start + _STRETCH, pending.size), 0
+        limit, queued = min(start + _STRETCH, pending.size), ZERO
         for node in range(start, limit):
             queue[queued] = node
             queued += pending[node] == 0
@@ -141,7 +143,7 @@ def drain_messages(
     for number, node in enumerate(nodes):
         water[node] += messages[number]["value"]
         pending[node] += messages[number]["donors"]
-    queue, queued = np.empty(pending.size + 1, np.uint32), 0
+    queue, queued = np.empty(pending.size + 1, np.uint32), ZERO
     for node in nodes:
         if pending[node] == 0:
             queue[queued], pending[node] = node, DONE  # once, though it may have several messages

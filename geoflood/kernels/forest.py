@@ -32,15 +32,18 @@ def carry_up(down: Array, labels: Array) -> None:
     label_by_ends(down, labels)
 
 
-@kernel
 def carry_down(down: Array, amounts: Array, room: Array) -> None:
     """Add to `amounts`, (nodes,) float64, all that reaches each node from above.
 
     `room` is NO_ROOM or, like `amounts`, has what each node keeps back.
     """
+    _carry_down(down, amounts, room, np.zeros(down.size, np.uint32))
+
+
+@kernel
+def _carry_down(down: Array, amounts: Array, room: Array, donors: Array) -> None:
     passed_on = np.uint32(0xFFFFFFFF)
     # An end is its own donor, and so waits for ever.
-    donors = np.zeros(down.size, np.uint32)
     for below in down:
         donors[below] += 1
     for first in range(down.size):

@@ -29,7 +29,7 @@ def pop(heap: Array, size: int) -> int:
         _set(heap, hole, _get(heap, child))
         hole, child = child, 2 * child + 1
     _rise(heap, hole, _get(heap, size - 1))
-    return int(item)
+    return item  # type: ignore[no-any-return]
 
 
 @inlined

@@ -25,12 +25,19 @@ class Tree(NamedTuple):
     sizes: Array  # (nodes,): how many pits it has
 
 
-@kernel
 def merge_hollows(pits: int, sides: Array) -> Tree:
     """`sides` has the passes that join hollows, from the lowest up."""
     nodes = pits + len(sides)
-    parents, children = np.arange(nodes, dtype=np.int32), np.empty_like(sides)
-    tops, sizes = parents.copy(), np.ones(nodes, np.int32)
+    parents, (starts, sizes) = np.arange(nodes, dtype=np.int32), np.ones((2, nodes), np.int32)
+    tree = Tree(parents, np.empty_like(sides), sides, starts, sizes)
+    _merge(tree, parents.copy())
+    return tree
+
+
+@kernel
+def _merge(tree: Tree, tops: Array) -> None:
+    parents, children, sides, starts, sizes = tree
+    pits, nodes = parents.size - len(sides), parents.size
     for node in range(pits, nodes):
         sizes[node] = 0
         for side in range(2):
@@ -38,15 +45,14 @@ def merge_hollows(pits: int, sides: Array) -> Tree:
             parents[child] = tops[child] = node
             sizes[node] += sizes[child]
 
-    starts, lined_up = np.empty(nodes, np.int32), 0
+    lined_up = 0
     for node in range(nodes - 1, -1, -1):
         if parents[node] == node:
             starts[node] = lined_up
             lined_up += sizes[node]
         if node >= pits:
-            one, other = children[node - pits]
+            one, other = children[node - pits, 0], children[node - pits, 1]
             starts[one], starts[other] = starts[node], starts[node] + sizes[one]
-    return Tree(parents, children, sides, starts, sizes)
 
 
 @kernel
@@ -57,13 +63,12 @@ def add_children(tree: Tree, rises: Array, areas: Array, volumes: Array) -> None
     """
     pits = tree.parents.size - len(tree.children)
     for node in range(pits, tree.parents.size):
-        one, other = tree.children[node - pits]
+        one, other = tree.children[node - pits, 0], tree.children[node - pits, 1]
         covered = areas[one] + areas[other]
         volumes[node] = volumes[one] + volumes[other] + (volumes[node] + covered * rises[node])
         areas[node] += covered
 
 
-@kernel
 def spill_and_merge(tree: Tree, capacities: Array, inflows: Array) -> tuple[Array, Array]:
     """Each pit's pool, the node under whose one surface it lies, and the water by pool.
 
@@ -72,12 +77,17 @@ def spill_and_merge(tree: Tree, capacities: Array, inflows: Array) -> tuple[Arra
     """
     pits, nodes = inflows.size, tree.parents.size
     sums = np.empty(2 * pits)  # a segment tree, which loses no digits to differences
-    for pit in range(pits):
-        sums[pits + tree.starts[pit]] = inflows[pit]
+    sums[pits + tree.starts[:pits]] = inflows
+    pools, water = np.arange(nodes, dtype=np.int32), np.zeros(nodes)
+    _divide(tree, capacities, sums, pools, water)
+    return pools[:pits].copy(), water
+
+
+@kernel
+def _divide(tree: Tree, capacities: Array, sums: Array, pools: Array, water: Array) -> None:
+    pits, nodes = sums.size // 2, pools.size
     for at in range(pits - 1, 0, -1):
         sums[at] = sums[2 * at] + sums[2 * at + 1]
-
-    pools, water = np.arange(nodes, dtype=np.int32), np.zeros(nodes)
     for node in range(nodes - 1, -1, -1):
         if tree.parents[node] == node:
             water[node] = _sum(sums, pits + tree.starts[node], tree.sizes[node])
@@ -98,7 +108,6 @@ def spill_and_merge(tree: Tree, capacities: Array, inflows: Array) -> tuple[Arra
             while at:
                 sums[at] += excess
                 at //= 2
-    return pools[:pits].copy(), water
 
 
 @inlined

@@ -4,18 +4,23 @@ import functools
 import threading
 import zlib
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _njit: Any = numba.njit  # its stubs lack some options
+
+ZERO: Any = np.int64(0)
+"""To start a count. With a plain 0, what it is passed to would compile twice."""
 
 _naming = threading.Lock()
 # numba's cache watches only a kernel's own file, not the functions and constants that it bakes in.
@@ -23,10 +28,22 @@ _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[
 _SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
 
 
+class _QuickCache(FunctionCache):
+    """numba would prepare its whole compiler before it loads anything, in half a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh = functools.partial(rtsys.initialize, context)  # under numba's own lock
+        try:
+            return super().load_overload(signature, context)  # type: ignore[no-untyped-call]
+        finally:
+            del context.refresh
+
+
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls, without the GIL and cached on disk where possible.
 
     Array arguments are made contiguous and writable, since each other layout would compile again.
+    So would each type of `np.zeros`, `np.arange` and the like, which callers therefore pass in.
     """
     name = function.__qualname__
     by_types: dict[object, Any] = {}
@@ -38,10 +55,10 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
             function.__qualname__ = (
                 f"{name}_{zlib.crc32(repr(types).encode(), _SOURCES_DIGEST):08x}"
             )
-            try:
-                return _njit(function, nogil=True, error_model="numpy", cache=True)
-            except RuntimeError:  # no cache folder is writable
-                return _njit(function, nogil=True, error_model="numpy")
+            compiled = _njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+            with suppress(RuntimeError):  # no cache folder is writable
+                compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
+            return compiled
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -69,7 +86,12 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     Without numba's runtime it spends no time on counting references to its arguments.
     """
     compiled: Callable[P, R] = _njit(
-        function, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True
+        function,
+        error_model="numpy",
+        forceinline=True,
+        _nrt=False,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
     )
     return compiled
 

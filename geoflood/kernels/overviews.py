@@ -21,13 +21,14 @@ def halve(band: Array, resampling: str) -> Array:
     rows, columns = band.shape
     if rows % 2 or columns % 2:
         band = np.pad(band, ((0, rows % 2), (0, columns % 2)), constant_values=np.nan)
-    return _means(band, resampling == "rms")
+    means = np.empty_like(band[::2, ::2], order="C")
+    _average(band, resampling == "rms", means)
+    return means
 
 
 @kernel
-def _means(band: Array, of_squares: bool) -> Array:
-    """`band` is (2 × rows, 2 × columns) float, and the result (rows, columns)."""
-    means = np.empty((band.shape[0] // 2, band.shape[1] // 2), band.dtype)
+def _average(band: Array, of_squares: bool, means: Array) -> None:
+    """`band` is (2 × rows, 2 × columns) float, and `means` (rows, columns)."""
     for row in range(means.shape[0]):
         upper, lower = band[2 * row], band[2 * row + 1]
         for column in range(means.shape[1]):
@@ -38,4 +39,3 @@ def _means(band: Array, of_squares: bool) -> Array:
                 count += not np.isnan(cell)
                 total += value * value if of_squares else value
             means[row, column] = np.sqrt(total / count) if of_squares else total / count
-    return means

@@ -31,16 +31,22 @@ def wet_hollows(labels: Array, hollow_of_label: Array, heights: Array, filled: A
     return hollows
 
 
-@kernel
 def find_passes(hollows: Array, heights: Array, at: Places, onward: Array) -> Array:
     """Passes, (n,) PASS, among which is the first between each two hollows.
 
     `onward`, (2 or 4, 2) int64, has the steps to the neighbours that come later in reading order.
     Two hollows meet along many cells, so a small hash table remembers their first pass so far.
     """
-    rows, columns = hollows.shape
-    passes, count = np.empty(hollows.size * len(onward), PASS), 0  # most pages stay untouched
-    remembered = np.zeros(_REMEMBERED, np.int64)
+    passes = np.empty(hollows.size * len(onward), PASS)  # most pages stay untouched
+    count = _find(hollows, heights, at, onward, passes, np.zeros(_REMEMBERED, np.int64))
+    return passes[:count].copy()
+
+
+@kernel
+def _find(
+    hollows: Array, heights: Array, at: Places, onward: Array, passes: Array, remembered: Array
+) -> int:
+    (rows, columns), count = hollows.shape, 0
     for row in range(rows):
         for column in range(columns):
             here = hollows[row, column]
@@ -63,14 +69,18 @@ def find_passes(hollows: Array, heights: Array, at: Places, onward: Array) -> Ar
                     continue
                 known["height"], known["earlier"], known["later"] = rank
                 known["one"], known["other"] = one, other
-    return passes[:count].copy()
+    return count
+
+
+def joining(count: int, ones: Array, others: Array) -> Array:
+    """Which pairs, taken in order, join two sets that are still apart: Kruskal's algorithm."""
+    joins = np.empty(ones.size, np.bool_)
+    _join(np.arange(count), ones, others, joins)
+    return joins
 
 
 @kernel
-def joining(count: int, ones: Array, others: Array) -> Array:
-    """Which pairs, taken in order, join two sets that are still apart: Kruskal's algorithm."""
-    parents, joins = np.arange(count), np.empty(ones.size, np.bool_)
+def _join(parents: Array, ones: Array, others: Array, joins: Array) -> None:
     for pair in range(ones.size):
         joins[pair] = find_root(parents, ones[pair]) != find_root(parents, others[pair])
         unite(parents, ones[pair], others[pair])
-    return joins

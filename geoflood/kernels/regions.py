@@ -3,18 +3,20 @@
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.jit import kernel
+from geoflood.kernels.jit import ZERO, kernel
 from geoflood.kernels.union_find import number_sets, unite
 
 
-@kernel
 def label_regions(values: Array, connectivity: int) -> tuple[Array, int]:
     """int32 labels from 1, and how many there are. `values` is (rows, columns), 0 in no region."""
+    labels, parents = np.empty(values.shape, np.int32), np.empty(values.size + 1, np.int64)
+    return labels, _label(values, int(connectivity == 8), labels, parents)
+
+
+@kernel
+def _label(values: Array, reach: int, labels: Array, parents: Array) -> int:
     rows, columns = values.shape
-    reach = 1 if connectivity == 8 else 0
-    labels = np.empty((rows, columns), np.int32)
-    parents = np.empty(values.size + 1, np.int64)
-    parents[0], runs = 0, 1
+    parents[0], runs = 0, ZERO + 1
     for row in range(rows):
         column = 0
         while column < columns:
@@ -36,4 +38,4 @@ def label_regions(values: Array, connectivity: int) -> tuple[Array, int]:
     for row in range(rows):
         for column in range(columns):
             labels[row, column] = parents[labels[row, column]]
-    return labels, regions
+    return regions

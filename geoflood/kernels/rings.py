@@ -19,14 +19,16 @@ def trace_rings(labels: Array) -> tuple[Array, Array, Array]:
     """
     padded = np.pad(labels, 1)
     untraced = (labels != 0) & (labels != padded[:-2, 1:-1])
-    return _trace(padded, untraced, int(np.count_nonzero(untraced)))
+    top_edges = int(np.count_nonzero(untraced))
+    corners = np.empty((5 * top_edges, 2), np.int32)
+    starts, owners = np.empty(top_edges + 1, np.int64), np.empty(top_edges, np.int32)
+    rings = _trace(padded, untraced, corners, starts, owners)
+    return corners[: starts[rings]], starts[: rings + 1], owners[:rings]
 
 
 @kernel
-def _trace(padded: Array, untraced: Array, top_edges: int) -> tuple[Array, Array, Array]:
+def _trace(padded: Array, untraced: Array, corners: Array, starts: Array, owners: Array) -> int:
     """Walk with the region on the right, from each top edge that no ring has passed yet."""
-    corners = np.empty((5 * top_edges, 2), np.int32)
-    starts, owners = np.empty(top_edges + 1, np.int64), np.empty(top_edges, np.int32)
     count = rings = 0
     for row in range(untraced.shape[0]):
         for column in range(untraced.shape[1]):
@@ -53,4 +55,4 @@ def _trace(padded: Array, untraced: Array, top_edges: int) -> tuple[Array, Array
                 elif turned:
                     across, down = -down, across
     starts[rings] = count
-    return corners[:count], starts[: rings + 1], owners[:rings]
+    return rings

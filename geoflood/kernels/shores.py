@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.jit import inlined, kernel
+from geoflood.kernels.jit import ZERO, inlined, kernel
 from geoflood.kernels.passes import DRY
 
 # Rounding leaves films of water, which would make the wet area depend on the chunks.
@@ -35,17 +35,21 @@ class Shores(NamedTuple):
     areas: Array  # (rows,) float64
 
 
-@kernel
 def skips_of(parents: Array) -> Array:
     """An ancestor for each node, such that any climb takes log n steps (Myers 1983)."""
-    skips, depths = parents.copy(), np.zeros(parents.size, np.int32)
+    skips = parents.copy()
+    _lengthen(parents, skips, np.zeros_like(parents))
+    return skips
+
+
+@kernel
+def _lengthen(parents: Array, skips: Array, depths: Array) -> None:
     for node in range(parents.size - 1, -1, -1):
         parent = parents[node]
         depths[node] = depths[parent] + (parent != node)
         far = skips[parent]
         if depths[parent] - depths[far] == depths[far] - depths[skips[far]]:
             skips[node] = skips[far]
-    return skips
 
 
 @inlined
@@ -56,20 +60,35 @@ def _climb(ladder: Ladder, node: int, height: float) -> int:
     return node
 
 
-@kernel
 def find_shores(
-    hollows: Array, heights: Array, areas: Array, ladder: Ladder, numbers: Array
+    hollows: Array, heights: Array, areas: Array, ladder: Ladder
 ) -> tuple[Shores, Array, Array]:
     """The shores, their nodes, and (2, shores) with each one's area and volume up to its top.
 
-    `hollows`, as in `passes`, is used up. So is `numbers`, (nodes,) int32, which starts as zeros.
+    `hollows`, as in `passes`, is used up.
     """
-    rows, columns = hollows.shape
-    nodes, count = np.empty(hollows.size, np.int32), 0
-    starts = np.zeros(min(hollows.size, numbers.size) + 2, np.int64)
-    for row in range(rows):
-        last_hollow, node = DRY, 0
-        for column in range(columns):
+    nodes, sizes = np.zeros((2, min(hollows.size, ladder.tops.size)), np.int32)
+    count = _number(hollows, heights, ladder, np.zeros(ladder.tops.size, np.int32), nodes, sizes)
+    nodes, starts, held = (
+        nodes[:count].copy(),
+        np.append(0, sizes[:count].cumsum()),
+        np.zeros((2, count)),
+    )
+    cells = np.empty(starts[-1], heights.dtype), np.empty(starts[-1], np.uint16)
+    shores = Shores(starts, ladder.bottoms[nodes], *cells, areas)
+    _sort(hollows, heights, ladder.tops[nodes], shores, starts.copy(), held)
+    return shores, nodes, held
+
+
+@kernel
+def _number(
+    hollows: Array, heights: Array, ladder: Ladder, numbers: Array, nodes: Array, sizes: Array
+) -> int:
+    """Replace each hollow by its cell's shore. `numbers` has each node's shore plus 1, or 0."""
+    count = 0
+    for row in range(hollows.shape[0]):
+        last_hollow, node = DRY, ZERO
+        for column in range(hollows.shape[1]):
             hollow, height = hollows[row, column], heights[row, column]
             if hollow == DRY:
                 continue
@@ -79,26 +98,24 @@ def find_shores(
             if not numbers[node]:
                 nodes[count], numbers[node] = node, count + 1
                 count += 1
-            hollows[row, column] = numbers[node] - 1
-            starts[numbers[node] + 1] += 1
+            hollows[row, column] = shore = numbers[node] - 1
+            sizes[shore] += 1
+    return count
 
-    # A counting sort, during which each start stands one place late and moves on to the next.
-    for shore in range(count):
-        starts[shore + 2] += starts[shore + 1]
-    cells = starts[count + 1]
-    cell_heights, cell_rows = np.empty(cells, heights.dtype), np.empty(cells, np.uint16)
-    bottoms, held = np.empty(count), np.zeros((2, count))
-    for row in range(rows):
-        for column in range(columns):
-            shore, height = hollows[row, column], heights[row, column]
+
+@kernel
+def _sort(
+    of_cell: Array, heights: Array, tops: Array, shores: Shores, places: Array, held: Array
+) -> None:
+    """A counting sort, in which `places` has where each shore's next cell goes."""
+    for row in range(of_cell.shape[0]):
+        for column in range(of_cell.shape[1]):
+            shore, height = of_cell[row, column], heights[row, column]
             if shore != DRY:
-                cell_heights[starts[shore + 1]], cell_rows[starts[shore + 1]] = height, row
-                starts[shore + 1] += 1
-                bottoms[shore] = ladder.bottoms[nodes[shore]]
-                held[0, shore] += areas[row]
-                held[1, shore] += areas[row] * (ladder.tops[nodes[shore]] - height)
-    shores = Shores(starts[: count + 1].copy(), bottoms, cell_heights, cell_rows, areas)
-    return shores, nodes[:count].copy(), held
+                shores.heights[places[shore]], shores.rows[places[shore]] = height, row
+                places[shore] += 1
+                held[0, shore] += shores.areas[row]
+                held[1, shore] += shores.areas[row] * (tops[shore] - height)
 
 
 @kernel
@@ -122,7 +139,7 @@ def standing_depth(labels: Array, levels: Array, heights: Array, filled: Array) 
 
     `levels` is (labels,) float64. The others are flat: int32, and twice the heights' type.
     """
-    depths = np.empty_like(heights)
+    depths = np.empty(heights.size, heights.dtype)
     for cell in range(labels.size):
         level, brim = levels[np.uint32(labels[cell])], filled[cell]
         depth = level - heights[cell]

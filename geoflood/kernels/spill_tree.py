@@ -32,27 +32,29 @@ def spill_tree(catchments: Catchments) -> SpillTree:
     # NumPy's sort is vectorised, and several times faster than numba's.
     order = np.argsort(catchments.pass_heights)
     sides = catchments.sides.take(order, axis=0)
-    return SpillTree(*_open_passes(on_rim, sides, catchments.pass_heights[order]))
+    heights, terminals = catchments.pass_heights[order], int(on_rim.sum())
+    tree = SpillTree(
+        np.where(on_rim, on_rim.cumsum() - 1, -1).astype(np.int32),
+        np.full(on_rim.size, -np.inf, heights.dtype),
+        terminals,
+        np.empty((terminals, 2), np.int64),
+        np.empty(terminals, heights.dtype),
+    )
+    sets = (np.arange(count, dtype=np.uint32) for count in (on_rim.size, terminals))
+    kept = _open_passes(sides, heights, tree, *sets)
+    return tree._replace(sides=tree.sides[:kept], pass_heights=tree.pass_heights[:kept])
 
 
 @kernel
 def _open_passes(
-    on_rim: Array, sides: Array, heights: Array
-) -> tuple[Array, Array, int, Array, Array]:
-    """`on_rim` is (catchments,) bool. The passes are those of Catchments, lowest first."""
-    total = on_rim.size
-    inland = np.arange(total, dtype=np.uint32)  # sets that merge only until they reach the rim
-    exits = np.empty(total, np.int32)
-    spills = np.empty(total, heights.dtype)
-    terminals = 0
-    for catchment in range(total):
-        exits[catchment] = terminals if on_rim[catchment] else -1
-        spills[catchment] = -np.inf
-        terminals += on_rim[catchment]
+    sides: Array, heights: Array, tree: SpillTree, inland: Array, joined: Array
+) -> int:
+    """Complete a tree that has only its terminals, from passes that come lowest first.
 
-    joined = np.arange(terminals, dtype=np.uint32)
-    kept_sides = np.empty((terminals, 2), np.int64)
-    kept_heights = np.empty(terminals, heights.dtype)
+    The sets of catchments `inland` merge only until they reach the rim, and `joined` are those of
+    the terminals. Returns how many passes were kept.
+    """
+    exits, spills, _, kept_sides, kept_heights = tree
     kept = 0
     for opened in range(heights.size):
         one = find_root(inland, sides[opened, 0])
@@ -72,10 +74,10 @@ def _open_passes(
                 kept_heights[kept] = heights[opened]
                 kept += 1
 
-    for catchment in range(total):
+    for catchment in range(inland.size):
         parent = inland[catchment]  # a lower number, so already done
         exits[catchment], spills[catchment] = exits[parent], spills[parent]
-    return exits, spills, terminals, kept_sides[:kept], kept_heights[:kept]
+    return kept
 
 
 @kernel

@@ -6,47 +6,53 @@ from geoflood.grid import Array
 from geoflood.kernels.jit import kernel
 
 
-@kernel
 def moments(band: Array, nodata: float) -> tuple[int, float, float, float, float]:
     """The count, minimum, maximum, mean and summed squared deviation of the valid cells."""
-    rows, columns = band.shape
     # Sums by column vectorise. Taken about one of the values, they lose no digits.
+    columns = np.zeros((5, band.shape[1]))
+    columns[3:] = [[np.inf], [-np.inf]]
+    floats = band.astype(np.result_type(band, np.float32), copy=False)  # and so fewer to compile
+    origin = _sum_columns(floats, nodata, *columns)
+    count, total, squares = columns[:3].sum(axis=1).tolist()
+    shift = total / max(count, 1)
+    least, most = float(columns[3].min()), float(columns[4].max())
+    return int(count), least, most, origin + shift, max(squares - total * shift, 0.0)
+
+
+@kernel
+def _sum_columns(
+    band: Array,
+    nodata: float,
+    counts: Array,
+    sums: Array,
+    squares: Array,
+    least: Array,
+    most: Array,
+) -> float:
+    """Returns the origin of the sums."""
     origin = 0.0
     for value in band.ravel():
         if np.isfinite(value) and value != nodata:
             origin = np.float64(value)
             break
-    counts, sums, squares = np.zeros(columns), np.zeros(columns), np.zeros(columns)
-    least, most = np.empty(columns), np.empty(columns)
-    least[:] = most[:] = origin
-    for row in range(rows):
-        for column in range(columns):
+    for row in range(band.shape[0]):
+        for column in range(band.shape[1]):
             value = np.float64(band[row, column])
             valid = np.isfinite(value) & (value != nodata)
             value = value if valid else origin
             counts[column] += valid
             sums[column] += value - origin
-            squares[column] += (value - origin) ** 2
+            squares[column] += (value - origin) * (value - origin)
             least[column], most[column] = min(least[column], value), max(most[column], value)
-    for column in range(1, columns):
-        counts[0] += counts[column]
-        sums[0] += sums[column]
-        squares[0] += squares[column]
-        least[0], most[0] = min(least[0], least[column]), max(most[0], most[column])
-    shift = sums[0] / max(counts[0], 1.0)
-    return int(counts[0]), least[0], most[0], origin + shift, max(squares[0] - sums[0] * shift, 0.0)
+    return origin
 
 
 @kernel
-def sum_water(
-    heights: Array, filled: Array, areas: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """By column: valid cells, wet cells, the greatest depth, the wet area and the volume."""
-    rows, columns = heights.shape
-    valid, wet, deepest = np.zeros(columns), np.zeros(columns), np.zeros(columns)
-    wet_area, volume = np.zeros(columns), np.zeros(columns)
-    for row in range(rows):
-        for column in range(columns):
+def sum_water(heights: Array, filled: Array, areas: Array, sums: Array) -> None:
+    """Add to `sums`, (5, columns): valid and wet cells, greatest depth, wet area and volume."""
+    valid, wet, deepest, wet_area, volume = sums[0], sums[1], sums[2], sums[3], sums[4]
+    for row in range(heights.shape[0]):
+        for column in range(heights.shape[1]):
             depth = filled[row, column] - heights[row, column]
             valid[column] += not np.isnan(depth)
             water = np.float64(depth) if depth > 0 else 0.0
@@ -54,4 +60,3 @@ def sum_water(
             deepest[column] = max(deepest[column], water)
             wet_area[column] += areas[row] * (water > 0)
             volume[column] += areas[row] * water
-    return valid, wet, deepest, wet_area, volume

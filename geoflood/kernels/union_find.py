@@ -38,10 +38,14 @@ def number_sets(parents: Array, count: int) -> int:
     return sets
 
 
-@kernel
 def connected_sets(count: int, ones: Array, others: Array) -> tuple[Array, int]:
     """Each node's set, and the number of sets. `ones` and `others`, (pairs,) int64, touch."""
     parents = np.arange(count)
+    return parents, _connect(parents, ones, others)
+
+
+@kernel
+def _connect(parents: Array, ones: Array, others: Array) -> int:
     for pair in range(ones.size):
         unite(parents, ones[pair], others[pair])
-    return parents, number_sets(parents, count)
+    return number_sets(parents, parents.size)

@@ -1,0 +1,68 @@
+"""Several rows of stages on the same threads, so that one's serial steps leave none idle."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from dataclasses import replace
+from typing import TypeVar
+
+import dask.threaded
+
+from geoflood.chunks.workspace import Report, current_workspace, working_in
+
+R = TypeVar("R")
+
+
+def side_by_side(lanes: Sequence[Callable[[], R]]) -> list[R]:
+    """Their tasks take turns. No lane may need another's results, or make room for a table."""
+    workspace = current_workspace()
+    if workspace.get is not dask.threaded.get or min(workspace.threads, len(lanes)) < 2:
+        return [lane() for lane in lanes]
+    pool, progress = ThreadPoolExecutor(workspace.threads, "geoflood"), _OneBar(workspace.report)
+
+    def follow(number: int) -> R:
+        with working_in(replace(workspace, pool=pool, report=progress.of(number))):
+            try:
+                return lanes[number]()
+            finally:
+                progress.end(number)
+
+    with ThreadPoolExecutor(len(lanes), "geoflood-lane") as leaders:
+        try:
+            results = [leaders.submit(copy_context().run, follow, n) for n in range(len(lanes))]
+            for ended in wait(results, return_when=FIRST_EXCEPTION).done:
+                ended.result()
+        finally:
+            pool.shutdown()  # after which the other lanes cannot go on
+    return [each.result() for each in results]
+
+
+class _OneBar:
+    """Shows the stage of the first lane that is still at work."""
+
+    def __init__(self, report: Report) -> None:
+        self._report, self._lock = report, threading.Lock()
+        self._latest: dict[int, tuple[str, int, int | None]] = {}
+        self._shown = ""
+
+    def of(self, lane: int) -> Report:
+        def report(stage: str, done: int, total: int | None) -> None:
+            with self._lock:
+                self._latest[lane] = stage, done, total
+                if lane == min(self._latest):
+                    self._show(stage, done, total)
+
+        return report
+
+    def end(self, lane: int) -> None:
+        with self._lock:
+            self._latest.pop(lane, None)
+            if self._latest:
+                self._show(*self._latest[min(self._latest)])
+
+    def _show(self, stage: str, done: int, total: int | None) -> None:
+        if done and stage != self._shown:
+            self._report(stage, 0, total)  # which starts a bar
+        self._shown = stage
+        self._report(stage, done, total)
