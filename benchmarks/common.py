@@ -18,6 +18,8 @@ from rasterio.windows import Window
 JACKSBORO = Path(__file__).parents[1] / "data" / "jacksboro.tif"
 GEOFLOOD = [sys.executable, "-m", "geoflood", "run", "--quiet", "--overwrite"]
 REPEATS = int(os.environ.get("REPEATS", 3))
+NO_TABLE = "filled,depth,sinks,drop_total,weights,accumulation,preview"
+BASIC = f"{NO_TABLE},puddles"
 TILED = {"tiled": True, "blockxsize": 256, "blockysize": 256}
 
 
@@ -101,7 +103,7 @@ def measure(*line):
     """A whole process's wall time and peak resident size, on Linux."""
     os.sync()
     watched = [sys.executable, "-S", "-c", _WATCH, *map(str, line)]
-    printed = subprocess.run(watched, check=True, stdout=subprocess.PIPE, text=True).stdout
+    printed = subprocess.run(watched, check=True, capture_output=True, text=True).stdout
     return Cost(*map(float, printed.split()[-2:]))
 
 

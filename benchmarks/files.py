@@ -1,11 +1,14 @@
 """Whole processes, from file to file. Name the benchmarks to run, or none for all."""
 
 import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from affine import Affine
 from common import (
     GEOFLOOD,
     JACKSBORO,
@@ -68,6 +71,38 @@ def accumulation(folder):
     """Fill and multiple-direction accumulation, 8 neighbours, uncompressed."""
     options = ["--outputs=filled,accumulation", *PLAIN]
     race(folder, options, ["whitebox_accumulate", "richdem_accumulate"])
+
+
+def puddles(folder):
+    """A million puddles, beside the first release, which is taken from git."""
+    old, dem = folder / "first", write_terrain(folder / "dem.tif", "valleys", SIDE)
+    line = ["git", "archive", "-o", folder / "first.tar", "2bbb1b2", "geoflood"]
+    subprocess.run(line, cwd=Path(__file__).parents[1], check=True)
+    shutil.unpack_archive(folder / "first.tar", old)
+    first, job = (
+        ["/usr/bin/env", f"PYTHONPATH={old}", *GEOFLOOD],
+        ["-o", folder / "out", "--outputs=puddles"],
+    )
+    measure(*first, JACKSBORO, *job, "--chunks=256")  # to compile
+    lines = {"now": [*GEOFLOOD, dem, *job], "first": [*first, dem, *job]}
+    now, then = side_by_side(lines, folder / "out").values()
+    row(now, then, f"{then.seconds / now.seconds:.2f}×")
+
+
+def sparse(folder):
+    """Two tiles of 1000² that lie 100,000 cells apart each way, beside two that touch."""
+    tiles = {
+        apart: write_terrain(folder / f"{apart}.tif", "lakes", 1000) for apart in (0, 1000, 100_000)
+    }
+    for apart, tile in tiles.items():
+        with rasterio.open(tile, "r+") as dataset:
+            dataset.transform *= Affine.translation(apart, apart)
+    for options in (["--outputs=filled"], [], ["--outputs=all", "--rain=50"]):
+        line = [*GEOFLOOD, "-o", folder / "out", "--mosaic=both", *options, tiles[0]]
+        lines = {apart: [*line, tiles[apart]] for apart in (1000, 100_000)}
+        near, far = side_by_side(lines, folder / "out").values()
+        written = sum(file.stat().st_size for file in (folder / "out").iterdir())
+        row(" ".join(options), near, far, f"{written / 1e6:.0f} MB of files")
 
 
 def rain(folder):
@@ -156,6 +191,8 @@ run_benchmarks(
     fill_with_dask,
     agreement,
     accumulation,
+    puddles,
+    sparse,
     rain,
     five_rains,
     streams,

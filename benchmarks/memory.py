@@ -6,24 +6,45 @@ import shutil
 import subprocess
 import sys
 
-from common import GEOFLOOD, TILED, measure, row, run_benchmarks, write_features, write_terrain
+from common import (
+    BASIC,
+    GEOFLOOD,
+    NO_TABLE,
+    TILED,
+    measure,
+    row,
+    run_benchmarks,
+    write_features,
+    write_terrain,
+)
 
 STRIPED = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
-NO_TABLE = "filled,depth,sinks,drop_total,weights,accumulation,preview"
-BASIC = f"{NO_TABLE},puddles"
+
+
+def least_cap(refusal):
+    print(refusal.stderr.strip())
+    return re.search(r"--memory (\w+)", refusal.stderr)[1]
 
 
 def capped(folder, name, side, cap, *options, layout=TILED):
     dem, out = write_terrain(folder / "dem.tif", name, side, layout), folder / "out"
     line = [*GEOFLOOD, dem, "-o", out, *options]
     if cap is None:
-        refusal = subprocess.run([*line, "--memory=1MB"], capture_output=True, text=True).stderr
-        cap = re.search(r"--memory (\w+)", refusal)[1]
-    cost = measure(*line, "--memory", cap)
+        cap = least_cap(subprocess.run([*line, "--memory=1MB"], capture_output=True, text=True))
+    try:
+        cost = measure(*line, "--memory", cap)
+    except subprocess.CalledProcessError as refusal:  # of a table
+        capped(folder, name, side, least_cap(refusal), *options, layout=layout)
+        return
     stats = json.loads((out / "dem_summary.json").read_text())["stats"]
     counts = (stats.get(count, "") for count in ("puddles_found", "pits_found", "reaches"))
     row(name + ", striped" * (layout is STRIPED), f"{side}²", " ".join(options), cap, cost, *counts)
     shutil.rmtree(out)
+
+
+def tables(folder):
+    """All outputs, with four million puddles."""
+    capped(folder, "valleys", 16384, "1GB", "--outputs=all")
 
 
 def large(folder):
@@ -102,4 +123,4 @@ def python(folder):
     row(measure(sys.executable, "-c", script, dem, folder / "filled.tif"))
 
 
-run_benchmarks(large, rain, streams, corrections, worst, least, puddles, python)
+run_benchmarks(tables, large, rain, streams, corrections, worst, least, puddles, python)

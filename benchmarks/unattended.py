@@ -3,12 +3,15 @@
 import os
 import shutil
 import signal
+import statistics
 import subprocess
+import tempfile
 import time
 
 from common import (
     GEOFLOOD,
     JACKSBORO,
+    REPEATS,
     measure,
     row,
     run_benchmarks,
@@ -56,10 +59,12 @@ def interruption(folder):
 
 def first_run(folder):
     """The sample DEM with an empty cache of compiled kernels, and again."""
-    for outputs in ("filled,depth,sinks,drop_total,weights", "all"):
-        os.environ["NUMBA_CACHE_DIR"] = str(folder / f"cache-{len(outputs)}")
-        line = [*GEOFLOOD, JACKSBORO, "-o", folder / "out", "--outputs", outputs]
-        row(outputs, measure(*line), measure(*line))
+    for options in ([], ["--outputs=all"], ["--outputs=all", "--rain=50"]):
+        line, firsts = [*GEOFLOOD, JACKSBORO, "-o", folder / "out", "--chunks=256", *options], []
+        for _ in range(REPEATS):
+            os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
+            firsts.append(measure(*line).seconds - measure(*line).seconds)
+        row(" ".join(options), f"{statistics.median(firsts):.1f} s longer than the second")
     del os.environ["NUMBA_CACHE_DIR"]
 
 

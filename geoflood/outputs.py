@@ -15,7 +15,7 @@ from geoflood.compass import NO_SINK
 from geoflood.errors import UsageError
 
 MB = 10**6
-LIBRARY_BYTES = {"vectors": 150 * MB, "pictures": 100 * MB}
+LIBRARY_BYTES = {"vectors": 90 * MB, "pictures": 100 * MB}
 
 
 class Bytes(NamedTuple):

@@ -16,12 +16,13 @@ from dask.utils import key_split
 from terrain import JACKSBORO, assert_identical, assert_same_rasters, hills, in_chunks, listing
 
 import geoflood as gf
-from geoflood.chunks import budget
+from geoflood.chunks import budget, room
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.machine import control_group_limits
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
-from geoflood.chunks.workspace import Allowance, Workspace, working_in
+from geoflood.chunks.workspace import Allowance, Cap, Workspace, current_workspace, working_in
+from geoflood.hydrology import features, pits, puddles, streams
 from geoflood.job import resources
 from geoflood.kernels.messages import MESSAGE
 
@@ -114,6 +115,47 @@ def test_a_small_cap_is_refused_with_the_least_that_would_do(out, monkeypatch):
     with pytest.raises(gf.GeofloodError, match="too little"):
         gf.run(JACKSBORO, out, memory=f"{least - 10}MB")
     assert gf.run(JACKSBORO, out, memory=f"{least}MB")["stats"]["wet_cells"] == 10_370
+
+
+def with_large_tables(monkeypatch, kind):
+    """As if the sample had millions of them, in a process that holds its stored chunks alone."""
+    module, name = {
+        "puddles": (puddles, "_BYTES_A_PUDDLE"),
+        "pits": (pits, "_BYTES_A_PIT"),
+        "stream": (streams, "_BYTES_A_STRETCH"),
+        "corners": (features, "_BYTES_A_CORNER"),
+    }[kind]
+    monkeypatch.setattr(module, name, 10**8)
+    monkeypatch.setattr(resources, "resident_memory", lambda: 0)
+    monkeypatch.setattr(room, "resident_memory", lambda: current_workspace().allowance.taken)
+
+
+@pytest.mark.parametrize("kind", ["puddles", "pits", "stream", "corners"])
+def test_a_table_that_cannot_fit_is_refused_with_the_cap_that_would_do(out, monkeypatch, kind):
+    with_large_tables(monkeypatch, kind)
+    options = {"outputs": "puddles,streams", "rain": 30}
+    with pytest.raises(gf.GeofloodError, match=f"700 MB .* too little for .*{kind}") as refusal:
+        gf.run(JACKSBORO, out, memory="700MB", **options)
+    assert not listing(out)
+    least = re.search(r"--memory (\d+MB)", str(refusal.value))[1]
+    assert gf.run(JACKSBORO, out, memory=least, **options)["status"] == "ok"
+
+
+def test_chunks_and_then_threads_make_way_for_a_table(tmp_path, monkeypatch):
+    cap = Cap(memory=100 * 10**6, is_firm=True, per_thread=10**7, libraries=0, rerun=0)
+    workspace = Workspace(dask.get, 3, Allowance(40 * 10**6), tmp_path, cap=cap)
+    monkeypatch.setattr(room, "resident_memory", lambda: workspace.allowance.taken)
+    with working_in(workspace):
+        store = ChunkStore()
+        for row in range(4):
+            store.put((row, 0), np.full((1000, 1000), float(row)))
+        array, states = store.to_dask("stored", Layout.square((4000, 1000), 1000), float), []
+        for megabytes in (20, 40, 80):
+            room.make_room("a table", megabytes * 10**6)
+            states.append((len(listing(store._folder)), workspace.threads))
+    assert states == [(0, 3), (2, 3), (4, 2)]
+    assert workspace.allowance.taken == 0
+    assert array.sum().compute() == 6e6
 
 
 @pytest.mark.parametrize(

@@ -17,22 +17,22 @@ from terrain import JACKSBORO, command
 from geoflood.outputs import OUTPUTS
 
 
-def a_colleagues_zip(folder):
+def a_colleagues_zip(folder, name, *further_needs):
     """It names a Python that this computer lacks."""
     command("qgis-plugin", "-o", folder / "own.zip")
-    with (
-        zipfile.ZipFile(folder / "own.zip") as own,
-        zipfile.ZipFile(folder / "geoflood.zip", "w") as theirs,
-    ):
-        for name in own.namelist():
-            is_python = name.endswith("interpreter.json")
-            theirs.writestr(
-                name, json.dumps("C:/elsewhere/python.exe") if is_python else own.read(name)
-            )
+    with zipfile.ZipFile(folder / "own.zip") as own, zipfile.ZipFile(folder / name, "w") as theirs:
+        files = {member: own.read(member) for member in own.namelist()}
+        declared = json.loads(files["geoflood/declarations.json"])
+        declared["requirements"] += further_needs
+        files["geoflood/declarations.json"] = json.dumps(declared)
+        files["geoflood/interpreter.json"] = json.dumps("C:/elsewhere/python.exe")
+        for member, content in files.items():
+            theirs.writestr(member, content)
 
 
 def drive(folder):
-    a_colleagues_zip(folder)
+    a_colleagues_zip(folder, "geoflood.zip")
+    a_colleagues_zip(folder, "newer.zip", "idna")
     shutil.copy(JACKSBORO, folder)
     settings = {"GEOFLOOD_DESKTOP": str(folder), "PATH": "/usr/bin:/bin", "QT_QPA_PLATFORM": "xcb"}
     line = [
@@ -76,3 +76,7 @@ def test_from_the_zip_to_the_map(tmp_path):
     assert sorted(found["picker"]) == sorted(OUTPUTS)
     assert "'OUTPUTS':[0,1,2," in found["history"]
     assert (tmp_path / "all/jacksboro_wetness.tif").exists()
+    assert found["replayed"] == found["ran"] > 0
+
+    assert "the engine is updated first" in found["after a newer zip"]
+    assert (tmp_path / "profiles/default/geoflood/packages/idna").is_dir()

@@ -61,7 +61,13 @@ def test_each_result_is_worked_out_when_first_asked_for_and_once(hill, out, monk
     assert "runoff_cells" not in land.stats
     land.plot(Figure().subplots())
     assert land.write(out, outputs="all")["stats"] == land.stats
-    assert [stage for stage, runs in stages.items() if runs > 1] == ["Reducing"]  # two pictures
+    repeated = [stage for stage, runs in stages.items() if runs > 1]
+    # There are two pictures, and two layers in each of those files.
+    assert sorted(repeated) == [
+        "Reducing",
+        "Writing hill_catchments.gpkg",
+        "Writing hill_puddles.gpkg",
+    ]
 
 
 def test_write_gives_the_files_of_run(tmp_path, hill):

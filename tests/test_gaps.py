@@ -15,6 +15,7 @@ import geoflood as gf
 from geoflood.chunks import sweep
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.store import ChunkStore
+from geoflood.outputs import OUTPUTS
 
 FAR = 100_000
 
@@ -54,7 +55,13 @@ CASES = [
 def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
     dem = save(tmp_path / "d.tif", archipelago(seed))
     runoff = save(tmp_path / "runoff.tif", hills((45, 50)) / 10)
-    options = {"outputs": "all", "rain": 900, "stream_area": "4cells", "runoff": runoff}
+    options = {
+        "outputs": [name for name in OUTPUTS if name != "preview"],
+        "rain": 900,
+        "stream_area": "4cells",
+        "runoff": runoff,
+    }
+    options |= {"threads": 1, "overviews": False}
     whole, cut = (
         gf.run(dem, tmp_path / str(side), chunks=side, **options, **CASES[seed]) for side in (64, 4)
     )

@@ -247,6 +247,7 @@ def test_the_toolbox(qgis, hill, out):
     assert "needs a 64-bit Python 3.11 or later" in found["too old"]
     assert "lacks a package" in found["no packages"]
     assert "cannot be reached" in found["no network"]
+    assert found["left by a cancelled install"] == []
     assert found["loaded"]["Water depth: hill"] == ["singlebandpseudocolor", True]
     assert found["loaded"]["Weight N: hill"] == ["singlebandpseudocolor", False]
     assert found["progress"].count(100) > 5

@@ -19,7 +19,7 @@ from geoflood.api.georeferencing import (
     with_georeferencing,
 )
 from geoflood.checks import LARGEST_CHUNK_SIDE
-from geoflood.chunks.layer import blank_of, chunk_array
+from geoflood.chunks.layer import chunk_array
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, task_name
 from geoflood.chunks.lazy import cellwise, with_gaps_of
 from geoflood.chunks.sweep import gathered
@@ -197,13 +197,9 @@ def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
         stored: da.Array = cells.rechunk((*[-1] * (cells.ndim - 2), *sides))
         if encoding is None:
             return stored
-        decoded = cellwise(encoding.decode, stored)
-        # Gaps hold nodata, which under another _FillValue the blanks may no longer be.
-        return (
-            decoded
-            if np.isnan(blank_of(decoded))
-            else with_gaps_of(Layout(decoded.chunks[-2:]), decoded)
-        )
+        if stored.dtype.kind != "f":  # whose gaps may be no nodata under another _FillValue
+            stored = with_gaps_of(Layout(stored.chunks[-2:]), stored)
+        return cellwise(encoding.decode, stored)
     # Views, where `da.from_array` would copy and hash the whole array.
     whole = np.asarray(encoding.decode(cells) if encoding else cells)
     layout = Layout.square(whole.shape[-2:], DEFAULT_SIDE)

@@ -1,7 +1,6 @@
 """Chunks with a halo of one cell from their neighbours."""
 
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import product
 from typing import Any
@@ -12,7 +11,6 @@ from dask.task_spec import Task
 
 from geoflood.chunks.layer import blank_of, chunk_array, chunk_of
 from geoflood.chunks.layout import Index, Layout, task_name
-from geoflood.chunks.lazy import with_gaps_of
 from geoflood.chunks.store import release_pages
 from geoflood.grid import Array
 
@@ -23,37 +21,8 @@ _FACING = {-1: np.s_[-1:], 0: np.s_[:], 1: np.s_[:1]}
 _PLACE = {-1: np.s_[:1], 0: np.s_[1:-1], 1: np.s_[-1:]}
 
 
-def map_with_halo(
-    name: str,
-    function: Callable[..., Array],
-    beyond: float | str,
-    array: da.Array,
-    *others: da.Array,
-    **result: Any,
-) -> da.Array:
-    """`function(chunk with halo, *other chunks)` as a lazy `map_overlap`.
-
-    `beyond` the border lies a constant or, with WRAP, the opposite side. The function returns what
-    the result's `chunks` say: dask's own trimming goes wrong with a new axis.
-    """
-    # A constant is padded on here, as dask's takes longer to plan than a small DEM to route.
-    step = _Step(name, function, Layout(array.chunks), None if beyond == WRAP else beyond)
-    mapped: da.Array = da.map_overlap(
-        step,
-        array,
-        *others,
-        depth=[1, *(0 for _ in others)],
-        boundary=[WRAP if beyond == WRAP else "none", *("none" for _ in others)],
-        trim=False,
-        align_arrays=False,
-        allow_rechunk=False,
-        **result,
-    )
-    return with_gaps_of(Layout.of(array), mapped)
-
-
 def with_halo(array: da.Array, beyond: float | str) -> da.Array:
-    """The padded chunks themselves, for a sweep. Far quicker to plan than a `map_overlap`."""
+    """For a sweep. `beyond` the border lies a constant or, with WRAP, the far side."""
     layout = Layout.of(array)
 
     def node(key: Any, index: Index) -> Task:
@@ -90,24 +59,3 @@ def beside(padded: Array, offsets: Array) -> Array:
     """Which cells have a true neighbour."""
     found: Array = reduce(np.logical_or, neighbours(padded, offsets))
     return found
-
-
-class _Step:
-    def __init__(
-        self, name: str, function: Callable[..., Array], layout: Layout, constant: Any
-    ) -> None:
-        self._function, self._layout, self._constant = function, layout, constant
-        self.__name__, self._token = name, uuid.uuid4().hex
-
-    def __dask_tokenize__(self) -> str:
-        return self._token
-
-    def __call__(self, chunk: Array, *others: Array, block_id: Index) -> Array:
-        top, bottom, left, right = self._layout.on_border(block_id[-2:]).astype(int).tolist()
-        if self._constant is not None and top + bottom + left + right:
-            rows, columns = chunk.shape
-            shape = top + rows + bottom, left + columns + right
-            padded = np.full(shape, self._constant, chunk.dtype)
-            padded[top : top + rows, left : left + columns] = chunk
-            chunk = padded
-        return self._function(chunk, *others)

@@ -18,14 +18,8 @@ def make_room(what: str, size: int) -> None:
     cap, allowance = workspace.cap, workspace.allowance
     if cap is None or size <= SMALL_TABLE:
         return
-    stored = allowance.taken if allowance else 0
-    if (
-        resident_memory()
-        + size
-        + cap.beside(workspace.threads)
-        + (allowance.left if allowance else 0)
-        <= cap.memory
-    ):
+    stored, still_to_store = (allowance.taken, allowance.left) if allowance else (0, 0)
+    if resident_memory() + still_to_store + size + cap.beside(workspace.threads) <= cap.memory:
         return
 
     return_free_memory()

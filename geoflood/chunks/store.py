@@ -1,5 +1,6 @@
 """Chunks kept between passes: in memory while the allowance lasts, and then in files."""
 
+import io
 import math
 import mmap
 import os
@@ -9,7 +10,7 @@ import traceback
 import uuid
 import weakref
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -94,8 +95,8 @@ class ChunkStore:
         self._require_folder()
         with self._path(key).open("rb") as file:
             if mapped:  # as writable, or a kernel would copy all of it
-                return _read_arrays(file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-            return _read_arrays(file, np.fromfile(file, np.uint8))
+                return _read_arrays(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+            return _read_arrays(np.fromfile(file, np.uint8))
 
     def use_up(self, key: Key) -> Record:
         """The record, to change at will. Only a cluster repeats tasks, and it works on files."""
@@ -189,17 +190,22 @@ def _write_array(file: BinaryIO, array: Array) -> None:
     file.write(bytes(-array.nbytes % _ALIGNMENT))
 
 
-def _read_arrays(file: BinaryIO, content: Any) -> Record:
+def _read_arrays(content: Any) -> Record:
     arrays, position = [], 0
     while position < len(content):
-        file.seek(position)
-        npy.read_magic(file)
-        with _parsing:
-            shape, _, dtype = npy.read_array_header_1_0(file)
-        array = np.frombuffer(content, dtype, math.prod(shape), file.tell()).reshape(shape)
-        arrays.append(array)
-        position = file.tell() + array.nbytes + -array.nbytes % _ALIGNMENT
+        header = position + npy.MAGIC_LEN
+        position = header + 2 + int.from_bytes(bytes(content[header : header + 2]), "little")
+        shape, dtype = _parsed(bytes(content[header:position]))
+        arrays.append(np.frombuffer(content, dtype, math.prod(shape), position).reshape(shape))
+        position += arrays[-1].nbytes + -arrays[-1].nbytes % _ALIGNMENT
     return tuple(arrays)
+
+
+@lru_cache(4096)
+def _parsed(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    with _parsing:
+        shape, _, dtype = npy.read_array_header_1_0(io.BytesIO(header))
+    return shape, dtype
 
 
 def _remove_folder(folder: Path, owner: int) -> None:

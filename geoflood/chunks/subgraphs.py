@@ -105,8 +105,10 @@ class _Nodes(Graph):
         return key in self._layer_of(key)
 
     def __missing__(self, key: Any) -> Any:
-        converted = convert_legacy_graph({key: self._layer_of(key)[key]}, self)
-        node = self[key] = _for_sweep(converted[key])
+        node = self._layer_of(key)[key]
+        if not isinstance(node, Alias | DataNode | Task):
+            node = convert_legacy_graph({key: node}, self)[key]
+        self[key] = node = _for_sweep(node)
         return node
 
     def _layer_of(self, key: Any) -> Mapping[Any, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.room import make_room
 from geoflood.chunks.sweep import sampled, sweep
 from geoflood.errors import warn
 from geoflood.grid import Array, Grid
@@ -20,6 +21,7 @@ from geoflood.kernels import forest
 if TYPE_CHECKING:
     from geoflood.hydrology.gauges import Gauges
 
+_BYTES_A_CATCHMENT = 120
 _RESERVED_FIELDS = ("fid", "geom", "geometry")
 
 
@@ -77,6 +79,7 @@ def of_puddles(puddles: Puddles, cascade: Cascade) -> Targets:
 def measure_catchments(targets: Targets, grid: Grid) -> Catchments:
     """Does its work when called."""
     layout, ids = Layout.of(targets.cells), targets.ids
+    make_room(f"{ids.size:,} catchments", ids.size * _BYTES_A_CATCHMENT)
     areas = layout.share_rows(grid.cell_areas())
     own = {index: (areas[index], layout.on_border(index)) for index in layout}
     area, on_border = np.zeros((2, ids.size))

@@ -192,11 +192,13 @@ class Groundwork:
     @once
     def cascade(self) -> Cascade:
         heights, depth, grid, sinks = self.heights, self.depth, self.grid, self.edge_sinks.cells
-        puddles, down_the_ground = (
+        puddles, connectivity, rains = (
             self.all_puddles,
-            find_sinks(heights, None, grid, self.edge, self.exits).cells,
+            self.model.connectivity,
+            len(self.model.rain or ()),
         )
-        pits = find_pits(heights, depth, down_the_ground, puddles, grid, self.model.connectivity)
+        down_the_ground = find_sinks(heights, None, grid, self.edge, self.exits).cells
+        pits = find_pits(heights, depth, down_the_ground, puddles, grid, connectivity, rains)
         return find_cascade(depth, sinks, puddles, pits, grid)
 
     @once

@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.room import make_room
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.compass import OUTLET
@@ -16,6 +17,9 @@ from geoflood.hydrology.puddles import Puddles, label_puddles
 from geoflood.hydrology.regions import join_regions
 from geoflood.hydrology.ways import ByLabel, Ways
 from geoflood.kernels.regions import label_regions
+
+_BYTES_A_PIT, _BYTES_A_PIT_AND_RAIN = 50, 12
+_BYTES_A_PUDDLE, _BYTES_A_PUDDLE_AND_RAIN = 60, 12
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,17 @@ def find_pits(
     puddles: Puddles,
     grid: Grid,
     connectivity: int,
+    rains: int,
 ) -> Pits:
-    """Does its work when called. `sinks` are those of the ground."""
+    """Does its work when called, and makes room for so many rains. `sinks` are the ground's."""
     layout, store = Layout.of(heights), ChunkStore()
     label = partial(_label, store, connectivity)
     chunks = sweep("Finding pits", label, heights, depth, sinks, per_chunk=puddles.of_label)
     labelled = {index: (parts.rim, parts.floors.size) for index, parts in chunks.items()}
+    count = sum(labels for _, labels in labelled.values())
+    size = count * (_BYTES_A_PIT + rains * _BYTES_A_PIT_AND_RAIN)
+    size += puddles.total * (_BYTES_A_PUDDLE + rains * _BYTES_A_PUDDLE_AND_RAIN)
+    make_room(f"the rain on about {count:,} pits", size)
     regions = join_regions(layout, labelled, connectivity)
 
     in_puddle = np.full(regions.total + 1, puddles.total, np.int32)

@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.layout import Index
+from geoflood.chunks.room import make_room
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
 from geoflood.chunks.tasks import Progress, run_tasks
@@ -22,6 +23,7 @@ from geoflood.kernels.passes import DRY, wet_hollows
 from geoflood.kernels.shores import Ladder, Shores, find_shores, skips_of, under_water
 
 PITS_AT_A_TIME = 250_000
+_BYTES_A_HOLLOW = 350
 _LADDER = (-1,)  # its key among the chunks'
 
 
@@ -43,6 +45,7 @@ def hollows_in_batches(
     areas = pits.ways.layout.share_rows(grid.cell_areas())
     for batch in np.unique(so_far[wanted] // PITS_AT_A_TIME):
         members = np.flatnonzero(batch_of_pit == batch)
+        make_room(f"the hollows of {members.size:,} pits", members.size * _BYTES_A_HOLLOW)
         hollow_of_pit = np.full(batch_of_pit.size, DRY, np.int32)
         hollow_of_pit[members] = np.arange(members.size)
         own = {

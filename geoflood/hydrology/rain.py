@@ -9,6 +9,7 @@ import numpy as np
 
 from geoflood.chunks.layout import Index
 from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.room import make_room
 from geoflood.chunks.sweep import sweep
 from geoflood.grid import Array, Grid
 from geoflood.hydrology.cascade import Cascade
@@ -20,6 +21,7 @@ from geoflood.kernels.shores import standing_depth
 
 # Millimetres on square metres are summed as they are: whole numbers then stay exact.
 _LITRES_A_CUBIC_METRE = 1000
+_BYTES_A_ROW, _BYTES_A_ROW_AND_RAIN = 90, 32
 
 
 class Standing(NamedTuple):
@@ -87,6 +89,8 @@ def rain_columns(
 ) -> Columns:
     """What the puddle table gains. `giving` is the cells' areas times their runoff, if any."""
     cascade, kept = terrain.cascade, terrain.puddles.kept
+    per_puddle = _BYTES_A_ROW + len(rains.each) * _BYTES_A_ROW_AND_RAIN
+    make_room(f"the rain's columns for {kept.size:,} puddles", cascade.down.size * per_puddle)
     by_pit = cascade.pits.collect("Measuring catchments", areas)
     upstream = cascade.inflows(by_pit, all_full=True)
     if giving is not None:

@@ -14,6 +14,7 @@ import numpy as np
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.room import make_room
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.compass import NO_SINK
@@ -26,6 +27,7 @@ from geoflood.kernels.reaches import strahler, trace_stretches
 from geoflood.measures import Measure
 
 _ROUNDING = 1e-9
+_BYTES_A_STRETCH = 250
 
 
 class Stretches(NamedTuple):
@@ -86,13 +88,15 @@ def find_network(
         "Finding streams", partial(_keep_streams, store, square_metres), sinks, is_stream, drained
     )
     stream_sinks = store.to_dask("streams", layout, np.uint8, blank=NO_SINK)
-    measure = partial(_measure, store, layout, grid.steps_by_code())
+    traced = ChunkStore()
+    measure = partial(_measure, store, traced, layout, grid.steps_by_code())
     lengths = layout.share_rows(grid.step_lengths())
-    chunks = sweep(
+    counts = sweep(
         "Tracing streams", measure, with_halo(stream_sinks, NO_SINK), filled, per_chunk=lengths
     )
-    cuts = np.cumsum([stretches.first.size for stretches in chunks.values()])[:-1]
-    stretches = Stretches(*map(np.concatenate, zip(*map(chunks.pop, layout), strict=True)))
+    *cuts, count = np.cumsum(list(counts.values())).tolist()
+    make_room(f"{count:,} stretches of stream", count * _BYTES_A_STRETCH)
+    stretches = Stretches(*map(np.concatenate, zip(*map(traced.use_up, layout), strict=True)))
     table, by_reach, by_stretch = _join(stretches, grid)
     ids, offsets, orders = (dict(zip(layout, np.split(x, cuts), strict=True)) for x in by_stretch)
     mouths = stretches.last[stretches.after == stretches.last]
@@ -136,8 +140,14 @@ def _keep_streams(store: ChunkStore, unit: float, index: Index, *chunks: Array) 
 
 
 def _measure(
-    store: ChunkStore, layout: Layout, steps: Array, index: Index, *chunks: Array
-) -> Stretches:
+    store: ChunkStore,
+    traced: ChunkStore,
+    layout: Layout,
+    steps: Array,
+    index: Index,
+    *chunks: Array,
+) -> int:
+    """Puts the chunk's `Stretches` into `traced`, and returns how many there are."""
     (sinks, filled, step_lengths), (_, in_order, upstream) = chunks, store.get(index, mapped=True)
     cells, starts, continues = trace_stretches(sinks, steps)
     rows, columns = np.divmod(cells, filled.shape[1])
@@ -149,9 +159,9 @@ def _measure(
     after = ends + steps[codes[starts[1:] - 1]] @ (layout.shape[1], 1)
     levels = filled.take(first), filled.take(last)
     where = layout.in_raster(index, first), ends, after
-    return Stretches(
-        *where, continues, np.diff(starts), lengths, *levels, upstream[in_order.searchsorted(last)]
-    )
+    drained = upstream[in_order.searchsorted(last)]
+    traced.put(index, *Stretches(*where, continues, np.diff(starts), lengths, *levels, drained))
+    return first.size
 
 
 def _join(

@@ -6,7 +6,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import WRAP, map_with_halo
+from geoflood.chunks.halo import WRAP
+from geoflood.chunks.overlap import map_with_halo
 from geoflood.compass import OUTLET
 from geoflood.grid import Array, Grid, sink_codes
 from geoflood.heights import sea_height
@@ -24,21 +25,19 @@ def beyond_border(routing: Routing) -> str | float:
 
 
 def drop_total(surface: da.Array, grid: Grid, model: Model) -> da.Array:
-    meta = np.empty((0, 0), surface.dtype)
-    return _map("drop-total", _totals, surface, grid, model, chunks=surface.chunks, meta=meta)
+    return _map("drop-total", _totals, surface, grid, model, dtype=surface.dtype)
 
 
 def flow_weights(surface: da.Array, grid: Grid, model: Model, sinks: da.Array | None) -> da.Array:
-    result = {"new_axis": 0, "chunks": ((model.connectivity,), *surface.chunks)}
-    meta, others = np.empty((0, 0, 0), np.float32), [] if sinks is None else [sinks]
-    return _map("weights", _weights, surface, grid, model, *others, meta=meta, **result)
+    others, bands = [] if sinks is None else [sinks], (model.connectivity,)
+    return _map("weights", _weights, surface, grid, model, *others, dtype=np.float32, bands=bands)
 
 
 def _map(
     name: str, step: Any, surface: da.Array, grid: Grid, model: Model, *others: Any, **result: Any
 ) -> da.Array:
     step = partial(step, around_cells(surface, grid, model), float(model.exponent))
-    factors = da.from_array(grid.drop_factors(model), (surface.chunks[0], -1), name=False)
+    factors = grid.drop_factors(model)
     return map_with_halo(name, step, beyond_border(model), surface, factors, *others, **result)
 
 

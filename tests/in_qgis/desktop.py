@@ -1,6 +1,6 @@
 """Drive the real desktop, from Install from ZIP to the loaded map, and take screenshots.
 
-Run by `qgis --code`, in a folder with geoflood.zip, the sample DEM and room for the results.
+Run by `qgis --code`, in a folder with geoflood.zip, newer.zip, the sample DEM.
 """
 
 import json
@@ -130,6 +130,15 @@ def session():
     yield from run(dialog)
     values = dialog.createProcessingParameters()
     findings["history"] = dialog.algorithm().asPythonCommand(values, QgsProcessingContext())
+    findings["ran"] = len(list((FOLDER / "all").glob("*.tif")))
+    dialog.close()
+    eval(findings["history"].replace(str(FOLDER / "all"), str(FOLDER / "replayed")))
+    findings["replayed"] = len(list((FOLDER / "replayed").glob("*.tif")))
+
+    pyplugin_installer.instance().installFromZipFile(str(FOLDER / "newer.zip"))
+    dialog = opened("rain", INPUT=dem, RAIN="5", OUTPUT=str(FOLDER / "rain"))
+    yield from run(dialog)
+    findings["after a newer zip"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
 
 
 def advance(steps):

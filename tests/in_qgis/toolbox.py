@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import sys
+import threading
 from pathlib import Path
 
 from session import application, finish  # isort: skip (puts `processing` on the path)
@@ -110,6 +111,13 @@ os.environ |= {
     "NO_PROXY": "127.0.0.1",
 }
 findings["no network"] = complaint("install")
+
+unheard.listen()  # and now it never answers
+feedback = QgsProcessingFeedback()
+threading.Thread(target=lambda: (unheard.accept(), feedback.cancel()), daemon=True).start()
+processing.run("geoflood:install", {}, feedback=feedback)
+home = Path(application.qgisSettingsDirPath(), "geoflood")
+findings["left by a cancelled install"] = [path.name for path in home.iterdir()]
 
 feedback = QgsProcessingFeedback()
 feedback.progressChanged.connect(lambda percent: percent and feedback.cancel())

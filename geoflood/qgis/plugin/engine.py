@@ -31,7 +31,9 @@ _HAS_LIBRARIES = (
     "from importlib.util import find_spec; "
     "print(all(map(find_spec, ('dask', 'isal', 'numba', 'rasterio'))))"
 )
-_IMPORTS = "import geoflood.job.batch, geoflood.io.preview, geoflood.io.geopackage; print(True)"
+_IMPORTS = (
+    "import geoflood.job.batch; from geoflood.io import csv_table, geopackage, preview; print(True)"
+)
 _VERSION = "import sys; print(*sys.version_info[:2], sys.maxsize > 2**32)"
 _PIPS = (
     "import importlib.util as u, glob, os, sysconfig as s; p = u.find_spec('pip'); "

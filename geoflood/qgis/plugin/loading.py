@@ -82,3 +82,4 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
         group.setCustomProperty(_FILE, layer_file)
         group.setCustomProperty(_JOB, job)
         project.layerTreeRoot().insertChildNode(0, group)
+        group.setExpanded(True)

@@ -1,0 +1,72 @@
+"""Tasks on several threads: their order, their number, and what a failure leaves running."""
+
+import threading
+import time
+import zlib
+from functools import partial
+
+import dask.threaded
+import pytest
+from terrain import JACKSBORO
+
+import geoflood as gf
+from geoflood.chunks.lanes import side_by_side
+from geoflood.chunks.tasks import stream_here
+from geoflood.chunks.workspace import Allowance, Workspace, working_in
+from geoflood.job import summary
+
+
+def on_threads(count, folder, report=lambda *_: None):
+    return working_in(Workspace(dask.threaded.get, count, Allowance(0), folder, report))
+
+
+def test_results_come_in_order_and_few_wait(tmp_path):
+    started, consumed, ahead = [], [], []
+
+    def task(number):
+        started.append(number)
+        ahead.append(len(started) - len(consumed))
+        time.sleep(0.01 * (number % 7 == 0))
+        return number
+
+    with on_threads(3, tmp_path):
+        stream_here([partial(task, n) for n in range(40)], "Counting", consumed.append)
+    assert consumed == list(range(40))
+    assert max(ahead) <= 4
+
+
+def test_lanes_run_together_on_no_more_threads(tmp_path):
+    meeting, workers, reports = threading.Barrier(2, timeout=60), set(), []
+
+    def lane(name):
+        meeting.wait()
+        stream_here([threading.get_ident] * 30, name, workers.add)
+        return name
+
+    with on_threads(2, tmp_path, lambda *report: reports.append(report)):
+        assert side_by_side([partial(lane, "one"), partial(lane, "other")]) == ["one", "other"]
+    assert len(workers) <= 2
+    for before, (stage, done, _) in zip([("",), *reports], reports, strict=False):
+        assert stage == before[0] or done == 0
+
+
+def test_a_failure_ends_every_lane_before_it_is_raised(tmp_path):
+    consumed = []
+
+    def endless():
+        while True:
+            stream_here([int] * 9, "Going on", consumed.append)
+
+    def failing():
+        stream_here([int, partial(int, "x"), *[int] * 20], "Failing", consumed.append)
+
+    with on_threads(3, tmp_path), pytest.raises(ValueError, match="invalid literal"):
+        side_by_side([endless, failing])
+    assert not [each for each in threading.enumerate() if each.name.startswith("geoflood")]
+
+
+def test_a_checksum_from_pieces(out, monkeypatch):
+    monkeypatch.setattr(summary, "_PIECE_BYTES", 9999)
+    for name, found in gf.run(JACKSBORO, out, outputs="depth")["files"].items():
+        content = (out / name).read_bytes()
+        assert found == {"size": len(content), "crc32": zlib.crc32(content)}
