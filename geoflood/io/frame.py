@@ -102,4 +102,6 @@ def crs_caption(grid: Grid) -> str:
     if grid.projection is None:
         return "No CRS" if grid.georeferenced else "No georeferencing: columns and rows"
     name, code = grid.projection.name, systems.name_of(grid.projection)
+    if name.lower() in ("unnamed", "unknown", ""):
+        return "A CRS with no name" if name == code else code
     return name if name == code else f"{name} ({code})"

@@ -31,9 +31,7 @@ _HAS_LIBRARIES = (
     "from importlib.util import find_spec; "
     "print(all(map(find_spec, ('dask', 'isal', 'numba', 'rasterio'))))"
 )
-_IMPORTS = (
-    "import geoflood.job.batch; from geoflood.io import csv_table, geopackage, preview; print(True)"
-)
+_IMPORTS = "import geoflood.job.batch; from geoflood.io import csv_table, geopackage, preview"
 _VERSION = "import sys; print(*sys.version_info[:2], sys.maxsize > 2**32)"
 _PIPS = (
     "import importlib.util as u, glob, os, sysconfig as s; p = u.find_spec('pip'); "
@@ -130,9 +128,15 @@ def install(
         if not _run_pip(python, draft, downloads, feedback):
             return None
         feedback.setProgressText("Trying the engine")
-        if not Engine(python, draft / "packages").says_yes_to(_IMPORTS):
+        trial = Engine(python, draft / "packages")
+        line = [*trial.command, "-c", _IMPORTS]
+        failed = follow(line, trial.environment, feedback, feedback.pushConsoleInfo)
+        if feedback.isCanceled():
+            return None
+        if failed:
             raise QgsProcessingException(
-                f"The downloaded libraries do not work with {python}; give another Python."
+                f"The downloaded libraries do not work with {python}, as the log above shows; give "
+                "another Python."
             )
         if (home() / "packages").exists():
             (home() / "packages").rename(draft / "old")
