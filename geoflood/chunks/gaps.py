@@ -19,10 +19,10 @@ from geoflood.kernels.regions import label_regions
 
 def read_surface(heights: da.Array) -> da.Array:
     """The same heights, stored unless they cost nothing to read again, and with all their gaps."""
-    store, layout = None if costs_nothing(heights) else ChunkStore(), Layout.of(heights)
-    boxes = sweep("Reading", partial(_keep_data, store, Layout(layout.chunks)), heights)
+    store, layout, is_free = ChunkStore(), Layout(heights.chunks), costs_nothing(heights)
+    boxes = sweep("Reading", partial(_keep_data, None if is_free else store, layout), heights)
     layout = layout.around(filter(None, boxes.values()))
-    if store is None:
+    if is_free:
         return with_gaps_of(layout, heights)
     nodata = heights.dtype.type(np.nan)
 
