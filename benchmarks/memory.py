@@ -18,6 +18,7 @@ from common import (
     write_terrain,
 )
 
+RAIN = "--outputs=rain_depth,rain_flow,puddles"
 STRIPED = {"compress": "deflate", "zlevel": 1, "num_threads": "all_cpus"}
 
 
@@ -49,30 +50,20 @@ def tables(folder):
 
 def large(folder):
     """Real terrain, far larger than the cap."""
-    for name in ("valleys", "lakes"):
-        capped(folder, name, 16384, "1GB", f"--outputs={BASIC}", "--connectivity=8")
     capped(folder, "lakes", 32768, "2GB", "--connectivity=8")
 
 
 def rain(folder):
-    """Three rains: with the table, without it, and in one lake of many pits."""
-    rains = ["--rain=30,80,200", "--connectivity=8"]
-    for name in ("valleys", "lakes"):
-        capped(folder, name, 16384, "1GB", *rains)
-        capped(folder, name, 16384, "1GB", *rains, "--outputs=rain_depth,rain_flow")
-    for name in ("noise", "lake"):
-        for side in (2048, 4096):
-            capped(folder, name, side, "700MB", *rains, "--outputs=rain_depth")
-    capped(folder, "plane", 4096, None, *rains, "--outputs=rain_depth,rain_flow")
+    """Three rains, with the table."""
+    capped(folder, "valleys", 16384, "1GB", "--rain=30,80,200", "--connectivity=8", RAIN)
 
 
-def streams(folder):
-    """The six outputs of streams and catchments."""
-    six = "--outputs=streams,stream_order,catchments,catchment_ids,hand,wetness"
-    for name in ("valleys", "lakes"):
-        capped(folder, name, 16384, "1GB", six, "--connectivity=8")
-    for area in ("100cells", "10cells"):
-        capped(folder, "lakes", 4096, "800MB", six, "--connectivity=8", f"--stream-area={area}")
+def refusals(folder):
+    """Tables that do not fit, and so run again under the cap that their refusal names."""
+    capped(folder, "noise", 6144, "700MB", "--rain=30,80,200", "--outputs=rain_depth,puddles")
+    capped(folder, "lake", 4096, "700MB", "--rain=30,80,200", "--outputs=rain_depth")
+    capped(folder, "islands", 3072, "700MB", "--outputs=puddles")
+    capped(folder, "lakes", 4096, "700MB", "--outputs=streams,catchments", "--stream-area=4cells")
 
 
 def corrections(folder):
@@ -106,14 +97,6 @@ def least(folder):
     capped(folder, "lakes", 4096, None, "--outputs=all", "--connectivity=8", layout=STRIPED)
 
 
-def puddles(folder):
-    """What the table adds, in time and in memory, for each of millions of puddles."""
-    for side in (2048, 4096, 8192):
-        capped(folder, "noise", side, "800MB", "--outputs=puddles")
-    for side in (1024, 2048):  # one lake, with an island in every 16 cells
-        capped(folder, "islands", side, "800MB", "--outputs=puddles")
-
-
 def python(folder):
     """write_raster(fill(open_dem(path)), out), on 1 GB of heights."""
     dem = write_terrain(folder / "dem.tif", "lakes", 16384)
@@ -123,4 +106,4 @@ def python(folder):
     row(measure(sys.executable, "-c", script, dem, folder / "filled.tif"))
 
 
-run_benchmarks(tables, large, rain, streams, corrections, worst, least, puddles, python)
+run_benchmarks(tables, large, rain, refusals, corrections, worst, least, python)
