@@ -7,8 +7,7 @@ from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError
 from geoflood.outputs import MB
 
-SMALL_TABLE = 16 * MB
-"""The budget has room for one of this size."""
+_SMALL_TABLE = 16 * MB  # the budget has room for that
 _MARGIN = 1.05  # another run never holds exactly the same
 
 
@@ -16,7 +15,7 @@ def make_room(what: str, size: int) -> None:
     """Call before this process takes `size` more bytes. Chunks make way first, and then threads."""
     workspace = current_workspace()
     cap, allowance = workspace.cap, workspace.allowance
-    if cap is None or size <= SMALL_TABLE:
+    if cap is None or size <= _SMALL_TABLE:
         return
     stored, still_to_store = (allowance.taken, allowance.left) if allowance else (0, 0)
     if resident_memory() + still_to_store + size + cap.beside(workspace.threads) <= cap.memory:
@@ -25,10 +24,10 @@ def make_room(what: str, size: int) -> None:
     return_free_memory()
     held = resident_memory() - stored + size
     if held + cap.beside(1) > cap.memory and cap.is_firm:
-        least = 10 * math.ceil((held + cap.beside(1) + cap.rerun) * _MARGIN / (10 * MB))
+        enough = 10 * math.ceil((held + cap.beside(1) + cap.rerun) * _MARGIN / (10 * MB))
         raise GeofloodError(
-            f"{cap.memory / MB:,.0f} MB of memory is too little for {what}; the least that would "
-            f"do is --memory {least}MB."
+            f"{cap.memory / MB:,.0f} MB of memory is too little for {what}; "
+            f"--memory {enough}MB would do."
         )
     while workspace.threads > 1 and held + cap.beside(workspace.threads) > cap.memory:
         workspace.threads -= 1

@@ -98,6 +98,10 @@ def _as_text(numbers: Array) -> Array:
     return np.array([None if np.isnan(each) else str(each) for each in numbers], object)
 
 
+def make_room_for_corners(count: int) -> None:
+    make_room(f"shapes of {count:,} corners", count * _BYTES_A_CORNER)
+
+
 def in_batches(
     table: Rows,
     shapes: Callable[[slice, list[Index]], Ragged],
@@ -105,8 +109,7 @@ def in_batches(
     rows: Mapping[Index, Array],
 ) -> Features:
     """`shapes` takes some rows, and the chunks that have a part of them. `corners` is by row."""
-    largest = int(corners.max(initial=0))
-    make_room(f"a shape of {largest:,} corners", largest * _BYTES_A_CORNER)
+    make_room_for_corners(int(corners.max(initial=0)))
     so_far = np.cumsum(corners + _CORNERS_A_ROW)
     limits = np.arange(_BATCH_CORNERS, so_far.max(initial=0), _BATCH_CORNERS)
     edges = np.unique([0, *so_far.searchsorted(limits), table.size])

@@ -15,7 +15,7 @@ from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
 from geoflood.grid import Array, Grid
-from geoflood.hydrology.features import Features, Rows, in_batches
+from geoflood.hydrology.features import Features, Rows, in_batches, make_room_for_corners
 from geoflood.hydrology.ragged import Ragged, starts_of
 from geoflood.kernels import forest
 from geoflood.kernels.regions import label_regions
@@ -39,6 +39,7 @@ def with_those_above(own: Features, down: Array, grid: Grid) -> Features:
     table, shapes = own.whole()
     if not shapes.size:
         return own
+    make_room_for_corners(int(shapely.get_num_coordinates(shapes).sum()))
     wholes = shapely.transform(shapes, lambda xy: np.rint(grid.place_of(*xy.T)[::-1]).T)
     above: list[list[int]] = [[] for _ in down]
     for row in forest.upstream_first(down).tolist():

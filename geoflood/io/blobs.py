@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from geoflood.grid import Array
 from geoflood.hydrology.ragged import Ragged
@@ -18,9 +19,7 @@ def geometry_blobs(shapes: Ragged, bounds: Array, srs_id: int) -> list[bytearray
     for starts, headers in _levels(shapes, bounds, srs_id):
         edges = edges[starts] + headers.shape[1] * np.arange(starts.size)
         is_header = np.zeros(edges[-1], np.bool_)
-        np.lib.stride_tricks.as_strided(
-            is_header, (is_header.size - headers.shape[1] + 1, headers.shape[1]), (1, 1)
-        )[edges[:-1]] = True
+        sliding_window_view(is_header, headers.shape[1], writeable=True)[edges[:-1]] = True
         inner, content = content, np.empty(is_header.size, np.uint8)
         content[is_header], content[~is_header] = headers.ravel(), inner
     whole = bytearray(content.data)  # which sqlite3 binds far faster than bytes

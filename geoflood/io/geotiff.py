@@ -115,12 +115,10 @@ class _Writer:
 
 
 def _is_nodata(cells: Array, nodata: float | None) -> bool:
-    def all_are(some: Array) -> bool:
-        return nodata is not None and bool(
-            (np.isnan(some) if math.isnan(nodata) else some == nodata).all()
-        )
-
-    return all_are(cells.flat[0]) and all_are(cells)
+    return nodata is not None and all(
+        (np.isnan(some) if math.isnan(nodata) else some == nodata).all()
+        for some in (cells.flat[0], cells)  # the first mostly tells
+    )
 
 
 def _in_whole_blocks(array: da.Array) -> da.Array:

@@ -82,4 +82,5 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
         group.setCustomProperty(_FILE, layer_file)
         group.setCustomProperty(_JOB, job)
         project.layerTreeRoot().insertChildNode(0, group)
-        group.setExpanded(True)
+        for expanded in (False, True):  # the panel heeds only a change
+            group.setExpanded(expanded)
