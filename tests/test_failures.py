@@ -15,7 +15,10 @@ from terrain import COMMAND, UTM, assert_identical, command, hills, jacksboro, l
 
 import geoflood as gf
 
-resource = pytest.importorskip("resource", reason="needs POSIX signals and limits")
+if sys.platform != "win32":
+    import resource
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, limits or a shell")
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +55,7 @@ def start_writing(dem, out, *options):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@posix
 def test_an_interrupted_run_keeps_the_old_results(large, out, old_results, number):
     process = start_writing(large, out)
     process.send_signal(number)
@@ -83,6 +87,7 @@ def test_two_runs_into_one_folder(large, hill, out):
 
 
 @pytest.mark.parametrize("compress", ["deflate", "none"])
+@posix
 def test_no_file_size_limit_lets_a_broken_raster_through(tmp_path, compress):
     heights, path = hills((600, 600)), tmp_path / "hills.tif"
     gf.write_raster(heights, path, compress=compress)
@@ -94,6 +99,7 @@ def test_no_file_size_limit_lets_a_broken_raster_through(tmp_path, compress):
         assert listing(tmp_path) == whole
 
 
+@posix
 def test_nor_a_broken_table(hill, out):
     gf.run(hill, out, outputs="puddles")
     old_results = listing(out)
@@ -104,6 +110,7 @@ def test_nor_a_broken_table(hill, out):
         assert listing(out) == old_results
 
 
+@posix
 def test_a_file_size_limit_gets_one_sentence(large, out, old_results):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
@@ -119,6 +126,7 @@ def test_a_file_size_limit_gets_one_sentence(large, out, old_results):
 @pytest.mark.parametrize(
     ("mount", "cause"), [("size=3m", "No space left"), ("ro", "Read-only file system")]
 )
+@posix
 def test_a_full_or_read_only_disk(large, out, mount, cause):
     out.mkdir()
     script = 'mount -t tmpfs -o "$1" none "$0" && shift && { "$@"; echo "status $?"; ls -A "$0"; }'
@@ -172,6 +180,7 @@ def test_a_crs_that_cannot_be_right(tmp_path, out):
         gf.run(path, out)
 
 
+@posix
 def test_a_drive_without_locks(hill, out, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOLCK, "No locks available")
@@ -200,6 +209,7 @@ def test_a_job_that_lost_its_crs_file_is_done_again(tmp_path, out):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full")
 @pytest.mark.parametrize(("redirect", "status"), [("2>&-", 0), (">&- <&-", 0), (">/dev/full", 1)])
+@posix
 def test_closed_and_full_streams(hill, out, redirect, status):
     line = ["sh", "-c", f'"$@" {redirect}', "sh", *COMMAND, "run", hill, "-o", out]
     result = subprocess.run(line, capture_output=True, text=True)
