@@ -186,7 +186,8 @@ def many_tiles(tmp_path):
 def start_in_two_processes(many_tiles, out):
     """A long batch, and its second process, once that is at work on a DEM."""
     line = [*COMMAND, "run", many_tiles[0].parent, "-o", out, "--json", "--threads=2"]
-    process = psutil.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with out.with_name("log.jsonl").open("w") as log:  # Windows' pipes hold only one line of it
+        process = psutil.Popen(line, stdout=log, stderr=subprocess.PIPE, text=True)
     while process.poll() is None:
         for child in process.children():
             with suppress(psutil.Error):
@@ -199,7 +200,8 @@ def start_in_two_processes(many_tiles, out):
 def test_a_long_batch_survives_the_death_of_a_process(many_tiles, out):
     process, child = start_in_two_processes(many_tiles, out)
     child.kill()
-    lines = json_lines(process.communicate(timeout=200)[0])
+    process.communicate(timeout=200)
+    lines = json_lines(out.with_name("log.jsonl").read_text())
     failed = [line["error"] for line in lines if line["error"]]
     assert (len(lines), len(failed), process.returncode) == (60, 1, 1)
     assert "its process ended" in failed[0]
