@@ -22,7 +22,7 @@ _SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
 _RETRY_SECONDS = 0.05
 
 _changing = threading.Lock()
-_claimed: set[Path] = set()
+_claimed: dict[Path, int] = {}  # each folder's lock
 
 
 @contextmanager
@@ -79,10 +79,9 @@ def publish(folder: Path, last: str) -> None:
 def abandon_all() -> None:
     """Before the process exits at once: let a publication end, allow no other, and clean up."""
     _changing.acquire()
-    for folder in _claimed.copy():
+    for folder, lock in _claimed.copy().items():
         _remove(folder)
-        with suppress(OSError):
-            folder.with_suffix(".lock").unlink()
+        _unlock(folder, lock)
 
 
 def _claim(folder: Path, *, locks_needed: bool = False) -> int | None:
@@ -98,7 +97,7 @@ def _claim(folder: Path, *, locks_needed: bool = False) -> int | None:
         # The last owner may have removed the file between our opening and our locking it.
         with suppress(FileNotFoundError):
             if locked and os.path.samestat(os.fstat(lock), path.stat()):
-                _claimed.add(folder)
+                _claimed[folder] = lock
                 return lock
         os.close(lock)
         return None
@@ -107,13 +106,17 @@ def _claim(folder: Path, *, locks_needed: bool = False) -> int | None:
 def _release(folder: Path, lock: int) -> None:
     _remove(folder)
     with _changing:
-        _claimed.discard(folder)
-        if sys.platform == "win32":  # cannot remove an open file
-            os.close(lock)
-        with suppress(OSError):
-            folder.with_suffix(".lock").unlink()
-        if sys.platform != "win32":
-            os.close(lock)
+        del _claimed[folder]
+        _unlock(folder, lock)
+
+
+def _unlock(folder: Path, lock: int) -> None:
+    if sys.platform == "win32":  # cannot remove an open file
+        os.close(lock)
+    with suppress(OSError):
+        folder.with_suffix(".lock").unlink()
+    if sys.platform != "win32":
+        os.close(lock)
 
 
 def _remove(folder: Path) -> None:
