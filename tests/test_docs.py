@@ -40,7 +40,7 @@ def _a_newcomers_folder(tmp_path, monkeypatch):
 def test_the_batch_example_in_the_shell():
     (line,) = examples("docs/batch.md", "sh")
     for status in ("ok", "skipped"):
-        assert subprocess.run(line, shell=True, capture_output=True).returncode == 1
+        assert subprocess.run(line.strip(), shell=True, capture_output=True).returncode == 1
         log = json_lines(Path("log.jsonl").read_text())
         assert sorted(entry["status"] for entry in log) == ["failed", status]
 
