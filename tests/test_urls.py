@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from terrain import assert_identical, json_lines, listing, load, save
 
 import geoflood as gf
@@ -53,7 +54,11 @@ def test_only_the_needed_blocks_are_fetched_and_each_once(host, served, out, for
         fetched[start:stop] += 1
     # Twelve blocks of 64, and the header. GDAL rounds a request up to 16 kB.
     assert fetched.sum() < 16 / 64 * fetched.size
-    assert (fetched > 1).mean() < 1 / 64
+    # So two threads may both fetch the piece in which their blocks meet, but no other.
+    with rasterio.open(served / "dem.tif") as dataset:
+        tags = (f"BLOCK_OFFSET_{x}_{y}" for x, y in np.ndindex(8, 8))
+        starts = [0, *(int(dataset.get_tag_item(tag, "TIFF", 1)) for tag in tags)]
+    assert set(np.flatnonzero(fetched > 1) // 2**14) <= {start // 2**14 for start in starts}
 
 
 @pytest.mark.parametrize("mood", ["busy", "hiccup"])
