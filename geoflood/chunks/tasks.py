@@ -33,17 +33,27 @@ class Progress:
         self.advance()
         return result
 
-    def advance(self, *_: object, by: int = 1) -> None:
-        self._done += by
+    def advance(self) -> None:
+        self._done += 1
         self._report(self.stage, self._done, self.total)
 
 
-def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K, R]:
-    """Call each task once or, on a cluster that loses a worker, again."""
+def run_tasks(
+    tasks: Mapping[K, Callable[[], R]], progress: Progress, pace: Callable[[], None] = lambda: None
+) -> dict[K, R]:
+    """Call each task once or, on a cluster that loses a worker, again.
+
+    In this process, `pace` is called after each, and may hold back the next.
+    """
     workspace = current_workspace()
     is_alone = min(workspace.threads, len(tasks)) == 1 and workspace.pool is None
     if not tasks or (is_local(workspace.get) and is_alone):
         return {key: progress.after(task()) for key, task in tasks.items()}
+
+    def after_each(*_: object) -> None:
+        progress.advance()
+        pace()
+
     name = task_name(progress.stage)
     calls = {(name, number): _Opaque(task) for number, task in enumerate(tasks.values())}
     graph = {key: Task(key, call) for key, call in calls.items()}
@@ -52,8 +62,8 @@ def run_tasks(tasks: Mapping[K, Callable[[], R]], progress: Progress) -> dict[K,
     else:
         threads: dict[str, Any] = {"num_workers": workspace.threads, "pool": workspace.pool}
         threads = threads if workspace.get is threaded.get else {}
-        after_each = (None, None, None, progress.advance, None)
-        results = workspace.get(graph, list(graph), callbacks=[after_each], **threads)
+        callbacks = [(None, None, None, after_each, None)]
+        results = workspace.get(graph, list(graph), callbacks=callbacks, **threads)
     for call in calls.values():
         del call.task  # dask leaves the graph in a reference cycle, which would keep the chunks
     return dict(zip(tasks, results, strict=True))
@@ -65,8 +75,8 @@ def stream_tasks(
     """Hand the results to `consume`, in order and one at a time, while holding only a few."""
     workspace = current_workspace()
     if is_local(workspace.get):
-        with closing(_Relay(tasks, consume, workspace.threads + 1)) as relay:
-            run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress)
+        with closing(_Relay(tasks, consume)) as relay:
+            run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress, relay.pace)
         return
     at_once = max(workspace.threads, workspace.in_transit // result_bytes)
     while batch := dict(islice(tasks, at_once)):
@@ -84,33 +94,35 @@ def stream_here(
 
 
 class _Relay(Generic[K, R]):
-    """Each call runs the next task, and consumes whatever results are then due.
+    """Each call runs the next task, and consumes whatever results are then due."""
 
-    A thread whose result is not yet due goes on, until `ahead` tasks are under way or waiting.
-    """
-
-    def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], object], ahead: int) -> None:
-        self._tasks, self._consume, self._ahead = tasks, consume, ahead
+    def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], object]) -> None:
+        self._tasks, self._consume = enumerate(tasks), consume
         self._changed, self._consuming = threading.Condition(), threading.Lock()
         self._waiting: dict[int, tuple[K, R]] = {}
-        self._taken = self._consumed = 0
+        self._returned = self._consumed = 0
         self._closed = False
 
     def __call__(self) -> None:
+        try:
+            with self._changed:
+                number, (key, task) = next(self._tasks)
+            if not self._closed:
+                self._waiting[number] = key, task()
+            while self._consume_one():
+                pass
+        except BaseException:
+            self.close()
+            raise
+
+    def pace(self) -> None:
+        """Results may not pile up. The scheduler waits, so that the threads serve other lanes."""
         with self._changed:
-            self._changed.wait_for(
-                lambda: self._closed or self._taken < self._consumed + self._ahead
-            )
-            if self._closed:
-                return
-            number, (key, task) = self._taken, next(self._tasks)
-            self._taken += 1
-        self._waiting[number] = key, task()
-        while self._consume_one():
-            pass
+            self._returned += 1
+            self._changed.wait_for(lambda: self._closed or self._returned <= self._consumed + 1)
 
     def close(self) -> None:
-        """After a failure, no thread may wait on, or touch a file that is being closed."""
+        """After a failure, nothing may wait on, and no thread touch a file that is being closed."""
         with self._consuming, self._changed:
             self._closed = True
             self._changed.notify_all()

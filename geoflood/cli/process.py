@@ -16,6 +16,7 @@ from geoflood.job.processes import end_processes
 
 _OPEN_FILES = 10_240
 _POLL_SECONDS = 0.1
+_OBJECTS_BETWEEN_SEARCHES = 20_000  # for garbage; compiling and tables make millions
 # A thread that leaves a kernel waits so long for one that runs Python, by default 5 ms each time.
 _SWITCH_SECONDS = 0.0003
 
@@ -32,6 +33,7 @@ def importing_quickly() -> Iterator[None]:
     finally:
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
         gc.enable()
         atexit.register(gc.freeze)
 

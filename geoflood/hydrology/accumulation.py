@@ -99,7 +99,7 @@ class _Chunks:
 
     def start(self, index: Index, *chunks: Array) -> _Started:
         weights, runoff, surface, *outlets, areas = chunks
-        weights, nodata, stops = _inspect(weights)
+        weights, nodata, stops, links = _inspect(weights)
         on_border = self.exchange.layout.on_border(index)
         open_sides = ~on_border | self.exchange.wrap
         in_halo = np.pad(np.zeros_like(nodata), 1, constant_values=True)
@@ -119,7 +119,7 @@ class _Chunks:
         np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1], where=gives)
         total_runoff = float(water.sum())
 
-        graph, pending = flow_graph.link_cells(weights, self.offsets)
+        graph, pending = flow_graph.link_cells(weights, self.offsets, links)
         held = np.flatnonzero(np.pad(mark_sides(nodata, open_sides), 1))
         pending[held] += 1
         flow_graph.drain_sources(graph, pending, water.ravel())
@@ -148,21 +148,20 @@ class _Chunks:
         return _sum_by_fate(water, fates)
 
 
-def _inspect(weights: Array) -> tuple[Array, Array, Array]:
-    """The weights, which cells are nodata, and which give to nobody."""
-    most = weights.max(axis=0)
-    nodata = np.isnan(most)
-    if np.fmin.reduce(weights, axis=None) < 0:
+def _inspect(weights: Array) -> tuple[Array, Array, Array, int]:
+    """The weights, which cells are nodata, which give to nobody, and the most links."""
+    most, positive, negative = flow_graph.inspect(weights)
+    if negative:
         raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
+    nodata = np.isnan(most)
     if nodata.any():
         weights = np.where(nodata, 0, weights)
-    return weights, nodata, most == 0
+    return weights, nodata, most == 0, positive
 
 
 def _receive(messages: Array, state: Record, fixed: Record) -> Array:
-    graph, (pending, water) = Waiting(*fixed), state
-    nodes = graph.cells.searchsorted(messages["cell"])
-    return flow_graph.drain_messages(graph, pending, water, messages, nodes)
+    pending, water = state
+    return flow_graph.drain_messages(Waiting(*fixed), pending, water, messages)
 
 
 def _as_stored(water: Array, fates: Array) -> Array:

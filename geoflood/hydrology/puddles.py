@@ -173,8 +173,7 @@ def _in_batches(total: int) -> Iterator[Array]:
 
 
 def _ids(connectivity: int, numbers: Array, depth: Array) -> Array:
-    labels = label_puddles(depth, connectivity)[0]
-    return look_up(labels.ravel(), np.zeros(1, np.int32), numbers + 1).reshape(labels.shape)
+    return look_up(label_puddles(depth, connectivity)[0], np.zeros(1, np.int32), numbers + 1)
 
 
 def _measure(store: ChunkStore, connectivity: int, index: Index, *chunks: Any) -> tuple[Rim, int]:

@@ -170,7 +170,7 @@ def _take(_: Index, values: Array, labels: Array) -> Array:
 
 
 def _spread(beyond: Array, labels: Array, values: Array) -> Array:
-    return forest.look_up(labels.ravel(), values.ravel(), beyond).reshape(labels.shape)
+    return forest.look_up(labels, values.ravel(), beyond)
 
 
 def _add_up(

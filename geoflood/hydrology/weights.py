@@ -42,16 +42,11 @@ def _map(
 
 
 def _totals(around: Around, exponent: float, surface: Array, factors: Array) -> Array:
-    totals = np.empty(surface[1:-1, 1:-1].shape, surface.dtype)
-    total_drops(surface, around, factors, exponent, totals)
-    return totals
+    return total_drops(surface, around, factors, exponent)
 
 
 def _weights(
     around: Around, exponent: float, surface: Array, factors: Array, sinks: Array | None = None
 ) -> Array:
-    shape = surface[1:-1, 1:-1].shape
-    sinks = np.full(shape, OUTLET, np.uint8) if sinks is None else sinks
-    weights = np.empty((len(around.codes), *shape), np.float32)
-    share_by_drop(surface, around, factors, exponent, sinks, weights)
-    return weights
+    sinks = np.full(surface[1:-1, 1:-1].shape, OUTLET, np.uint8) if sinks is None else sinks
+    return share_by_drop(surface, around, factors, exponent, sinks)

@@ -23,7 +23,7 @@ from geoflood.errors import writing
 from geoflood.grid import Array, Grid
 from geoflood.io.geotags import Format, make_tags
 from geoflood.io.statistics import Statistics
-from geoflood.io.tiff import HEADER_BYTES, Image, encode_block, write_directories
+from geoflood.io.tiff import HEADER_BYTES, Block, Image, encode_blocks, write_directories
 from geoflood.kernels.overviews import halve
 
 
@@ -49,7 +49,7 @@ def write_geotiff(
 
 
 class _Encoded(NamedTuple):
-    blocks: dict[tuple[int, int, int, int], bytes]  # by level, band, row and column
+    blocks: dict[tuple[int, int, int, int], list[Block]]  # by level, band, row and first column
     statistics: list[Statistics]
 
 
@@ -68,11 +68,10 @@ class _Encoder:
         numbers = [n for n, band in enumerate(bands) if not _is_nodata(band, form.nodata)]
         for halvings, level in enumerate(self.levels):
             top, left = (span.start >> halvings for span in self.layout.window(index))
-            corners = (range(0, length, BLOCK_SIDE) for length in bands[0].shape)
-            for number, y, x in product(numbers, *corners):
-                key = level, number, (top + y) // BLOCK_SIDE, (left + x) // BLOCK_SIDE
-                cells = bands[number][y : y + BLOCK_SIDE, x : x + BLOCK_SIDE]
-                blocks[key] = encode_block(cells, form.compress, form.predicts(cells.dtype))
+            for number, y in product(numbers, range(0, len(bands[0]), BLOCK_SIDE)):
+                key = level, number, (top + y) // BLOCK_SIDE, left // BLOCK_SIDE
+                strip = bands[number][y : y + BLOCK_SIDE]
+                blocks[key] = encode_blocks(strip, form.compress, form.predicts(strip.dtype))
             if form.resampling and (self.rest or level < self.levels[-1]):
                 bands = [halve(band, form.resampling) for band in bands]
         if self.rest:
@@ -106,10 +105,12 @@ class _Writer:
             self.write(rechunked(small, (rows, columns)), level + count, form, stage)
 
     def _append(self, _: Index, encoded: _Encoded) -> None:
-        for (level, *place), block in encoded.blocks.items():
+        end = self.file.tell()
+        for (level, band, row, first), blocks in encoded.blocks.items():
             image = self.images[level]
-            image.offsets[*place], image.sizes[*place] = self.file.tell(), len(block)
-            self.file.write(block)
+            for column, block in enumerate(blocks, first):
+                image.offsets[band, row, column], image.sizes[band, row, column] = end, len(block)
+                end += self.file.write(block)  # type: ignore[arg-type]
         for band, found in enumerate(encoded.statistics):
             self.statistics[band] = self.statistics[band].merged(found)
 

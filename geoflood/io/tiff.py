@@ -35,6 +35,7 @@ _TYPE_BYTES = {1: 1, _ASCII: 1, _SHORT: 2, _LONG: 4, 5: 8, 7: 1, 11: 4, 12: 8, _
 
 Tags = dict[int, tuple[int, bytes]]
 """Each tag's type and its little-endian values."""
+Block = bytes | Array  # of uint8
 
 
 class Image(NamedTuple):
@@ -50,25 +51,29 @@ class Image(NamedTuple):
         return cls(shape, np.zeros(blocks, "<u8"), np.zeros(blocks, "<u4"))
 
 
-def encode_block(cells: Array, compress: str, float_predictor: bool) -> bytes:
-    """Up to BLOCK_SIDE² cells as a whole block. Higher levels take far longer, for little gain."""
-    block = np.zeros((BLOCK_SIDE, BLOCK_SIDE), cells.dtype.newbyteorder("<"))
-    block[: cells.shape[0], : cells.shape[1]] = cells
-    content = block.view(np.uint8)
+def encode_blocks(strip: Array, compress: str, float_predictor: bool) -> list[Block]:
+    """Up to BLOCK_SIDE rows as whole blocks. Higher levels take far longer, for little gain."""
+    rows, columns = strip.shape
+    if rows < BLOCK_SIDE or columns % BLOCK_SIDE:
+        strip = np.pad(strip, ((0, BLOCK_SIDE - rows), (0, -columns % BLOCK_SIDE)))
+    blocks = strip.reshape(BLOCK_SIDE, -1, BLOCK_SIDE).swapaxes(0, 1)
+    content = np.array(blocks, strip.dtype.newbyteorder("<"), order="C").view(np.uint8)
     if float_predictor:
         # Each row's bytes by significance, each as the difference from the one before.
-        planes = content.reshape(BLOCK_SIDE, BLOCK_SIDE, -1).transpose(0, 2, 1)[:, ::-1]
-        ordered = planes.reshape(BLOCK_SIDE, -1)
-        content[:, 0], content[:, 1:] = ordered[:, 0], ordered[:, 1:] - ordered[:, :-1]
-    if compress == "deflate":
-        return isal_zlib.compress(content.data, 1)
-    if compress == "zstd":
-        return zstandard.compress(content.data, 1)
-    return content.tobytes()
+        planes = (
+            content.reshape(*blocks.shape, -1).swapaxes(2, 3)[:, :, ::-1].reshape(content.shape)
+        )
+        content[..., 0] = planes[..., 0]
+        np.subtract(planes[..., 1:], planes[..., :-1], out=content[..., 1:])
+    plain = content.reshape(len(blocks), -1)
+    if compress == "none":
+        return list(plain)
+    library = isal_zlib if compress == "deflate" else zstandard
+    return [library.compress(block.data, 1) for block in plain]
 
 
 def cell_tags(bands: int, dtype: np.dtype[Any], compress: str, float_predictor: bool) -> Tags:
-    """The tags that describe what `encode_block` makes."""
+    """The tags that describe what `encode_blocks` makes."""
     shorts = {
         BITS_PER_SAMPLE: [8 * dtype.itemsize] * bands,
         COMPRESSION: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],

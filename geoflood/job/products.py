@@ -21,7 +21,7 @@ from geoflood.io.statistics import Statistics
 from geoflood.legends import RIVER_SHARE, Values, rivers, sea
 from geoflood.names import layer_file_name, output_files, style_file
 from geoflood.options import Reading, Settings
-from geoflood.outputs import OUTPUTS, SEA_LAYER, Picture, Raster, Table, Vector
+from geoflood.outputs import OUTPUTS, RASTERS, SEA_LAYER, Output, Raster, Table, Vector
 from geoflood.qgis.layer_file import layer_file
 from geoflood.qgis.map import Styled, compose, hillshades
 from geoflood.qgis.markup import qml
@@ -38,24 +38,13 @@ class Products:
 
     def write(self, sources: Sequence[Source]) -> None:
         """`sources` are the DEM's files, for the hillshade."""
-        flood, outputs = self.flood, [OUTPUTS[name] for name in self.settings.outputs]
+        outputs = [OUTPUTS[name] for name in self.settings.outputs]
         # All is worked out first, as the lanes may only write.
-        rasters = {
-            row.name: partial(self._write_rasters, row, self._cells_of(row))
-            for row in outputs
-            if isinstance(row, Raster)
-        }
-        tables = {
-            row.name: partial(self._write_table, row, self._features_of(row))
-            for row in outputs
-            if isinstance(row, Table)
-        }
-        pictures = {
-            row.name: partial(self._write_picture, row, flood.picture(self.settings.outputs))
-            for row in outputs
-            if isinstance(row, Picture)
-        }
-        lanes = [partial(_in_turn, lane) for lane in (rasters, tables, pictures) if lane]
+        writers = {row.name: self._writer_of(row) for row in outputs}
+        # Tables and pictures share a lane: they need the GIL, and side by side would only wait.
+        rasters = {name: write for name, write in writers.items() if name in RASTERS}
+        others = {name: write for name, write in writers.items() if name not in RASTERS}
+        lanes = [partial(_in_turn, lane) for lane in (rasters, others) if lane]
         written = {name: made for lane in side_by_side(lanes) for name, made in lane.items()}
         layers = [layer for row in outputs for layer in written[row.name]]
         if layers:
@@ -69,13 +58,17 @@ class Products:
         """Where a file is written, and what messages call it."""
         return self.folder / file, str(self.settings.out_dir / file)
 
-    def _cells_of(self, row: Raster) -> dict[str, da.Array]:
-        return {
-            k: self.flood.raster(row.name, label) for k, label in row.keys(self.settings).items()
-        }
-
-    def _features_of(self, row: Table) -> dict[Vector, Features]:
-        return {layer: self.flood.features(layer.name) for layer in row.layers_under(self.settings)}
+    def _writer_of(self, row: Output) -> Callable[[], list[Styled]]:
+        flood, settings = self.flood, self.settings
+        if isinstance(row, Raster):
+            cells = {
+                key: flood.raster(row.name, label) for key, label in row.keys(settings).items()
+            }
+            return partial(self._write_rasters, row, cells)
+        if isinstance(row, Table):
+            layers = {layer: flood.features(layer.name) for layer in row.layers_under(settings)}
+            return partial(self._write_table, row, layers)
+        return partial(self._write_picture, row, flood.picture(settings.outputs))
 
     def _write_rasters(self, row: Raster, cells: dict[str, da.Array]) -> list[Styled]:
         """One, or one for each label, which then share a legend."""
@@ -125,7 +118,7 @@ class Products:
         write_geopackage(layers, flood.grid, documents, *self._place(file))
         return [Styled(layer, layer.name, "", file, [styles[layer.name]]) for layer in layers]
 
-    def _write_picture(self, row: Picture, preview: Preview) -> list[Styled]:
+    def _write_picture(self, row: Output, preview: Preview) -> list[Styled]:
         def draw() -> None:
             from geoflood.io.preview import write_preview
 

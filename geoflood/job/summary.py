@@ -51,7 +51,7 @@ def write_summary(summary: Summary, folder: Path, stem: str, out_dir: Path) -> N
     """Add every file in `folder` to the summary, and store it there."""
     with writing(out_dir / summary_file(stem)):
         files = sorted(file for file in folder.iterdir() if file.is_file())
-        summary["files"] = {file.name: _fingerprint(file) for file in files}
+        summary["files"] = _fingerprints(folder, [file.name for file in files])
         text = json.dumps(summary, indent=2, allow_nan=False)
         (folder / summary_file(stem)).write_text(f"{text}\n", encoding="ascii")
 
@@ -64,11 +64,10 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
         # An option that came with a later release had its default then.
         stored["options"] = Settings().recorded() | stored["options"]
         same = all(stored[key] == summary[key] for key in ("format", "inputs", "options"))
-        whole = same and all(
-            stored["files"][name] == _fingerprint(folder / name)
-            for name in {*all_files(stem, settings.outputs, settings), *stored["files"]}
-            if name != summary_file(stem)
-        )
+        names = {*all_files(stem, settings.outputs, settings), *stored["files"]} - {
+            summary_file(stem)
+        }
+        whole = same and _fingerprints(folder, names).items() <= stored["files"].items()
         complete = stored["status"] == "ok" and stored.keys() >= summary.keys()
     except (OSError, ValueError, LookupError, TypeError):
         return None
@@ -89,28 +88,28 @@ def located(summary: Summary, out_dir: Path) -> Summary:
     return summary | {"outputs": {k: str(out_dir / v) for k, v in summary["outputs"].items()}}
 
 
-def _fingerprint(path: Path) -> dict[str, int]:
-    whole = {"size": 0, "crc32": 0}
+def _fingerprints(folder: Path, names: Iterable[str]) -> dict[str, dict[str, int]]:
+    found = {name: {"size": 0, "crc32": 0} for name in names}
 
-    def add(piece: tuple[int, int]) -> None:
-        whole["crc32"] = isal_zlib.crc32_combine(whole["crc32"], *piece)
-        whole["size"] += piece[1]
+    def add(piece: tuple[str, int, int]) -> None:
+        name, checksum, size = piece
+        found[name]["crc32"] = isal_zlib.crc32_combine(found[name]["crc32"], checksum, size)
+        found[name]["size"] += size
 
-    starts = range(0, path.stat().st_size, _PIECE_BYTES)
-    if len(starts) > 1:
-        stream_here(
-            [partial(_checksum, path, start) for start in starts], f"Checking {path.name}", add
-        )
-    else:
-        add(_checksum(path, 0))
-    return whole
+    pieces = [
+        partial(_checksum, folder, name, start)
+        for name in found
+        for start in range(0, (folder / name).stat().st_size, _PIECE_BYTES)
+    ]
+    stream_here(pieces, "Taking checksums", add)
+    return found
 
 
-def _checksum(path: Path, start: int) -> tuple[int, int]:
-    """That of one piece, and its size."""
+def _checksum(folder: Path, name: str, start: int) -> tuple[str, int, int]:
+    """The file's name, with the checksum and the size of one piece."""
     checksum = 0
-    with path.open("rb") as file:
+    with (folder / name).open("rb") as file:
         file.seek(start)
         while content := file.read(min(2**20, start + _PIECE_BYTES - file.tell())):
             checksum = isal_zlib.crc32(content, checksum)
-        return checksum, file.tell() - start
+        return name, checksum, file.tell() - start

@@ -37,6 +37,14 @@ class Catchments(NamedTuple):
         return self._replace(sides=np.concatenate((self.sides, sides)), pass_heights=pass_heights)
 
 
+class _Cells(NamedTuple):
+    padded: Array  # (rows + 2, columns + 2) float
+    patterns: Array  # (cells,) uint8
+    jumps: Array  # (256, 4) int32: by pattern, a step into each group
+    groups: Array  # (256,) uint8
+    labels: Array  # (cells,) uint32
+
+
 def find_catchments(heights: Array, connectivity: int) -> Catchments:
     """`heights` is (rows, columns) float. NaN is nodata, and infinity a wall."""
     rows, columns = heights.shape
@@ -49,8 +57,12 @@ def find_catchments(heights: Array, connectivity: int) -> Catchments:
     jumps = (ways_down @ (columns, 1)).astype(np.int32)
     patterns, labels = np.empty(heights.shape, np.uint8), np.empty(heights.shape, np.uint32)
     _lower_neighbours(padded, patterns)
-    total, sides, pass_heights = _label(padded, patterns.ravel(), jumps, groups, labels.ravel())
-    return Catchments(labels, total, sides, pass_heights)
+    cells = _Cells(padded, patterns.ravel(), jumps, groups, labels.ravel())
+    down, special = np.empty(labels.size, np.uint32), np.empty(labels.size + 1, np.uint32)
+    total, specials, most_passes = _label(cells, down, special)
+    sides, pass_heights = np.empty((most_passes, 2), np.uint32), np.empty(most_passes, padded.dtype)
+    passes = _list_passes(cells, special[:specials], sides, pass_heights)
+    return Catchments(labels, total, sides[:passes], pass_heights[:passes])
 
 
 @cache
@@ -96,20 +108,16 @@ def _lower_neighbours(padded: Array, patterns: Array) -> None:
 
 
 @kernel
-def _label(
-    padded: Array, patterns: Array, jumps: Array, groups: Array, labels: Array
-) -> tuple[int, Array, Array]:
-    """Fill `labels`, (cells,) uint32, from `patterns`, (cells,) uint8.
+def _label(cells: _Cells, down: Array, special: Array) -> tuple[int, int, int]:
+    """Fill the labels, and list the pits and passes. Counts labels, listed cells and passes.
 
-    By pattern, `jumps` is (256, 4) int32 and `groups` (256,) uint8. Indices are unsigned, which
-    spares numba's test for negative ones.
+    Indices are unsigned, which spares numba's test for negative ones.
     """
+    padded, patterns, jumps, groups, labels = cells
     size, columns = labels.size, padded.shape[1] - 2
     index = np.uint32
 
     # Point each cell downhill, and list the pits and passes without a branch.
-    down = np.empty(size, index)
-    special = np.empty(size + 1, index)
     specials = 0
     for cell in range(size):
         pattern = patterns[cell]
@@ -129,14 +137,18 @@ def _label(
             total += 1
 
     label_by_ends(down, labels)
+    return total, specials, most_passes
 
-    sides = np.empty((most_passes + 1, 2), index)
-    pass_heights = np.empty(most_passes + 1, padded.dtype)
-    passes = 0
-    for cell in special[:specials]:
+
+@kernel
+def _list_passes(cells: _Cells, special: Array, sides: Array, pass_heights: Array) -> int:
+    """Returns how many lie between different catchments."""
+    padded, patterns, jumps, groups, labels = cells
+    columns, passes = padded.shape[1] - 2, 0
+    for cell in special:
         for group in range(1, groups[patterns[cell]]):
-            across = labels[index(cell + jumps[patterns[cell], group])]
+            across = labels[np.uint32(cell + jumps[patterns[cell], group])]
             sides[passes, 0], sides[passes, 1] = labels[cell], across
             pass_heights[passes] = padded[cell // columns + 1, cell % columns + 1]
             passes += across != labels[cell]
-    return total, sides[:passes], pass_heights[:passes]
+    return passes

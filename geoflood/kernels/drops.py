@@ -2,7 +2,6 @@
 
     surface         (rows + 2, columns + 2) float, with NaN for nodata and beyond the border
     factors         (rows, directions) float64: the correction for distance
-    drops, most     (directions, columns) and (columns,) float64, for one row
     totals, sinks   (rows, columns) float and uint8
     weights         (directions, rows, columns) float32
 
@@ -28,6 +27,12 @@ class Around(NamedTuple):
     offsets: Array  # (directions, 2) int64: each direction's step in rows and columns
     codes: Array  # (directions,) uint8
     sea: float  # stands in for a NaN neighbour, and is NaN where there is none
+
+
+class _Row(NamedTuple):
+    drops: Array  # (directions, columns) float64
+    most: Array  # (columns,) float64
+    sums: Array  # the same
 
 
 @inlined
@@ -71,15 +76,30 @@ def _raise_and_sum(values: Array, exponent: float, sums: Array) -> None:
             sums[column] += powers[column]
 
 
+def _room_for_a_row(surface: Array, around: Around) -> _Row:
+    columns = surface.shape[1] - 2
+    return _Row(np.empty((around.codes.size, columns)), np.empty(columns), np.empty(columns))
+
+
+def total_drops(surface: Array, around: Around, factors: Array, exponent: float) -> Array:
+    """The sum of drop ** exponent, within the positive, finite range of the surface's type."""
+    totals, limits = np.empty(surface[1:-1, 1:-1].shape, surface.dtype), np.finfo(surface.dtype)
+    bounds = float(limits.smallest_subnormal), float(limits.max)
+    _total(surface, around, factors, exponent, bounds, _room_for_a_row(surface, around), totals)
+    return totals
+
+
 @kernel
-def total_drops(
-    surface: Array, around: Around, factors: Array, exponent: float, totals: Array
+def _total(
+    surface: Array,
+    around: Around,
+    factors: Array,
+    exponent: float,
+    bounds: tuple[float, float],
+    room: _Row,
+    totals: Array,
 ) -> None:
-    """Set `totals` to the sum of drop ** exponent, within their type's positive, finite range."""
-    rows, columns = totals.shape
-    limits = np.finfo(totals.dtype)
-    least, greatest = np.float64(limits.tiny) * limits.eps, np.float64(limits.max)
-    drops, most, sums = np.empty((around.codes.size, columns)), np.empty(columns), np.empty(columns)
+    (rows, columns), (least, greatest), (drops, most, sums) = totals.shape, bounds, room
     for row in range(rows):
         _row_drops(surface, row, around, factors, drops, most)
         if exponent < np.inf:
@@ -90,13 +110,26 @@ def total_drops(
             totals[row, column] = np.nan if np.isnan(surface[row + 1, column + 1]) else total
 
 
-@kernel
 def share_by_drop(
-    surface: Array, around: Around, factors: Array, exponent: float, sinks: Array, weights: Array
+    surface: Array, around: Around, factors: Array, exponent: float, sinks: Array
+) -> Array:
+    """Weights in proportion to drop ** exponent; with no drop, the sink gets everything."""
+    weights = np.empty((around.codes.size, *sinks.shape), np.float32)
+    _share(surface, around, factors, exponent, sinks, _room_for_a_row(surface, around), weights)
+    return weights
+
+
+@kernel
+def _share(
+    surface: Array,
+    around: Around,
+    factors: Array,
+    exponent: float,
+    sinks: Array,
+    room: _Row,
+    weights: Array,
 ) -> None:
-    """Set `weights` in proportion to drop ** exponent; with no drop, the sink gets everything."""
-    directions, rows, columns = weights.shape
-    drops, most, sums = np.empty((directions, columns)), np.empty(columns), np.empty(columns)
+    (directions, rows, columns), (drops, most, sums) = weights.shape, room
     for row in range(rows):
         _row_drops(surface, row, around, factors, drops, most)
         if exponent < np.inf:
@@ -124,13 +157,20 @@ def share_by_drop(
                 weights[direction, row, column] = share * sums[column]
 
 
-@kernel
 def steepest_sinks(surface: Array, around: Around, factors: Array) -> Array:
     """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
-    rows, columns = surface.shape[0] - 2, surface.shape[1] - 2
-    sinks = np.empty((rows, columns), np.uint8)
-    offsets, codes, sea = around
-    most, found = np.empty(columns), np.empty(columns, np.int64)  # of one width, to vectorise
+    sinks = np.empty(surface[1:-1, 1:-1].shape, np.uint8)
+    most = np.empty(surface.shape[1] - 2)
+    _point_steepest(surface, around, factors, most, np.empty(most.size, np.int64), sinks)
+    return sinks
+
+
+@kernel
+def _point_steepest(
+    surface: Array, around: Around, factors: Array, most: Array, found: Array, sinks: Array
+) -> None:
+    """`found` takes a row's codes, and is as wide as `most` so that they vectorise together."""
+    (rows, columns), (offsets, codes, sea) = sinks.shape, around
     for row in range(rows):
         here = surface[row + 1][1:]
         for column in range(columns):
@@ -145,7 +185,6 @@ def steepest_sinks(surface: Array, around: Around, factors: Array) -> Array:
                 most[column], found[column] = max(best, drop), code if drop > best else sink
         for column in range(columns):
             sinks[row, column] = NO_SINK if np.isnan(here[column]) else found[column]
-    return sinks
 
 
 @kernel

@@ -83,16 +83,23 @@ def _search(
     return sent_count
 
 
-@kernel
 def sinks_across_flats(
     steepest: Array, surface: Array, steps: Array, ground: Array, around: Around
 ) -> Array:
     """Point each FLAT cell one step nearer, over the lowest ground; OUTLET if it has no way out."""
-    (rows, columns), (offsets, codes, _) = steepest.shape, around
     sinks = steepest.copy()
+    _point_across(surface, steps, ground, around, sinks)
+    return sinks
+
+
+@kernel
+def _point_across(
+    surface: Array, steps: Array, ground: Array, around: Around, sinks: Array
+) -> None:
+    (rows, columns), (offsets, codes, _) = sinks.shape, around
     for row in range(1, rows + 1):
         for column in range(1, columns + 1):
-            if steepest[row - 1, column - 1] != FLAT:
+            if sinks[row - 1, column - 1] != FLAT:
                 continue
             found, lowest, nearer = OUTLET, np.inf, steps[row, column] - 1
             for direction in range(len(offsets)):
@@ -105,4 +112,3 @@ def sinks_across_flats(
                     if found == OUTLET or height < lowest:
                         found, lowest = codes[direction], height
             sinks[row - 1, column - 1] = found
-    return sinks

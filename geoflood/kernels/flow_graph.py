@@ -11,7 +11,7 @@ import numpy as np
 
 from geoflood.grid import Array
 from geoflood.kernels.jit import ZERO, inlined, kernel
-from geoflood.kernels.messages import MESSAGE
+from geoflood.kernels.messages import make_messages
 
 DONE = -1
 _STRETCH = 4096
@@ -34,53 +34,80 @@ class Waiting(NamedTuple):
     shares: Array
 
 
-def link_cells(weights: Array, offsets: Array) -> tuple[FlowGraph, Array]:
+def inspect(weights: Array) -> tuple[Array, int, int]:
+    """Each cell's greatest weight, or NaN if any is, and how many are positive and negative."""
+    most = np.zeros(weights.shape[1:], weights.dtype)
+    return most, *_inspect(weights, most)
+
+
+@kernel
+def _inspect(weights: Array, most: Array) -> tuple[int, int]:
+    positive = negative = 0
+    for row in range(len(most)):
+        for direction in range(len(weights)):
+            for column in range(most.shape[1]):
+                share, before = weights[direction, row, column], most[row, column]
+                most[row, column] = share if (share > before) | np.isnan(share) else before
+                positive += share > 0
+                negative += share < 0
+    return positive, negative
+
+
+def link_cells(weights: Array, offsets: Array, most_links: int) -> tuple[FlowGraph, Array]:
     """The graph of the positive `weights`, (directions, rows, columns) float, and `pending`."""
-    _, rows, columns = weights.shape
-    links = int(np.count_nonzero(weights > 0))
-    starts = np.empty((rows + 2) * (columns + 2) + 1, np.uint32)
-    targets, shares = np.empty(links + 1, np.uint32), np.empty(links + 1, weights.dtype)
+    directions, rows, columns = weights.shape
     pending = np.zeros((rows + 2, columns + 2), np.int8)
-    graph, of_row = (
-        FlowGraph(starts, targets, shares),
-        np.zeros((len(offsets), columns + 2), shares.dtype),
+    graph = FlowGraph(
+        np.empty(pending.size + 1, np.uint32),
+        np.empty(most_links + 1, np.uint32),
+        np.empty(most_links + 1, weights.dtype),
     )
-    _link(weights, offsets, offsets @ (columns + 2, 1), graph, pending, of_row)
+    jumps = tuple((offsets @ (columns + 2, 1)).tolist())  # so that the loop over them unrolls
+    _link(
+        weights, offsets, jumps, graph, pending, np.zeros((directions, columns + 2), weights.dtype)
+    )
     return graph, pending.ravel()
 
 
 @kernel
 def _link(
-    weights: Array, offsets: Array, jumps: Array, graph: FlowGraph, pending: Array, of_row: Array
+    weights: Array,
+    offsets: Array,
+    jumps: tuple[int, ...],
+    graph: FlowGraph,
+    pending: Array,
+    of_row: Array,
 ) -> None:
     """`of_row` takes a row's weights, with its halo. In `weights` they share one cache set."""
     starts, targets, shares = graph
-    directions, rows, columns = weights.shape
-    node = links = 0
-    for row in range(-1, rows + 1):
-        in_halo = row < 0 or row == rows
-        for direction in range(0 if in_halo else directions):
+    _, rows, columns = weights.shape
+    links = 0
+    for node in range(columns + 2):
+        starts[node] = links
+    for row in range(rows):
+        for direction in range(len(jumps)):
             receivers = pending[row + 1 + offsets[direction, 0]][1 + offsets[direction, 1] :]
             for column in range(columns):
                 of_row[direction, column + 1] = share = weights[direction, row, column]
                 receivers[column] += share > 0
         for column in range(columns + 2):
+            node = (row + 1) * (columns + 2) + column
             starts[np.uint32(node)] = links
-            for direction in range(0 if in_halo else directions):
+            for direction in range(len(jumps)):
                 # Written before it is known to count, to spare a branch.
                 targets[np.uint32(links)] = node + jumps[direction]
                 shares[np.uint32(links)] = share = of_row[direction, column]
                 links += share > 0
-            node += 1
-    starts[node] = links
+    for node in range((rows + 1) * (columns + 2), starts.size):
+        starts[node] = links
 
 
 @inlined
 def _drain(
-    graph: FlowGraph | Waiting, pending: Array, water: Array, queue: Array, queued: int, limit: int
+    graph: FlowGraph, pending: Array, water: Array, queue: Array, queued: int, limit: int
 ) -> int:
     """Let the queued nodes give, and all below `limit` that then can. Returns how many gave."""
-    starts, targets, shares, taken = graph.starts, graph.targets, graph.shares, 0
+    (starts, targets, shares), taken = graph, 0
     while taken < queued:
         node = queue[np.uint32(taken)]
         taken += 1
@@ -99,10 +126,13 @@ def _drain(
     return queued
 
 
-@kernel
 def drain_sources(graph: FlowGraph, pending: Array, water: Array) -> None:
     """Finish, in place, every node that waits for nothing outside the graph."""
-    queue = np.empty(pending.size + 1, np.uint32)
+    _drain_sources(graph, pending, water, np.empty(pending.size + 1, np.uint32))
+
+
+@kernel
+def _drain_sources(graph: FlowGraph, pending: Array, water: Array, queue: Array) -> None:
     # A stretch at a time stays in the cache, and still queues enough to hide memory's latency.
     for start in range(0, pending.size, _STRETCH):
         limit, queued = min(start + _STRETCH, pending.size), ZERO
@@ -112,49 +142,58 @@ def drain_sources(graph: FlowGraph, pending: Array, water: Array) -> None:
         _drain(graph, pending, water, queue, queued, limit)
 
 
-@kernel
-def keep_nodes(graph: FlowGraph, kept: Array) -> tuple[Array, Array, Array]:
+def keep_nodes(graph: FlowGraph, kept: Array) -> FlowGraph:
     """The graph of the `kept` nodes, renumbered. All that they give to must be kept too."""
-    starts, targets, shares = graph
-    numbers = np.empty(starts.size, np.uint32)
-    new_starts = np.empty(kept.size + 1, np.uint32)
-    new_starts[0] = 0
-    for number, node in enumerate(kept):
-        numbers[node] = number
-        new_starts[number + 1] = new_starts[number] + starts[node + 1] - starts[node]
-    new_targets = np.empty(new_starts[-1], np.uint32)
-    new_shares = np.empty(new_starts[-1], shares.dtype)
+    numbers, starts = np.empty(graph.starts.size, np.uint32), np.zeros(kept.size + 1, np.uint32)
+    numbers[kept] = np.arange(kept.size)
+    np.cumsum(graph.starts[kept + 1] - graph.starts[kept], out=starts[1:])
+    smaller = FlowGraph(starts, *(np.empty(starts[-1], each.dtype) for each in graph[1:]))
+    _copy_links(graph, kept, numbers, smaller)
+    return smaller
+
+
+@kernel
+def _copy_links(graph: FlowGraph, kept: Array, numbers: Array, smaller: FlowGraph) -> None:
     links = 0
     for node in kept:
-        for link in range(starts[node], starts[node + 1]):
-            new_targets[links], new_shares[links] = numbers[targets[link]], shares[link]
+        for link in range(graph.starts[node], graph.starts[node + 1]):
+            smaller.targets[links] = numbers[graph.targets[link]]
+            smaller.shares[links] = graph.shares[link]
             links += 1
-    return new_starts, new_targets, new_shares
+
+
+def drain_messages(waiting: Waiting, pending: Array, water: Array, messages: Array) -> Array:
+    """Add each message's water and donors to its node, and finish what can be, in place.
+
+    Returns a message for each halo node that was finished.
+    """
+    cells, in_halo, *links = waiting
+    nodes, queue = cells.searchsorted(messages["cell"]), np.empty(pending.size + 1, np.uint32)
+    sent = queue[: _deliver(FlowGraph(*links), in_halo, pending, water, messages, nodes, queue)]
+    return make_messages(cells[sent], donors=-1, value=water[sent])
 
 
 @kernel
-def drain_messages(
-    graph: Waiting, pending: Array, water: Array, messages: Array, nodes: Array
-) -> Array:
-    """Add each message's water and donors to its node, and finish what can be, in place.
-
-    `nodes` is (messages,) int64. Returns a message for each halo node that was finished.
-    """
+def _deliver(
+    graph: FlowGraph,
+    in_halo: Array,
+    pending: Array,
+    water: Array,
+    messages: Array,
+    nodes: Array,
+    queue: Array,
+) -> int:
+    """Leaves the finished halo nodes at the front of `queue`, and returns how many they are."""
     for number, node in enumerate(nodes):
         water[node] += messages[number]["value"]
         pending[node] += messages[number]["donors"]
-    queue, queued = np.empty(pending.size + 1, np.uint32), ZERO
+    queued = ZERO
     for node in nodes:
         if pending[node] == 0:
             queue[queued], pending[node] = node, DONE  # once, though it may have several messages
             queued += 1
-    finished = queue[: _drain(graph, pending, water, queue, queued, pending.size)]
     count = 0
-    for node in finished:
-        finished[count] = node
-        count += graph.in_halo[node]
-    sent = np.empty(count, MESSAGE)
-    for number in range(count):
-        message, node = sent[number], finished[number]
-        message["cell"], message["donors"], message["value"] = graph.cells[node], -1, water[node]
-    return sent
+    for taken in range(_drain(graph, pending, water, queue, queued, pending.size)):
+        queue[count] = queue[taken]
+        count += in_halo[queue[taken]]
+    return count

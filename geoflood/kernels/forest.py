@@ -55,23 +55,31 @@ def _carry_down(down: Array, amounts: Array, room: Array, donors: Array) -> None
             node = below
 
 
-@kernel
 def point_down(sinks: Array, jumps: Array) -> Array:
     """`down` for flattened uint8 sinks. `jumps`, (256,) int64, has each code's step."""
     down = np.empty(sinks.size, np.uint32)
-    for cell in range(sinks.size):
-        down[cell] = cell + jumps[sinks[cell]]
+    _point_down(sinks, jumps, down)
     return down
 
 
 @kernel
+def _point_down(sinks: Array, jumps: Array, down: Array) -> None:
+    for cell in range(sinks.size):
+        down[cell] = cell + jumps[sinks[cell]]
+
+
 def look_up(labels: Array, first: Array, further: Array) -> Array:
-    """The values of (n,) int32 labels, in a table that comes in two parts of one type."""
-    values = np.empty(labels.size, first.dtype)
+    """The values of int32 labels, in a table that comes in two parts of one type."""
+    values = np.empty(labels.shape, first.dtype)
+    _look_up(labels.ravel(), first, further, values.ravel())
+    return values
+
+
+@kernel
+def _look_up(labels: Array, first: Array, further: Array, values: Array) -> None:
     for at in range(labels.size):
         label = np.uint32(labels[at])
         values[at] = first[label] if label < first.size else further[label - first.size]
-    return values
 
 
 @kernel

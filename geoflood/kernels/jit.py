@@ -43,7 +43,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that Python calls, without the GIL and cached on disk where possible.
 
     Array arguments are made contiguous and writable, since each other layout would compile again.
-    So would each type of `np.zeros`, `np.arange` and the like, which callers therefore pass in.
+    So would each type of `np.empty`, `np.arange` and the like, which callers therefore pass in.
     """
     name = function.__qualname__
     by_types: dict[object, Any] = {}

@@ -13,13 +13,12 @@ MESSAGE = np.dtype([("cell", np.int32), ("donors", np.int32), ("value", np.float
 OFF_THE_MAP = -1
 
 
-def make_messages(cells: Array, *, donors: int = 0, value: float = 0.0) -> Array:
+def make_messages(cells: Array, *, donors: int = 0, value: float | Array = 0.0) -> Array:
     messages = np.empty(cells.size, MESSAGE)
     messages["cell"], messages["donors"], messages["value"] = cells, donors, value
     return messages
 
 
-@kernel
 def readdress(
     messages: Array, row: int, column: int, row_edges: Array, column_edges: Array, wrap: bool
 ) -> Array:
@@ -27,10 +26,24 @@ def readdress(
 
     `messages` is (n,) MESSAGE. The edges are those of a Layout, (chunks + 1,) int64.
     """
+    chunks = np.empty(messages.size, np.int64)
+    _readdress(messages, row, column, row_edges, column_edges, wrap, chunks)
+    return chunks
+
+
+@kernel
+def _readdress(
+    messages: Array,
+    row: int,
+    column: int,
+    row_edges: Array,
+    column_edges: Array,
+    wrap: bool,
+    chunks: Array,
+) -> None:
     chunk_rows, chunk_columns = row_edges.size - 1, column_edges.size - 1
     height = row_edges[row + 1] - row_edges[row]
     width = column_edges[column + 1] - column_edges[column]
-    chunks = np.empty(messages.size, np.int64)
     for number in range(messages.size):
         y, x = divmod(messages[number]["cell"], width + 2)
         to_row, to_column = row + (y > height) - (y == 0), column + (x > width) - (x == 0)
@@ -44,4 +57,3 @@ def readdress(
         x = to_width if x == 0 else 1 if x > width else x
         messages[number]["cell"] = y * (to_width + 2) + x
         chunks[number] = to_row * chunk_columns + to_column
-    return chunks

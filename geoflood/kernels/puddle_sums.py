@@ -35,7 +35,6 @@ def _absorb(whole: Any, part: Any) -> None:
     whole["volume"] += part["volume"]
 
 
-@kernel
 def sum_cells(
     labels: Array, filled: Array, depth: Array, steps: Array, sinks: Array, at: Places, parts: Array
 ) -> None:
@@ -43,8 +42,21 @@ def sum_cells(
 
     The first five are (rows, columns): int32, float, float, int32 and uint8.
     """
-    scratch = np.empty(1, PUDDLE)
-    cell = scratch[0]
+    _sum_cells(labels, filled, depth, steps, sinks, at, parts, np.empty(1, PUDDLE))
+
+
+@kernel
+def _sum_cells(
+    labels: Array,
+    filled: Array,
+    depth: Array,
+    steps: Array,
+    sinks: Array,
+    at: Places,
+    parts: Array,
+    room: Array,
+) -> None:
+    cell = room[0]
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
             if labels[row, column]:
