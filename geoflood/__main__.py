@@ -26,6 +26,8 @@ def _replace_closed_streams() -> None:
 def main() -> None:
     _replace_closed_streams()
     sys.meta_path.insert(0, _NotNeeded())
+    # NumPy would start a thread a core, and let them spin, for matrices that no step has.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Or on Windows, click would take d[1].tif for a pattern that names d1.tif.
     cli.main(prog_name="geoflood", windows_expand_args=False)
 

@@ -13,7 +13,7 @@ import geoflood as gf
 from geoflood.chunks.lanes import side_by_side
 from geoflood.chunks.tasks import stream_here
 from geoflood.chunks.workspace import Allowance, Workspace, working_in
-from geoflood.job import summary
+from geoflood.io import fingerprints
 
 
 def on_threads(count, folder, report=lambda *_: None):
@@ -65,8 +65,12 @@ def test_a_failure_ends_every_lane_before_it_is_raised(tmp_path):
     assert not [each for each in threading.enumerate() if each.name.startswith("geoflood")]
 
 
-def test_a_checksum_from_pieces(out, monkeypatch):
-    monkeypatch.setattr(summary, "_PIECE_BYTES", 9999)
-    for name, found in gf.run(JACKSBORO, out, outputs="depth")["files"].items():
+@pytest.mark.parametrize("compress", ["none", "deflate"])
+def test_checksums_from_pieces_and_from_blocks(out, monkeypatch, compress):
+    monkeypatch.setattr(fingerprints, "_PIECE_BYTES", 9999)
+    options = {"outputs": "weights,puddles", "chunks": 256, "compress": compress}
+    files = gf.run(JACKSBORO, out, **options)["files"]
+    assert {"jacksboro_weights.tif", "jacksboro_puddles.gpkg"} < set(files)
+    for name, found in files.items():
         content = (out / name).read_bytes()
         assert found == {"size": len(content), "crc32": zlib.crc32(content)}

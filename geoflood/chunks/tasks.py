@@ -20,6 +20,8 @@ K = TypeVar("K")
 R = TypeVar("R")
 Tasks = Iterator[tuple[K, Callable[[], R]]]
 
+_BATCH_BYTES = 2**25  # about the most that some rows of a table take, as Python objects
+
 
 class Progress:
     """Counts the finished tasks of one stage."""
@@ -75,7 +77,10 @@ def stream_tasks(
     """Hand the results to `consume`, in order and one at a time, while holding only a few."""
     workspace = current_workspace()
     if is_local(workspace.get):
-        with closing(_Relay(tasks, consume)) as relay:
+        # The more results may wait, the less a slow task or a slow disk holds up the others.
+        spare = workspace.allowance.left // 2 if workspace.allowance else 0
+        most_waiting = 1 + min(max(spare, 0) // result_bytes, 2 * workspace.threads)
+        with closing(_Relay(tasks, consume, most_waiting)) as relay:
             run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress, relay.pace)
         return
     at_once = max(workspace.threads, workspace.in_transit // result_bytes)
@@ -90,14 +95,18 @@ def stream_here(
     """The same on this process's threads, for tasks that read its tables."""
     workspace = current_workspace()
     with working_in(workspace if is_local(workspace.get) else replace(workspace, get=threaded.get)):
-        stream_tasks(enumerate(tasks), Progress(stage, len(tasks)), 0, lambda _, r: consume(r))
+        stream_tasks(
+            enumerate(tasks), Progress(stage, len(tasks)), _BATCH_BYTES, lambda _, r: consume(r)
+        )
 
 
 class _Relay(Generic[K, R]):
     """Each call runs the next task, and consumes whatever results are then due."""
 
-    def __init__(self, tasks: Tasks[K, R], consume: Callable[[K, R], object]) -> None:
-        self._tasks, self._consume = enumerate(tasks), consume
+    def __init__(
+        self, tasks: Tasks[K, R], consume: Callable[[K, R], object], most_waiting: int
+    ) -> None:
+        self._tasks, self._consume, self._most_waiting = enumerate(tasks), consume, most_waiting
         self._changed, self._consuming = threading.Condition(), threading.Lock()
         self._waiting: dict[int, tuple[K, R]] = {}
         self._returned = self._consumed = 0
@@ -119,7 +128,9 @@ class _Relay(Generic[K, R]):
         """Results may not pile up. The scheduler waits, so that the threads serve other lanes."""
         with self._changed:
             self._returned += 1
-            self._changed.wait_for(lambda: self._closed or self._returned <= self._consumed + 1)
+            self._changed.wait_for(
+                lambda: self._closed or self._returned - self._consumed <= self._most_waiting
+            )
 
     def close(self) -> None:
         """After a failure, nothing may wait on, and no thread touch a file that is being closed."""

@@ -18,7 +18,7 @@ _OPEN_FILES = 10_240
 _POLL_SECONDS = 0.1
 _OBJECTS_BETWEEN_SEARCHES = 20_000  # for garbage; compiling and tables make millions
 # A thread that leaves a kernel waits so long for one that runs Python, by default 5 ms each time.
-_SWITCH_SECONDS = 0.0003
+_SWITCH_SECONDS = 0.0001
 
 
 @contextmanager

@@ -6,8 +6,8 @@ this process, has the file. A chunk with no data gets no blocks, which GDAL read
 """
 
 import math
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, field
+from itertools import chain, product
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,15 +21,19 @@ from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
 from geoflood.errors import writing
 from geoflood.grid import Array, Grid
+from geoflood.io.fingerprints import Fingerprint, read_part
 from geoflood.io.geotags import Format, make_tags
 from geoflood.io.statistics import Statistics
 from geoflood.io.tiff import HEADER_BYTES, Block, Image, encode_blocks, write_directories
 from geoflood.kernels.overviews import halve
 
 
-def write_geotiff(
-    array: da.Array, grid: Grid, form: Format, path: Path, name: str
-) -> list[Statistics]:
+class Written(NamedTuple):
+    statistics: list[Statistics]  # by band
+    fingerprint: Fingerprint
+
+
+def write_geotiff(array: da.Array, grid: Grid, form: Format, path: Path, name: str) -> Written:
     """Write a 2-D array, or one with bands in front. `name` is what messages call the file."""
     if not _is_nodata(np.asarray(blank_of(array)), form.nodata):
         array = with_gaps_of(Layout(array.chunks[-2:]), array)
@@ -37,20 +41,25 @@ def write_geotiff(
     while form.resampling and max(images[-1].shape) > BLOCK_SIDE:
         rows, columns = (math.ceil(length / 2) for length in images[-1].shape)
         images.append(Image.empty(len(images[0].offsets), (rows, columns)))
-    with writing(name), path.open("wb") as file:
-        file.write(bytes(HEADER_BYTES))
-        writer = _Writer(file, images, [Statistics()] * len(images[0].offsets))
-        writer.write(array, 0, form, f"Writing {Path(name).name}")
-        tags, sidecar = make_tags(grid, array.dtype, form, writer.statistics)
-        write_directories(file, tags, images)
+    with writing(name):
+        with path.open("wb") as file:
+            file.write(bytes(HEADER_BYTES))
+            writer = _Writer(file, images, [Statistics()] * len(images[0].offsets))
+            writer.write(array, 0, form, f"Writing {Path(name).name}")
+            tags, sidecar = make_tags(grid, array.dtype, form, writer.statistics)
+            write_directories(file, tags, images)
         if sidecar:
             path.with_name(f"{path.name}.aux.xml").write_bytes(sidecar)
-    return writer.statistics
+        # The blocks' checksum came with them, so that a large file need not be read back.
+        front = read_part(path, 0, HEADER_BYTES).then(writer.blocks)
+        whole = front.then(read_part(path, front.size, path.stat().st_size))
+    return Written(writer.statistics, whole)
 
 
 class _Encoded(NamedTuple):
     blocks: dict[tuple[int, int, int, int], list[Block]]  # by level, band, row and first column
     statistics: list[Statistics]
+    fingerprint: Fingerprint
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,7 @@ class _Encoder:
                 bands = [halve(band, form.resampling) for band in bands]
         if self.rest:
             self.rest.put(index, np.stack(bands))
-        return _Encoded(blocks, statistics)
+        return _Encoded(blocks, statistics, Fingerprint.of(chain(*blocks.values())))
 
 
 @dataclass
@@ -84,6 +93,7 @@ class _Writer:
     file: BinaryIO
     images: list[Image]
     statistics: list[Statistics]
+    blocks: Fingerprint = field(default_factory=Fingerprint)
 
     def write(self, array: da.Array, level: int, form: Format, stage: str) -> None:
         """Write the image of `level`, which the array holds, and all smaller ones."""
@@ -105,7 +115,7 @@ class _Writer:
             self.write(rechunked(small, (rows, columns)), level + count, form, stage)
 
     def _append(self, _: Index, encoded: _Encoded) -> None:
-        end = self.file.tell()
+        end, self.blocks = self.file.tell(), self.blocks.then(encoded.fingerprint)
         for (level, band, row, first), blocks in encoded.blocks.items():
             image = self.images[level]
             for column, block in enumerate(blocks, first):

@@ -102,10 +102,11 @@ def deliver(
         _check_existing(stem, settings, [Path(file["path"]) for file in summary["inputs"]])
         with flooding(folder) as flood:
             stats = flood.stats(settings.outputs)
-            Products(flood, stem, folder, settings).write(sources)
+            products = Products(flood, stem, folder, settings)
+            products.write(sources)
             outputs = output_files(stem, settings.outputs, settings)
             finished = summary | {"status": "ok", "outputs": outputs, "stats": stats}
-            write_summary(finished, folder, stem, settings.out_dir)
+            write_summary(finished, folder, stem, settings.out_dir, products.fingerprints)
         publish(folder, last=summary_file(stem))
         return located(finished, settings.out_dir)
 

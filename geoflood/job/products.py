@@ -1,7 +1,7 @@
 """Write the files of one job into its staging folder."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial, reduce
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from geoflood.errors import writing
 from geoflood.hydrology.features import Features
 from geoflood.hydrology.flood import Flood
 from geoflood.hydrology.thumbnail import Preview
+from geoflood.io.fingerprints import Fingerprint
 from geoflood.io.geotags import Format
 from geoflood.io.geotiff import write_geotiff
 from geoflood.io.source import Source
@@ -28,6 +29,8 @@ from geoflood.qgis.markup import qml
 from geoflood.qgis.raster_styles import raster_style
 from geoflood.qgis.vector_styles import vector_style
 
+Writer = Callable[[], list[Styled]]
+
 
 @dataclass(frozen=True)
 class Products:
@@ -35,16 +38,21 @@ class Products:
     stem: str
     folder: Path
     settings: Settings
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # of the rasters written
 
     def write(self, sources: Sequence[Source]) -> None:
         """`sources` are the DEM's files, for the hillshade."""
         outputs = [OUTPUTS[name] for name in self.settings.outputs]
         # All is worked out first, as the lanes may only write.
         writers = {row.name: self._writer_of(row) for row in outputs}
+        rasters = [name for name in writers if name in RASTERS]
         # Tables and pictures share a lane: they need the GIL, and side by side would only wait.
-        rasters = {name: write for name, write in writers.items() if name in RASTERS}
-        others = {name: write for name, write in writers.items() if name not in RASTERS}
-        lanes = [partial(_in_turn, lane) for lane in (rasters, others) if lane]
+        others = [name for name in writers if name not in RASTERS]
+        lanes = [
+            partial(_in_turn, writers, each)
+            for each in (rasters[::2], rasters[1::2], others)
+            if each
+        ]
         written = {name: made for lane in side_by_side(lanes) for name, made in lane.items()}
         layers = [layer for row in outputs for layer in written[row.name]]
         if layers:
@@ -58,7 +66,7 @@ class Products:
         """Where a file is written, and what messages call it."""
         return self.folder / file, str(self.settings.out_dir / file)
 
-    def _writer_of(self, row: Output) -> Callable[[], list[Styled]]:
+    def _writer_of(self, row: Output) -> Writer:
         flood, settings = self.flood, self.settings
         if isinstance(row, Raster):
             cells = {
@@ -86,7 +94,9 @@ class Products:
                 smooth=row.smooth,
                 ranked=row.style is rivers,
             )
-            found.append(write_geotiff(cells[key], flood.grid, form, *self._place(files[key]))[0])
+            written = write_geotiff(cells[key], flood.grid, form, *self._place(files[key]))
+            self.fingerprints[files[key]] = written.fingerprint
+            found.append(written.statistics[0])
         whole = reduce(Statistics.merged, found)
         least, most = (whole.minimum, whole.maximum) if whole.cells else (0, 0)
         legend = row.style(
@@ -153,5 +163,5 @@ class Products:
         return self._files.get("ground") or (None if shows_the_input else self._files.get("filled"))
 
 
-def _in_turn(writers: Mapping[str, Callable[[], list[Styled]]]) -> dict[str, list[Styled]]:
-    return {name: write() for name, write in writers.items()}
+def _in_turn(writers: Mapping[str, Writer], names: list[str]) -> dict[str, list[Styled]]:
+    return {name: writers[name]() for name in names}

@@ -1,15 +1,12 @@
 """The record of one job. On disk it marks the job as finished, and lets a later run skip it."""
 
 import json
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from isal import isal_zlib
-
-from geoflood.chunks.tasks import stream_here
 from geoflood.errors import writing
+from geoflood.io.fingerprints import Fingerprint, read_fingerprints
 from geoflood.io.mosaic import Mosaic
 from geoflood.io.source import stamp
 from geoflood.job.inputs import Job
@@ -19,7 +16,6 @@ from geoflood.places import files_of
 from geoflood.version import __version__
 
 FORMAT = 1
-_PIECE_BYTES = 2**25
 
 Summary = dict[str, Any]
 
@@ -47,11 +43,14 @@ def stamp_inputs(rasters: Iterable[Mosaic], model: Model) -> list[dict[str, Any]
     return list({each["path"]: dict(each) for each in stamps}.values())
 
 
-def write_summary(summary: Summary, folder: Path, stem: str, out_dir: Path) -> None:
-    """Add every file in `folder` to the summary, and store it there."""
+def write_summary(
+    summary: Summary, folder: Path, stem: str, out_dir: Path, known: Mapping[str, Fingerprint]
+) -> None:
+    """Add every file in `folder` to the summary, and store it there. `known` ones are not read."""
     with writing(out_dir / summary_file(stem)):
-        files = sorted(file for file in folder.iterdir() if file.is_file())
-        summary["files"] = _fingerprints(folder, [file.name for file in files])
+        names = [file.name for file in sorted(folder.iterdir()) if file.is_file()]
+        found = read_fingerprints(folder, (name for name in names if name not in known)) | {**known}
+        summary["files"] = {name: found[name]._asdict() for name in names}
         text = json.dumps(summary, indent=2, allow_nan=False)
         (folder / summary_file(stem)).write_text(f"{text}\n", encoding="ascii")
 
@@ -67,7 +66,10 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
         names = {*all_files(stem, settings.outputs, settings), *stored["files"]} - {
             summary_file(stem)
         }
-        whole = same and _fingerprints(folder, names).items() <= stored["files"].items()
+        whole = same and all(
+            stored["files"][name] == found._asdict()
+            for name, found in read_fingerprints(folder, names).items()
+        )
         complete = stored["status"] == "ok" and stored.keys() >= summary.keys()
     except (OSError, ValueError, LookupError, TypeError):
         return None
@@ -86,30 +88,3 @@ def files_before(stem: str, settings: Settings) -> list[str]:
 def located(summary: Summary, out_dir: Path) -> Summary:
     """A stored summary with paths that can be opened from here."""
     return summary | {"outputs": {k: str(out_dir / v) for k, v in summary["outputs"].items()}}
-
-
-def _fingerprints(folder: Path, names: Iterable[str]) -> dict[str, dict[str, int]]:
-    found = {name: {"size": 0, "crc32": 0} for name in names}
-
-    def add(piece: tuple[str, int, int]) -> None:
-        name, checksum, size = piece
-        found[name]["crc32"] = isal_zlib.crc32_combine(found[name]["crc32"], checksum, size)
-        found[name]["size"] += size
-
-    pieces = [
-        partial(_checksum, folder, name, start)
-        for name in found
-        for start in range(0, (folder / name).stat().st_size, _PIECE_BYTES)
-    ]
-    stream_here(pieces, "Taking checksums", add)
-    return found
-
-
-def _checksum(folder: Path, name: str, start: int) -> tuple[str, int, int]:
-    """The file's name, with the checksum and the size of one piece."""
-    checksum = 0
-    with (folder / name).open("rb") as file:
-        file.seek(start)
-        while content := file.read(min(2**20, start + _PIECE_BYTES - file.tell())):
-            checksum = isal_zlib.crc32(content, checksum)
-        return name, checksum, file.tell() - start
