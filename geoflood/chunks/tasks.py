@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from dask import threaded
+from dask.local import get_async
 from dask.task_spec import Task
 
 from geoflood.chunks.layout import task_name
-from geoflood.chunks.workspace import current_workspace, is_local, working_in
+from geoflood.chunks.workspace import Workspace, current_workspace, is_local, own_pool, working_in
 from geoflood.errors import GeofloodError
 
 K = TypeVar("K")
@@ -62,10 +64,8 @@ def run_tasks(
     if workspace.client is not None:
         results = _run_on_cluster(workspace.client, graph, progress)
     else:
-        threads: dict[str, Any] = {"num_workers": workspace.threads, "pool": workspace.pool}
-        threads = threads if workspace.get is threaded.get else {}
-        callbacks = [(None, None, None, after_each, None)]
-        results = workspace.get(graph, list(graph), callbacks=callbacks, **threads)
+        get = _on_threads(workspace) if workspace.get is threaded.get else workspace.get
+        results = get(graph, list(graph), callbacks=[(None, None, None, after_each, None)])
     for call in calls.values():
         del call.task  # dask leaves the graph in a reference cycle, which would keep the chunks
     return dict(zip(tasks, results, strict=True))
@@ -79,7 +79,7 @@ def stream_tasks(
     if is_local(workspace.get):
         # The more results may wait, the less a slow task or a slow disk holds up the others.
         spare = workspace.allowance.left // 2 if workspace.allowance else 0
-        most_waiting = 1 + min(max(spare, 0) // result_bytes, 2 * workspace.threads)
+        most_waiting = min(max(spare, 0) // result_bytes, 2 * workspace.threads)
         with closing(_Relay(tasks, consume, most_waiting)) as relay:
             run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress, relay.pace)
         return
@@ -150,6 +150,12 @@ class _Relay(Generic[K, R]):
             self._consumed += 1
             self._changed.notify_all()
         return True
+
+
+def _on_threads(workspace: Workspace) -> Callable[..., Any]:
+    """dask's threaded scheduler with one more task queued, so that no thread waits for the next."""
+    pool = workspace.pool or own_pool(workspace.threads)
+    return partial(get_async, pool.submit, workspace.threads + 1, chunksize=1)
 
 
 def _run_on_cluster(client: Any, graph: dict[Any, Task], progress: Progress) -> Any:

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ Report = Callable[[str, int, int | None], None]
 """Takes a stage's name, the tasks done, and their total where it is known."""
 
 _LIBRARY_ALLOWANCE = 256 * 2**20
+_callers = threading.local()
 
 
 class Allowance:
@@ -124,13 +125,22 @@ def working_in(workspace: Workspace) -> Iterator[None]:
         _current.reset(token)
 
 
+def own_pool(threads: int) -> Executor:
+    """The calling thread's. It is kept, as GDAL and malloc have a costly state for each thread."""
+    pools: dict[int, Executor] = vars(_callers).setdefault("pools", {})
+    if threads not in pools:
+        pools[threads] = ThreadPoolExecutor(threads, "chunks")
+    return pools[threads]
+
+
 @cache
 def _library_allowance() -> Allowance:
     return Allowance(min(_LIBRARY_ALLOWANCE, usable_memory() // 8))
 
 
 def _forget_threads() -> None:
-    """A forked child has dask's pools but not their threads, and would wait for them for ever."""
+    """A forked child has the pools but not their threads, and would wait for them for ever."""
+    vars(_callers).clear()
     dask.threaded.default_pool = None
     dask.threaded.pools.clear()
 
