@@ -21,12 +21,12 @@ run_tasks, consume_one = tasks.run_tasks, tasks._Relay._consume_one
 seconds, lane = Counter(), None
 
 
-def timed_tasks(given, progress):
+def timed_tasks(given, progress, *pace):
     global lane
     ending = progress.stage.rpartition(".")[2] if progress.stage.startswith("Writing") else ""
     lane = {"tif": "rasters", "csv": "tables", "gpkg": "tables", "png": "picture"}.get(ending)
     began = time.perf_counter()
-    results = run_tasks(given, progress)
+    results = run_tasks(given, progress, *pace)
     seconds[lane if len(given) == 1 else "tasks"] += time.perf_counter() - began
     return results
 

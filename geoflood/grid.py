@@ -137,6 +137,11 @@ class Grid:
         steps[sink_codes(8)] = self.offsets(8)
         return steps
 
+    def downstream(self, cells: Array, sinks: Array) -> Array:
+        """The cells that these sinks point at, all as numbers in the flattened raster."""
+        below: Array = cells + (self.steps_by_code() @ (self.shape[1], 1))[sinks]
+        return below
+
     def position(self, row: Any, column: Any) -> tuple[Any, Any]:
         """The x and y of a place counted in cells from the first cell's outer corner."""
         a, b, c, d, e, f = self.transform[:6]

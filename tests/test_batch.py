@@ -5,12 +5,14 @@ import sys
 import time
 from contextlib import suppress
 
+import numpy as np
 import psutil
 import pytest
 import rasterio.shutil
 from terrain import COMMAND, assert_identical, hills, json_lines, listing, load, save
 
 import geoflood as gf
+from geoflood.hydrology import puddles
 from geoflood.io.staging import claimed_folder
 
 
@@ -58,6 +60,18 @@ def test_a_fault_in_one_job_does_not_stop_the_rest(cli, tiles, out, monkeypatch)
     result = cli("run", tiles, "-o", out, "--json")
     assert statuses(result) == {"a.tif": "failed", "b.tif": "ok", "c.tif": "ok"}
     assert "ZeroDivisionError" in result.stderr
+
+
+def test_a_small_dem_with_large_tables_runs_again_alone(cli, tiles, out, monkeypatch):
+    save(tiles / "a.tif", np.ones((20, 20)))
+    monkeypatch.setattr(puddles, "_BYTES_A_PUDDLE", 10**12)
+    result = cli("run", tiles, "-o", out, "--json", "--outputs=puddles", "--memory=20GB")
+    assert statuses(result) == {"a.tif": "ok", "b.tif": "failed", "c.tif": "failed"}
+    assert result.stderr.count("20,000 MB of memory is too little for about") == 2
+
+    result = cli("run", tiles, "-o", out, "--json", "--outputs=puddles", "--overwrite")
+    assert statuses(result) == {"a.tif": "ok", "b.tif": "ok", "c.tif": "ok"}
+    assert not list(out.glob(".*"))
 
 
 @pytest.mark.parametrize(

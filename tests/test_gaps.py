@@ -1,5 +1,7 @@
 """A raster's cost follows its data, and its gaps change no result."""
 
+import struct
+
 import numpy as np
 import pandas as pd
 import pyogrio
@@ -15,6 +17,7 @@ import geoflood as gf
 from geoflood.chunks import sweep
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import gathered
 from geoflood.outputs import OUTPUTS
 
 FAR = 100_000
@@ -96,13 +99,23 @@ def as_vrt(tiles, nodata="<NoDataValue>-9999</NoDataValue>", far=FAR):
     return tiles[0].with_name("far.vrt")
 
 
+def as_sparse_tiff(tiles, nodata=-9999, far=FAR):
+    path, size = tiles[0].with_name("far.tif"), {"width": far + 50, "height": far + 40, "count": 1}
+    form = {"dtype": "float32", "nodata": nodata, "tiled": True, "sparse_ok": True}
+    with rasterio.open(path, "w", **size, **form, **UTM) as dataset:
+        for n, tile in enumerate(tiles):
+            dataset.write(load(tile), 1, window=Window(n * far, n * far, 50, 40))
+    return path
+
+
 @pytest.mark.filterwarnings("ignore:.*areas and volumes here")
-@pytest.mark.parametrize(("as_one_file", "outputs"), [(False, "all"), (True, "sinks")])
-def test_two_tiles_far_apart(far_tiles, out, monkeypatch, as_one_file, outputs):
+@pytest.mark.parametrize(
+    ("packed", "outputs"), [(list, "all"), (as_vrt, "sinks"), (as_sparse_tiff, "sinks")]
+)
+def test_two_tiles_far_apart(far_tiles, out, monkeypatch, packed, outputs):
     tasks, run_tasks = [], sweep.run_tasks
     monkeypatch.setattr(sweep, "run_tasks", lambda *a: tasks.append(len(a[0])) or run_tasks(*a))
-    source = as_vrt(far_tiles) if as_one_file else far_tiles
-    summary = gf.run(source, out, outputs=outputs, mosaic="far")
+    summary = gf.run(packed(far_tiles), out, outputs=outputs, mosaic="far")
     assert max(tasks) <= 4
     assert summary["stats"]["valid_cells"] == 4000
     assert sum(file.stat().st_size for file in out.iterdir()) < 50e6
@@ -116,10 +129,32 @@ def test_two_tiles_far_apart(far_tiles, out, monkeypatch, as_one_file, outputs):
             assert_allclose(found.squeeze(), alone[name], rtol=1e-6)
 
 
-def test_a_vrt_without_nodata_is_0_between_its_tiles(far_tiles):
-    heights = gf.open_dem(as_vrt(far_tiles, nodata="", far=200), chunks=50)
-    assert float(heights[120, 120]) == 0
+@pytest.mark.parametrize(("packed", "nodata"), [(as_vrt, ""), (as_sparse_tiff, None)])
+def test_a_file_without_nodata_is_0_between_its_tiles(far_tiles, packed, nodata):
+    heights = gf.open_dem(packed(far_tiles, nodata, far=1000), chunks=150)
+    assert float(heights[500, 500]) == 0
     assert not heights.isnull().any()
+
+
+def test_lost_offsets_are_not_taken_for_gaps(far_tiles, out):
+    path = as_sparse_tiff(far_tiles, far=2000)
+    content = bytearray(path.read_bytes())
+    entry = content.index(struct.pack("<HHI", 324, 4, 8 * 9))
+    content[entry + 8 : entry + 12] = struct.pack("<I", len(content) - 40)
+    path.write_bytes(content)
+    with pytest.raises(gf.GeofloodError, match="truncated or corrupt"):
+        gf.run(path, out)
+
+
+@pytest.mark.parametrize("boundary", ["edge", "wrap"])
+def test_a_diagonal_river_is_not_planned_as_its_whole_box(boundary):
+    near = np.abs(np.subtract(*np.indices((240, 240)))) < 2
+    heights = np.where(near, hills((240, 240)), np.nan)
+    options = {"boundary": boundary, "connectivity": 8}
+    totals = gf.drop_total(gf.fill(in_chunks(heights, 4), connectivity=8), **options).data
+    planned = (totals.dask.layers[name] for name in totals.dask.dependencies[totals.name])
+    assert 60 < sum(map(len, planned)) < 60**2 / 3
+    assert_identical(gathered(totals), gf.drop_total(gf.fill(heights, connectivity=8), **options))
 
 
 def test_a_chunk_with_no_data_is_not_stored(tmp_path, out, monkeypatch):

@@ -155,9 +155,8 @@ def plan(demand: Demand, room: int, side: int | None, threads: int) -> Budget | 
 
 
 def cap_of(demand: Demand, budget: Budget, memory: int) -> Cap:
-    own, usual = (
-        demand.per_task(side) for side in (budget.side, demand.settings.chunks or DEFAULT_SIDE)
-    )
+    own = demand.per_task(budget.side)
+    usual = demand.per_task(demand.settings.chunks or DEFAULT_SIDE)
     is_firm = demand.settings.memory is not None
     return Cap(memory, is_firm, own, demand.libraries() + _MORE_KERNELS, max(usual - own, 0))
 

@@ -14,6 +14,8 @@ from geoflood.chunks.layer import chunk_array, chunk_of
 from geoflood.chunks.layout import Index, Layout, task_name
 from geoflood.grid import Array
 
+_ROWS_AT_A_TIME = 6
+
 
 def map_with_halo(
     name: str,
@@ -29,21 +31,43 @@ def map_with_halo(
 
     The function leaves out the halo itself: dask's own trimming goes wrong with a new axis.
     """
-    # dask plans every chunk, so the rows and columns that are all gaps are left out meanwhile.
     layout = Layout.of(array)
-    rows, columns = (sorted(set(places)) for places in zip(*layout, strict=True))
-    array, *rest = (_only(rows, columns, each) for each in (array, *others))
-    by_row = np.concatenate([by_row[layout.window((row, 0))[0]] for row in rows])
+    # dask plans every chunk, gaps too. So it gets a few rows at a time, less their empty columns.
+    height = layout.counts[0] if layout.gaps is None else _ROWS_AT_A_TIME
+    visited = np.ones(layout.counts, np.bool_) if layout.gaps is None else ~layout.gaps
+    parts = {}
+    for top in sorted({row - row % height for row, _ in layout}):
+        near = np.unique(np.arange(top - 1, top + height + 1) % layout.counts[0])
+        rows = [row for row in near.tolist() if visited[row].any()]
+        columns = np.flatnonzero(visited[rows].any(axis=0)).tolist()
+        own, *rest = (_only(rows, columns, each) for each in (array, *others))
+        own_rows = np.concatenate([by_row[layout.window((row, 0))[0]] for row in rows])
+        step = _Step(name, function, Layout(own.chunks), None if beyond == WRAP else beyond)
+        parts[top] = _overlapped(step, own, own_rows, rest, dtype, bands), rows, columns
 
-    # A constant is padded on here, as dask's takes longer to plan than a small DEM to route.
-    step = _Step(name, function, Layout(array.chunks), None if beyond == WRAP else beyond)
-    mapped = da.map_overlap(
+    def node(key: Any, index: Index) -> Alias:
+        mapped, rows, columns = parts[index[0] - index[0] % height]
+        return Alias(key, chunk_of(mapped, (rows.index(index[0]), columns.index(index[1]))).key)
+
+    needs = [mapped for mapped, *_ in parts.values()]
+    return chunk_array(task_name(name), layout, node, dtype, needs=needs, bands=bands)
+
+
+def _overlapped(
+    step: "_Step",
+    array: da.Array,
+    by_row: Array,
+    others: list[da.Array],
+    dtype: DTypeLike,
+    bands: tuple[int, ...],
+) -> da.Array:
+    mapped: da.Array = da.map_overlap(
         step,
         array,
         da.from_array(by_row, (array.chunks[0], -1), name=False),
-        *rest,
-        depth=[1, 0, *(0 for _ in rest)],
-        boundary=[WRAP if beyond == WRAP else "none", "none", *("none" for _ in rest)],
+        *others,
+        depth=[1, 0, *(0 for _ in others)],
+        boundary=[WRAP if step.constant is None else "none", "none", *("none" for _ in others)],
         trim=False,
         align_arrays=False,
         allow_rechunk=False,
@@ -51,11 +75,7 @@ def map_with_halo(
         chunks=(*((count,) for count in bands), *array.chunks),
         meta=np.empty((0,) * (2 + len(bands)), dtype),
     )
-
-    def node(key: Any, index: Index) -> Alias:
-        return Alias(key, chunk_of(mapped, (rows.index(index[0]), columns.index(index[1]))).key)
-
-    return chunk_array(task_name(name), layout, node, dtype, needs=[mapped], bands=bands)
+    return mapped
 
 
 def _only(rows: list[int], columns: list[int], array: da.Array) -> da.Array:
@@ -68,10 +88,12 @@ def _only(rows: list[int], columns: list[int], array: da.Array) -> da.Array:
 
 
 class _Step:
+    """It pads a constant on itself, as dask's takes longer to plan than a small DEM to route."""
+
     def __init__(
         self, name: str, function: Callable[..., Array], layout: Layout, constant: Any
     ) -> None:
-        self._function, self._layout, self._constant = function, layout, constant
+        self._function, self._layout, self.constant = function, layout, constant
         self.__name__, self._token = name, uuid.uuid4().hex
 
     def __dask_tokenize__(self) -> str:
@@ -79,10 +101,10 @@ class _Step:
 
     def __call__(self, chunk: Array, *others: Array, block_id: Index) -> Array:
         top, bottom, left, right = self._layout.on_border(block_id[-2:]).astype(int).tolist()
-        if self._constant is not None and top + bottom + left + right:
+        if self.constant is not None and top + bottom + left + right:
             rows, columns = chunk.shape
             shape = top + rows + bottom, left + columns + right
-            padded = np.full(shape, self._constant, chunk.dtype)
+            padded = np.full(shape, self.constant, chunk.dtype)
             padded[top : top + rows, left : left + columns] = chunk
             chunk = padded
         return self._function(chunk, *others)

@@ -11,11 +11,19 @@ _SMALL_TABLE = 16 * MB  # the budget has room for that
 _MARGIN = 1.05  # another run never holds exactly the same
 
 
+class CrowdedError(Exception):
+    """A job that runs beside others needs more than its share of the memory."""
+
+
 def make_room(what: str, size: int) -> None:
     """Call before this process takes `size` more bytes. Chunks make way first, and then threads."""
     workspace = current_workspace()
     cap, allowance = workspace.cap, workspace.allowance
-    if cap is None or size <= _SMALL_TABLE:
+    if size <= _SMALL_TABLE:
+        return
+    if workspace.is_shared and not (allowance and allowance.take(size)):
+        raise CrowdedError
+    if cap is None:
         return
     stored, still_to_store = (allowance.taken, allowance.left) if allowance else (0, 0)
     if resident_memory() + still_to_store + size + cap.beside(workspace.threads) <= cap.memory:

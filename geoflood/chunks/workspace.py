@@ -82,6 +82,7 @@ class Workspace:
     in_transit: int = _LIBRARY_ALLOWANCE
     """The bytes of results that other processes may send here at once."""
     cap: Cap | None = None
+    is_shared: bool = False  # whether other jobs run beside this one, so that it has no cap
     pool: Executor | None = None  # the threads, where several lanes share them
 
     @property

@@ -60,7 +60,7 @@ def of_reaches(network: Network, sinks: da.Array) -> Targets:
 def of_gauges(gauges: "Gauges", sinks: da.Array, grid: Grid) -> Targets:
     marked = _marked(gauges.cells, gauges.ids, sinks)
     cells = first_on_the_way("gauges", sinks, cellwise(np.greater, marked, 0), marked, grid)
-    below = gauges.cells + grid.steps_by_code()[sampled(sinks, gauges.cells)] @ (grid.shape[1], 1)
+    below = grid.downstream(gauges.cells, sampled(sinks, gauges.cells))
     next_ids = np.where(below == gauges.cells, 0, sampled(cells, below))
     return Targets(cells, gauges.ids, next_ids.astype(np.int64), gauges.cells)
 

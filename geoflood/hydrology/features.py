@@ -130,7 +130,8 @@ def points(table: Rows, x: str, y: str) -> Features:
 
     def make(span: slice) -> Batch:
         rows = table.part(span)
-        placed = {name: column[~np.isnan(rows[x])] for name, column in rows.items()}
+        has_place = ~np.isnan(rows[x])
+        placed = {name: column[has_place] for name, column in rows.items()}
         return placed, Ragged(np.column_stack((placed[x], placed[y])))
 
     return Features(table, [partial(make, span) for span in table.spans()])

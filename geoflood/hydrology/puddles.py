@@ -108,7 +108,7 @@ class Puddles:
         """The spill cell is the sink of the cell that is nearest to draining."""
         grid = self.grid
         nearest = grid.reading_order(sums["nearest"])  # which is its own inverse
-        spill_cells = nearest + (grid.steps_by_code() @ (grid.shape[1], 1))[sums["sink"]]
+        spill_cells = grid.downstream(nearest, sums["sink"])
         return Figures(
             sums["level"], sums["volume"] * self.metres, spill_cells, sums["sink"] == OUTLET
         )

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
@@ -18,7 +17,7 @@ from geoflood.axes import x_comes_first
 from geoflood.chunks.layout import Box, shared
 from geoflood.errors import FileError, GeofloodError, warn
 from geoflood.heights import Encoding, declared_unit, height_type
-from geoflood.io import ascii_grid, cf, remote, xyz
+from geoflood.io import ascii_grid, cf, footprint, remote, xyz
 from geoflood.io.band_reader import BandReader
 from geoflood.io.bands import Band, choose_bands
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
@@ -127,7 +126,7 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
             _stamps(path, files),
             view,
             _members(path, dataset, band.number) if driver == "VRT" and files else (),
-            _parts(dataset, band.number) if driver == "VRT" else (),
+            footprint.of_dataset(dataset, band.number),
         )
 
 
@@ -183,32 +182,12 @@ def _encoding(band: Band, dataset: Any, reading: Reading) -> tuple[Encoding, boo
     return Encoding(nodata, scale, dataset.offsets[at]), is_word
 
 
-def _vrt_sources(dataset: Any, band: int) -> Iterator[tuple[str, Box | None]]:
-    """Each one's file name, and the cells that it gives."""
-    for text in dataset.tags(band, ns="vrt_sources").values():
-        source, box = ElementTree.XML(text), None
-        if (target := source.find("DstRect")) is not None:
-            x, y, width, height = (
-                float(target.attrib[k]) for k in ("xOff", "yOff", "xSize", "ySize")
-            )
-            box = np.s_[math.floor(y) : math.ceil(y + height), math.floor(x) : math.ceil(x + width)]
-        yield Path(source.findtext("SourceFilename", "")).name, box
-
-
 def _members(path: Address, dataset: Any, band: int) -> tuple[Member, ...]:
     boxes: dict[str, list[Box | None]] = {}
-    for name, box in _vrt_sources(dataset, band):
+    for name, box in footprint.vrt_sources(dataset, band):
         boxes.setdefault(name, []).append(box)
     files = (Path(each["path"]) for each in _stamps(path, dataset.files)[1:])
     return tuple(Member(file, box) for file in files for box in boxes.get(file.name) or [None])
-
-
-def _parts(dataset: Any, band: int) -> tuple[Box, ...]:
-    """Between its sources a VRT holds 0, unless it declares nodata, or what a function makes."""
-    boxes = [box for _, box in _vrt_sources(dataset, band)]
-    is_plain = "subclass" not in str(dataset.tags(ns="xml:VRT")).lower()
-    is_known = is_plain and all(boxes) and dataset.nodatavals[band - 1] is not None
-    return tuple(filter(None, boxes)) if is_known else ()
 
 
 def _stamps(path: Address, listed: list[str]) -> tuple[dict[str, Any], ...]:

@@ -58,7 +58,7 @@ class Source:
     stamps: tuple[dict[str, Any], ...]  # of the file and those beside or behind it, for a summary
     view: View = AS_STORED
     members: tuple[Member, ...] = ()
-    parts: tuple[tuple[slice, slice], ...] = ()  # of a VRT that is nodata outside them
+    parts: tuple[tuple[slice, slice], ...] = ()  # if it is known to be nodata outside them
 
     @property
     def footprint(self) -> tuple[tuple[slice, slice], ...]:

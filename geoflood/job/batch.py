@@ -12,9 +12,10 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import closing
-from functools import partial
+from typing import NamedTuple
 
 from geoflood.chunks.layout import DEFAULT_SIDE
+from geoflood.chunks.room import CrowdedError
 from geoflood.chunks.workspace import Report, is_local
 from geoflood.errors import GeofloodError, UsageError, first_cause
 from geoflood.io.staging import remove_abandoned
@@ -42,12 +43,38 @@ def run_batch(
         ):
             for job in jobs:
                 yield from batch.start(job, reporter)
-            yield from batch.wait_until(0)
+            yield from batch.finish()
     except UsageError:
         raise
     except GeofloodError as error:  # no cluster
         for job in jobs:
             yield new_summary(job, settings) | {"error": f"{job.name}: {error}"}
+
+
+def _unreported(*_: object) -> None:
+    pass
+
+
+class _Attempt(NamedTuple):
+    job: Job
+    opened: Inputs
+    settings: Settings
+    report: Report = _unreported
+
+    def run(self, resources: Resources) -> Summary:
+        job, summary = self.job, new_summary(self.job, self.settings)
+        try:
+            return run_job(job, self.settings, resources, summary, self.report, self.opened)
+        except CrowdedError:
+            raise
+        except GeofloodError as error:
+            return summary | {"error": str(error)}
+        except Exception as error:
+            cause = f"{type(error).__name__}: {first_cause(error)}"
+            sentence = (
+                f"{job.name} failed unexpectedly ({cause}); geoflood.run gives the traceback."
+            )
+            return summary | {"error": sentence}
 
 
 class _Batch:
@@ -61,7 +88,8 @@ class _Batch:
         self._share = resources.one_thread_of(processes=threads if self._in_processes else 1)
         self._pool = ThreadPoolExecutor(threads, "geoflood-job")
         self._opener = ThreadPoolExecutor(1, "geoflood-open")  # a server must not hold up Ctrl-C
-        self._running: set[Future[Summary]] = set()
+        self._running: dict[Future[Summary], _Attempt] = {}
+        self._crowded: list[_Attempt] = []  # small DEMs with large tables, to run again alone
         # Whoever is free for a small job: a further process, or None for this one.
         self._free: queue.SimpleQueue[Executor | None] = queue.SimpleQueue()
         self._free.put(None)
@@ -70,24 +98,19 @@ class _Batch:
         """Yields the jobs that had to end first."""
         opened = self._opener.submit(Inputs.of, job, self._settings).result()
         if self._several and isinstance(opened.rasters, Exception):
-            yield _attempt(job, opened, self._settings, self._share)
-        elif self._several and self._is_small(opened):
-            yield from self.wait_until(self._resources.threads - 1)
-            attempt = partial(_attempt, job, opened, self._settings, self._share)
-            self._running.add(self._pool.submit(self._run_small, job, attempt, reporter(job)))
+            yield _Attempt(job, opened, self._settings).run(self._share)
+            return
+        is_small = self._several and self._is_small(opened)
+        yield from self._wait_until(self._resources.threads - 1 if is_small else 0)
+        attempt = _Attempt(job, opened, self._settings, reporter(job))
+        if is_small:
+            self._running[self._pool.submit(self._run_small, attempt)] = attempt
         else:
-            yield from self.wait_until(0)
-            attempt = partial(_attempt, job, opened, self._settings, self._resources)
-            self._running.add(self._pool.submit(attempt, reporter(job)))
-            yield from self.wait_until(0)
-            if self._several:
-                gc.collect()  # the next job counts on all the memory
+            yield self._run_alone(attempt)
 
-    def wait_until(self, at_most: int) -> Iterator[Summary]:
-        while len(self._running) > at_most:
-            for ended in wait(self._running, return_when=FIRST_COMPLETED).done:
-                self._running.remove(ended)
-                yield ended.result()
+    def finish(self) -> Iterator[Summary]:
+        yield from self._wait_until(0)
+        yield from map(self._run_alone, self._crowded)
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -107,35 +130,37 @@ class _Batch:
             and self._share.budget(demand, self._settings.chunks) is not None
         )
 
-    def _run_small(self, job: Job, attempt: Callable[..., Summary], report: Report) -> Summary:
+    def _wait_until(self, at_most: int) -> Iterator[Summary]:
+        while len(self._running) > at_most:
+            for ended in wait(self._running, return_when=FIRST_COMPLETED).done:
+                attempt = self._running.pop(ended)
+                if isinstance(ended.exception(), CrowdedError):
+                    self._crowded.append(attempt)
+                else:
+                    yield ended.result()
+
+    def _run_alone(self, attempt: _Attempt) -> Summary:
+        summary = self._pool.submit(attempt.run, self._resources).result()
+        if self._several:
+            gc.collect()  # the next job counts on all the memory
+        return summary
+
+    def _run_small(self, attempt: _Attempt) -> Summary:
         if not self._in_processes:
-            return attempt(report)
+            return attempt.run(self._share)
         try:
             process = self._free.get_nowait()
         except queue.Empty:
             process = start_process()
+        is_broken = False
         try:
-            summary = process.submit(attempt).result() if process else attempt(report)
+            if process is None:
+                return attempt.run(self._share)
+            return process.submit(attempt._replace(report=_unreported).run, self._share).result()
         except BrokenExecutor:
-            sentence = f"{job.name}: its process ended suddenly; run it again alone."
-            return new_summary(job, self._settings) | {"error": sentence}
-        self._free.put(process)
-        return summary
-
-
-def _attempt(
-    job: Job,
-    opened: Inputs,
-    settings: Settings,
-    resources: Resources,
-    report: Report = lambda *_: None,
-) -> Summary:
-    summary = new_summary(job, settings)
-    try:
-        return run_job(job, settings, resources, summary, report, opened)
-    except GeofloodError as error:
-        return summary | {"error": str(error)}
-    except Exception as error:
-        cause = f"{type(error).__name__}: {first_cause(error)}"
-        sentence = f"{job.name} failed unexpectedly ({cause}); geoflood.run gives the traceback."
-        return summary | {"error": sentence}
+            is_broken = True
+            sentence = f"{attempt.job.name}: its process ended suddenly; run it again alone."
+            return new_summary(attempt.job, self._settings) | {"error": sentence}
+        finally:
+            if not is_broken:
+                self._free.put(process)

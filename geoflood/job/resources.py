@@ -64,8 +64,8 @@ class Resources:
     def workspace(self, demand: Demand, budget: Budget, scratch: Path, report: Report) -> Workspace:
         allowance = Allowance(budget.stored) if is_local(self.get) else None
         cap = None if self.is_shared else cap_of(demand, budget, self.memory)
-        in_transit = budget.stored // 2
-        return Workspace(self.get, budget.threads, allowance, scratch, report, in_transit, cap)
+        limits = budget.stored // 2, cap, self.is_shared
+        return Workspace(self.get, budget.threads, allowance, scratch, report, *limits)
 
 
 @contextmanager
