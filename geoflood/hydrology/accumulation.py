@@ -115,8 +115,8 @@ class _Chunks:
         inner[nodata] = Fate.SEA  # a share that points at nodata collects there
 
         water = np.zeros(fates.shape)
-        gives = ~nodata & ~np.isnan(runoff)
-        np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1], where=gives)
+        own = np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1])
+        own[nodata | np.isnan(runoff)] = 0
         total_runoff = float(water.sum())
 
         graph, pending = flow_graph.link_cells(weights, self.offsets, links)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.grid import Array
-from geoflood.kernels.statistics import moments
+from geoflood.kernels.statistics import count_by_leading_bits, moments
 
 _DROPPED_BITS, _FINITE_BINS = 20, 0x7F8
 
@@ -24,8 +24,9 @@ class Statistics(NamedTuple):
         found = cls(*moments(band, math.nan if nodata is None else float(nodata)))
         if not ranked:
             return found
-        bins = (band.view(np.uint32) >> _DROPPED_BITS).ravel()
-        return found._replace(histogram=np.bincount(bins, minlength=_FINITE_BINS)[:_FINITE_BINS])
+        counts = np.zeros(2 ** (32 - _DROPPED_BITS), np.int64)
+        count_by_leading_bits(band.view(np.uint32).ravel(), _DROPPED_BITS, counts)
+        return found._replace(histogram=counts[:_FINITE_BINS])
 
     def exceeded_by(self, share: float) -> float:
         """About the value that this share of the cells exceed, or 0."""

@@ -14,7 +14,7 @@ from geoflood.kernels.jit import ZERO, inlined, kernel
 from geoflood.kernels.messages import make_messages
 
 DONE = -1
-_STRETCH = 4096
+_STRETCH = 512
 
 
 class FlowGraph(NamedTuple):
@@ -120,9 +120,9 @@ def _drain(
         for link in range(first, last):
             target = targets[link]
             water[target] += portion * shares[link]
-            pending[target] -= 1
+            pending[target] = donors = pending[target] - 1
             queue[np.uint32(queued)] = target
-            queued += (pending[target] == 0) & (target < limit)
+            queued += (donors == 0) & (target < limit)
     return queued
 
 

@@ -48,6 +48,13 @@ def _sum_columns(
 
 
 @kernel
+def count_by_leading_bits(words: Array, dropped_bits: int, counts: Array) -> None:
+    """`words` is (n,) uint32. NumPy's `bincount` would widen them first, and keep the GIL."""
+    for word in words:
+        counts[np.uint32(word >> dropped_bits)] += 1
+
+
+@kernel
 def sum_water(heights: Array, filled: Array, areas: Array, sums: Array) -> None:
     """Add to `sums`, (5, columns): valid and wet cells, greatest depth, wet area and volume."""
     valid, wet, deepest, wet_area, volume = sums[0], sums[1], sums[2], sums[3], sums[4]
