@@ -205,7 +205,9 @@ def start_in_two_processes(many_tiles, out):
     while process.poll() is None:
         for child in process.children():
             with suppress(psutil.Error):
-                if any(file.path.endswith(".lock") for file in child.open_files()):
+                # A child that was only just forked still holds its parent's files.
+                is_spawned = "--multiprocessing-fork" in child.cmdline()
+                if is_spawned and any(file.path.endswith(".lock") for file in child.open_files()):
                     return process, child
         time.sleep(0.002)
     raise AssertionError("no second process took a DEM")
