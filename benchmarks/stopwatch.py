@@ -15,16 +15,13 @@ from geoflood import __main__ as command  # noqa: E402
 
 sys.meta_path.insert(0, command._NotNeeded())
 
-from geoflood.chunks import tasks  # noqa: E402
+from geoflood.chunks import lanes, tasks  # noqa: E402
 
 run_tasks, consume_one = tasks.run_tasks, tasks._Relay._consume_one
 seconds, lane = Counter(), None
 
 
 def timed_tasks(given, progress, *pace):
-    global lane
-    ending = progress.stage.rpartition(".")[2] if progress.stage.startswith("Writing") else ""
-    lane = {"tif": "rasters", "csv": "tables", "gpkg": "tables", "png": "picture"}.get(ending)
     began = time.perf_counter()
     results = run_tasks(given, progress, *pace)
     seconds[lane if len(given) == 1 else "tasks"] += time.perf_counter() - began
@@ -38,9 +35,20 @@ def timed_writer(relay):
     return went_on
 
 
-tasks.run_tasks = timed_tasks  # before the modules that take it from there
+def in_turn(given):
+    global lane
+    results = []
+    for number, write in enumerate(given):
+        lane = number
+        results.append(write())
+    lane = None
+    return results
+
+
+# Before the modules that take them from there.
+tasks.run_tasks, lanes.side_by_side = timed_tasks, in_turn
 sys.argv[1:1] = ["run", "--quiet", "--overwrite"]
 with patch.object(tasks._Relay, "_consume_one", timed_writer), suppress(SystemExit):
     command.main()
-whole, lanes = time.perf_counter() - start, [seconds[n] for n in ("rasters", "tables", "picture")]
-print("seconds", whole, whole - seconds["tasks"] - sum(lanes), max(lanes))
+whole, by_lane = time.perf_counter() - start, [seconds[number] for number in range(3)]
+print("seconds", whole, whole - seconds["tasks"] - sum(by_lane), max(by_lane))
