@@ -12,6 +12,7 @@ import numpy as np
 from geoflood.grid import Array
 from geoflood.kernels.jit import ZERO, inlined, kernel
 from geoflood.kernels.messages import make_messages
+from geoflood.kernels.prefetch import prefetch
 
 DONE = -1
 _STRETCH = 512
@@ -123,6 +124,9 @@ def _drain(
             pending[target] = donors = pending[target] - 1
             queue[np.uint32(queued)] = target
             queued += (donors == 0) & (target < limit)
+            # Its turn comes soon, and its links have long left the cache.
+            prefetch(targets, starts[target])
+            prefetch(shares, starts[target])
     return queued
 
 
