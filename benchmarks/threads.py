@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,22 @@ def two(folder):
         row(name, job, one, both, f"{one.seconds / both.seconds:.2f}×")
 
 
+def ceiling(folder):
+    """What the machine allows: two separate runs on one thread each, against one of them alone."""
+    _, _, arguments = next(jobs(folder))
+    first, second = (
+        shlex.join(map(str, [*GEOFLOOD, *arguments, "--threads=1", "-o", folder / "out" / name]))
+        for name in ("first", "second")
+    )
+    scripts = first, f"{first} & {second} && wait $!"
+    alone, both = side_by_side({s: ["/bin/sh", "-c", s] for s in scripts}, folder / "out").values()
+    row(
+        f"{alone.seconds:.2f} s",
+        f"{both.seconds:.2f} s",
+        f"{2 * alone.seconds / both.seconds:.2f}×",
+    )
+
+
 def serial(folder):
     """On one thread: all seconds, those outside the tasks, the writers', and those with the GIL."""
     for name, job, arguments in jobs(folder):
@@ -43,4 +60,4 @@ def serial(folder):
         row(name, job, *figures, f"an estimated {whole / on_sixteen:.1f}× on 16 cores")
 
 
-run_benchmarks(two, serial)
+run_benchmarks(two, ceiling, serial)
