@@ -64,6 +64,20 @@ def test_an_interrupted_run_keeps_the_old_results(large, out, old_results, numbe
     assert listing(out) == old_results
 
 
+ON_ANOTHER_THREAD = """import signal, threading
+from geoflood.cli.process import stopping_at_once
+with stopping_at_once(lambda: None):
+    threading.Timer(0.2, signal.raise_signal, [signal.{}]).start()
+    threading.Event().wait()"""
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_is_heard_on_any_thread(name):
+    line = [sys.executable, "-c", ON_ANOTHER_THREAD.format(name)]
+    ended = subprocess.run(line, capture_output=True, text=True, timeout=30, check=False)
+    assert (ended.returncode, ended.stderr) == (130, "Interrupted.\n")
+
+
 def test_the_next_run_cleans_up_after_a_kill(large, hill, out, old_results, tmp_path):
     scratch = tmp_path / "scratch"
     process = start_writing(large, out, "--scratch", scratch)

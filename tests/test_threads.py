@@ -1,5 +1,6 @@
 """Tasks on several threads: their order, their number, and what a failure leaves running."""
 
+import signal
 import threading
 import time
 import zlib
@@ -63,6 +64,26 @@ def test_a_failure_ends_every_lane_before_it_is_raised(tmp_path):
     with on_threads(3, tmp_path), pytest.raises(ValueError, match="invalid literal"):
         side_by_side([endless, failing])
     assert not [each for each in threading.enumerate() if each.name.startswith("geoflood")]
+
+
+def test_ctrl_c_on_any_thread_ends_the_lanes(tmp_path):
+    finished = []
+
+    def long():
+        stream_here([partial(time.sleep, 0.01)] * 3000, "Going on", lambda _: None)
+        finished.append(True)
+
+    def interrupted():
+        time.sleep(0.2)
+        signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        with on_threads(2, tmp_path), pytest.raises(KeyboardInterrupt):
+            side_by_side([long, interrupted])
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert not finished
 
 
 @pytest.mark.parametrize("compress", ["none", "deflate"])

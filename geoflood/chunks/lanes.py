@@ -12,6 +12,7 @@ import dask.threaded
 from geoflood.chunks.workspace import Report, current_workspace, working_in
 
 R = TypeVar("R")
+_WAKE_SECONDS = 0.1  # Ctrl-C does not always end a wait, and on Windows never
 
 
 def side_by_side(lanes: Sequence[Callable[[], R]]) -> list[R]:
@@ -31,8 +32,11 @@ def side_by_side(lanes: Sequence[Callable[[], R]]) -> list[R]:
     with ThreadPoolExecutor(len(lanes), "geoflood-lane") as leaders:
         try:
             results = [leaders.submit(copy_context().run, follow, n) for n in range(len(lanes))]
-            for ended in wait(results, return_when=FIRST_EXCEPTION).done:
-                ended.result()
+            running = set(results)
+            while running:
+                ended, running = wait(running, _WAKE_SECONDS, FIRST_EXCEPTION)
+                for lane in ended:
+                    lane.result()
         finally:
             pool.shutdown()  # after which the other lanes cannot go on
     return [each.result() for each in results]

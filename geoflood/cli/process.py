@@ -4,16 +4,17 @@ import atexit
 import gc
 import os
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager, nullcontext, suppress
 
 from geoflood.cli.sentences import INTERRUPTED
 from geoflood.io.staging import abandon_all
 from geoflood.job.processes import end_processes
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _OPEN_FILES = 10_240
 _POLL_SECONDS = 0.1
 _OBJECTS_BETWEEN_SEARCHES = 20_000  # for garbage; compiling and tables make millions
@@ -55,18 +56,12 @@ def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[],
 
     Yields a checkpoint, which never returns once a signal has come.
     """
-    # A thread of its own cleans up, since the signal may find the main one holding any lock.
-    stopper = threading.Thread(target=_stop, args=(close_display,))
-    first, ended = threading.Lock(), threading.Event()
-
-    def on_signal(*_: object) -> None:
-        for number in previous:
-            signal.signal(number, signal.SIG_IGN)
-        stop()
+    stopping, ended = threading.Lock(), threading.Event()
 
     def stop() -> None:
-        if first.acquire(blocking=False):
-            stopper.start()
+        # A thread of its own cleans up, since the signal may find the main one holding any lock.
+        if stopping.acquire(blocking=False):
+            threading.Thread(target=_stop, args=(close_display,)).start()
 
     def watch(file: str) -> None:
         while not ended.wait(_POLL_SECONDS):
@@ -74,22 +69,43 @@ def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[],
                 stop()
 
     def checkpoint() -> None:
-        if stopper.is_alive():
-            stopper.join()
+        if stopping.locked():
+            threading.Event().wait()
 
-    previous: dict[signal.Signals, Any] = {}
-    if threading.current_thread() is threading.main_thread():
-        previous |= {n: signal.signal(n, on_signal) for n in (signal.SIGINT, signal.SIGTERM)}
     # Windows has no signal that a program without a console could send.
     if file := os.environ.get("GEOFLOOD_STOP_FILE"):
         threading.Thread(target=watch, args=(file,), daemon=True).start()
-    try:
-        yield checkpoint
-    finally:
-        ended.set()
-        checkpoint()
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    is_main = threading.current_thread() is threading.main_thread()
+    with _on_signals(stop) if is_main else nullcontext():
+        try:
+            yield checkpoint
+        finally:
+            ended.set()
+            checkpoint()
+
+
+@contextmanager
+def _on_signals(react: Callable[[], None]) -> Iterator[None]:
+    """A handler alone would wait for the main thread, which a signal does not always wake."""
+    listener, bell = socket.socketpair()
+
+    def listen() -> None:
+        with listener, suppress(OSError):
+            while heard := listener.recv(1):
+                if heard[0] in _SIGNALS:
+                    react()
+
+    with bell:
+        bell.setblocking(False)
+        threading.Thread(target=listen, daemon=True).start()
+        other_bell = signal.set_wakeup_fd(bell.fileno())
+        handlers = {number: signal.signal(number, lambda *_: react()) for number in _SIGNALS}
+        try:
+            yield
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+            signal.set_wakeup_fd(other_bell)
 
 
 def _stop(close_display: Callable[[], None]) -> None:
