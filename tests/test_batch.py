@@ -206,7 +206,7 @@ def start_in_two_processes(many_tiles, out):
         for child in process.children():
             with suppress(psutil.Error):
                 # A child that was only just forked still holds its parent's files.
-                is_spawned = "--multiprocessing-fork" in child.cmdline()
+                is_spawned = sys.platform == "win32" or "--multiprocessing-fork" in child.cmdline()
                 if is_spawned and any(file.path.endswith(".lock") for file in child.open_files()):
                     return process, child
         time.sleep(0.002)
