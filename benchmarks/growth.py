@@ -10,7 +10,9 @@ from common import row, run_benchmarks, timed, write_terrain
 
 import geoflood
 from geoflood.chunks import settle, sweep
-from geoflood.hydrology import accumulation, fill, sinks
+from geoflood.hydrology.fill import surface as fill
+from geoflood.hydrology.flow import accumulation
+from geoflood.hydrology.flow import directions as sinks
 
 
 def counting(module, name, count):

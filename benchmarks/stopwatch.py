@@ -1,6 +1,6 @@
-"""`geoflood run` on one thread, with its seconds: all, those outside tasks, and the busiest lane's.
+"""Time `geoflood run` on one thread: in all, outside tasks, and the longest pipeline.
 
-A lane's serial work is that of its writer, and its stages that have a single task.
+A pipeline's serial work is that of its writer, and its stages that have a single task.
 """
 
 import sys
@@ -13,42 +13,42 @@ start = time.perf_counter()
 
 from geoflood import __main__ as command  # noqa: E402
 
-sys.meta_path.insert(0, command._NotNeeded())
+sys.meta_path.insert(0, command._ImportBlocker())
 
-from geoflood.chunks import lanes, tasks  # noqa: E402
+from geoflood.chunks import pipelines, tasks  # noqa: E402
 
-run_tasks, consume_one = tasks.run_tasks, tasks._Relay._consume_one
-seconds, lane = Counter(), None
+run_tasks, consume_one = tasks.run_tasks, tasks._OrderedConsumer._consume_one
+seconds, pipeline = Counter(), None
 
 
 def timed_tasks(given, progress, *pace):
     began = time.perf_counter()
     results = run_tasks(given, progress, *pace)
-    seconds[lane if len(given) == 1 else "tasks"] += time.perf_counter() - began
+    seconds[pipeline if len(given) == 1 else "tasks"] += time.perf_counter() - began
     return results
 
 
 def timed_writer(relay):
     began = time.perf_counter()
     went_on = consume_one(relay)
-    seconds.update({lane: (taken := time.perf_counter() - began), "tasks": -taken})
+    seconds.update({pipeline: (taken := time.perf_counter() - began), "tasks": -taken})
     return went_on
 
 
 def in_turn(given):
-    global lane
+    global pipeline
     results = []
     for number, write in enumerate(given):
-        lane = number
+        pipeline = number
         results.append(write())
-    lane = None
+    pipeline = None
     return results
 
 
 # Before the modules that take them from there.
-tasks.run_tasks, lanes.side_by_side = timed_tasks, in_turn
+tasks.run_tasks, pipelines.run_pipelines = timed_tasks, in_turn
 sys.argv[1:1] = ["run", "--quiet", "--overwrite"]
-with patch.object(tasks._Relay, "_consume_one", timed_writer), suppress(SystemExit):
+with patch.object(tasks._OrderedConsumer, "_consume_one", timed_writer), suppress(SystemExit):
     command.main()
-whole, by_lane = time.perf_counter() - start, [seconds[number] for number in range(3)]
-print("seconds", whole, whole - seconds["tasks"] - sum(by_lane), max(by_lane))
+whole, by_pipeline = time.perf_counter() - start, [seconds[number] for number in range(3)]
+print("seconds", whole, whole - seconds["tasks"] - sum(by_pipeline), max(by_pipeline))

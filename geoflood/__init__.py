@@ -39,13 +39,13 @@ if TYPE_CHECKING:
     )
     from geoflood.api.drainage import Drainage
     from geoflood.api.files import open_dem, write_raster
-    from geoflood.api.job import run
+    from geoflood.api.run import run
 else:
     # Imported on first use, so that `geoflood --help` and every `rio` command start quickly.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'geoflood' has no attribute {name!r}")
-        homes = {"open_dem": "files", "write_raster": "files", "run": "job", "Drainage": "drainage"}
+        homes = {"open_dem": "files", "write_raster": "files", "run": "run", "Drainage": "drainage"}
         return getattr(import_module(f"geoflood.api.{homes.get(name, 'arrays')}"), name)
 
     def __dir__() -> list[str]:

@@ -4,10 +4,10 @@ import os
 import sys
 
 from geoflood import cli
-from geoflood.cli.sentences import silence
+from geoflood.cli.messages import silence
 
 
-class _NotNeeded:
+class _ImportBlocker:
     """dask, numba and pyogrio import these if they can, which takes longer than a small job."""
 
     def find_spec(self, name: str, *_: object) -> None:
@@ -25,7 +25,7 @@ def _replace_closed_streams() -> None:
 
 def main() -> None:
     _replace_closed_streams()
-    sys.meta_path.insert(0, _NotNeeded())
+    sys.meta_path.insert(0, _ImportBlocker())
     # NumPy would start a thread a core, and let them spin, for matrices that no step has.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Or on Windows, click would take d[1].tif for a pattern that names d1.tif.

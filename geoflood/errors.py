@@ -23,8 +23,8 @@ def without_secrets(text: str, whole: bool = False) -> str:
 class GeofloodError(Exception):
     """Something that the user can put right. The message names the cause and the way out."""
 
-    def __init__(self, *sentences: object) -> None:
-        super().__init__(*(without_secrets(s) if isinstance(s, str) else s for s in sentences))
+    def __init__(self, *messages: object) -> None:
+        super().__init__(*(without_secrets(s) if isinstance(s, str) else s for s in messages))
 
 
 class UsageError(GeofloodError, ValueError):
@@ -47,12 +47,12 @@ class GeofloodWarning(UserWarning):
 _collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
 
 
-def warn(sentence: str) -> None:
+def warn(message: str) -> None:
     collected = _collected.get()
     if collected is None:
-        warnings.warn(sentence, GeofloodWarning, stacklevel=3)
-    elif sentence not in collected:
-        collected.append(sentence)
+        warnings.warn(message, GeofloodWarning, stacklevel=3)
+    elif message not in collected:
+        collected.append(message)
 
 
 @contextmanager
@@ -71,14 +71,14 @@ def writing(target: Path | str, *also: type[Exception]) -> Iterator[None]:
     try:
         yield
     except caught as error:
-        cause = getattr(error, "strerror", None) or first_cause(error)
+        cause = getattr(error, "strerror", None) or root_cause(error)
         raise GeofloodError(
             f"Cannot write {target} ({cause}); check the free space, the file-size limit "
             "and the folder's permissions."
         ) from error
 
 
-def first_cause(error: BaseException) -> str:
+def root_cause(error: BaseException) -> str:
     """The message at the bottom of a chain of errors, where GDAL's own words are."""
     while error.__cause__ is not None:
         error = error.__cause__

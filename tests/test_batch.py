@@ -12,8 +12,8 @@ import rasterio.shutil
 from terrain import COMMAND, assert_identical, hills, json_lines, listing, load, save
 
 import geoflood as gf
-from geoflood.hydrology import puddles
-from geoflood.io.staging import claimed_folder
+from geoflood.hydrology.puddles import table as puddles
+from geoflood.io.write.staging import claimed_folder
 
 
 @pytest.fixture
@@ -51,12 +51,12 @@ def test_one_bad_input_does_not_stop_the_rest(cli, tiles, out):
 
 
 def test_a_fault_in_one_job_does_not_stop_the_rest(cli, tiles, out, monkeypatch):
-    from geoflood.job import one
+    from geoflood.job import single
 
-    def publish(folder, last, real=one.publish):
+    def publish(folder, last, real=single.publish):
         return 1 / 0 if last.startswith("a") else real(folder, last)
 
-    monkeypatch.setattr(one, "publish", publish)
+    monkeypatch.setattr(single, "publish", publish)
     result = cli("run", tiles, "-o", out, "--json")
     assert statuses(result) == {"a.tif": "failed", "b.tif": "ok", "c.tif": "ok"}
     assert "ZeroDivisionError" in result.stderr

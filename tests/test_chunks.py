@@ -16,14 +16,17 @@ from dask.utils import key_split
 from terrain import JACKSBORO, assert_identical, assert_same_rasters, hills, in_chunks, listing
 
 import geoflood as gf
-from geoflood.chunks import budget, room
+from geoflood.chunks import reservation
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.machine import control_group_limits
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.chunks.workspace import Allowance, Cap, Workspace, current_workspace, working_in
-from geoflood.hydrology import features, pits, puddles, streams
-from geoflood.job import resources
+from geoflood.features import layers as features
+from geoflood.hydrology.puddles import table as puddles
+from geoflood.hydrology.rain import pits
+from geoflood.hydrology.streams import network as streams
+from geoflood.job import budget, resources
 from geoflood.kernels.messages import MESSAGE
 
 
@@ -93,10 +96,11 @@ def test_chunks_on_disk_give_the_same_result(tmp_path, monkeypatch):
     [("depth", {"fill": 1}), ("all", {"fill": 1, "find_sinks": 1, "accumulate": 1})],
 )
 def test_a_stage_runs_once_or_not_at_all(hill, out, monkeypatch, outputs, stages):
-    from geoflood.hydrology import flood, groundwork
+    from geoflood.hydrology.fill import results as filling
+    from geoflood.hydrology.flow import results as flow
 
     calls = []
-    for name, module in {"fill": groundwork, "find_sinks": groundwork, "accumulate": flood}.items():
+    for name, module in {"fill": filling, "find_sinks": flow, "accumulate": flow}.items():
 
         def counted(*arguments, name=name, stage=getattr(module, name), **options):  # noqa: B008
             calls.append(name)
@@ -127,7 +131,7 @@ def with_large_tables(monkeypatch, kind):
     }[kind]
     monkeypatch.setattr(module, name, 10**8)
     monkeypatch.setattr(resources, "resident_memory", lambda: 0)
-    monkeypatch.setattr(room, "resident_memory", lambda: current_workspace().allowance.taken)
+    monkeypatch.setattr(reservation, "resident_memory", lambda: current_workspace().allowance.taken)
 
 
 @pytest.mark.parametrize("kind", ["puddles", "pits", "stream", "corners"])
@@ -142,16 +146,16 @@ def test_a_table_that_cannot_fit_is_refused_with_the_cap_that_would_do(out, monk
 
 
 def test_chunks_and_then_threads_make_way_for_a_table(tmp_path, monkeypatch):
-    cap = Cap(memory=100 * 10**6, is_firm=True, per_thread=10**7, libraries=0, rerun=0)
+    cap = Cap(memory=100 * 10**6, is_user_set=True, per_thread=10**7, libraries=0, rerun=0)
     workspace = Workspace(dask.get, 3, Allowance(40 * 10**6), tmp_path, cap=cap)
-    monkeypatch.setattr(room, "resident_memory", lambda: workspace.allowance.taken)
+    monkeypatch.setattr(reservation, "resident_memory", lambda: workspace.allowance.taken)
     with working_in(workspace):
         store = ChunkStore()
         for row in range(4):
             store.put((row, 0), np.full((1000, 1000), float(row)))
         array, states = store.to_dask("stored", Layout.square((4000, 1000), 1000), float), []
         for megabytes in (20, 40, 80):
-            room.make_room("a table", megabytes * 10**6)
+            reservation.reserve_memory("a table", megabytes * 10**6)
             states.append((len(listing(store._folder)), workspace.threads))
     assert states == [(0, 3), (2, 3), (4, 2)]
     assert workspace.allowance.taken == 0

@@ -10,8 +10,8 @@ from rasterio.warp import Resampling, reproject
 from terrain import UTM, assert_identical, hills, load, on_grid, save
 
 import geoflood as gf
-from geoflood.io import warp
-from geoflood.io.source import Source
+from geoflood.io.read import warp
+from geoflood.io.read.source import Source
 
 HEIGHTS = hills((40, 50))
 X, Y = np.meshgrid(5e5 + 5 + 10 * np.arange(50), 6e6 - 5 - 10 * np.arange(40))

@@ -168,7 +168,7 @@ def test_paths_that_the_workers_cannot_see(address, hill, tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer(cli, hill, out, monkeypatch):
-    monkeypatch.setattr(connecting, "_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(connecting, "_TIMEOUT_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         result = cli("run", hill, "-o", out, "--scheduler", f"127.0.0.1:{silent.getsockname()[1]}")
     assert result.exit_code == 1
@@ -176,7 +176,7 @@ def test_a_scheduler_that_does_not_answer(cli, hill, out, monkeypatch):
 
 
 def test_a_scheduler_without_workers(hill, out, monkeypatch):
-    monkeypatch.setattr(connecting, "_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(connecting, "_TIMEOUT_SECONDS", 1)
     with (
         distributed.LocalCluster(
             n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"

@@ -25,7 +25,7 @@ from terrain import (
 )
 
 import geoflood as gf
-from geoflood.options import Settings
+from geoflood.spec.options import Settings
 
 DEFAULT = ["filled", "depth", "sinks", "drop_total", "weights"]
 

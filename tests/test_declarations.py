@@ -10,14 +10,14 @@ import pytest
 from terrain import assert_identical, listing, load
 
 import geoflood as gf
-from geoflood import legends
-from geoflood.chunks.budget import Demand
 from geoflood.cli.run import run as run_command
-from geoflood.hydrology.flood import Flood
-from geoflood.names import all_files, output_files
-from geoflood.options import OPTIONS, Model, Settings
-from geoflood.outputs import OUTPUTS, RASTERS, Bytes, Raster
+from geoflood.hydrology import analysis
+from geoflood.job.budget import Demand
 from geoflood.qgis.package import declarations
+from geoflood.spec import legends
+from geoflood.spec.filenames import all_files, output_files
+from geoflood.spec.options import OPTIONS, Model, Settings
+from geoflood.spec.outputs import OUTPUTS, RASTERS, Bytes, Raster
 
 FUNCTIONS = [getattr(gf, name) for name in gf.__all__ if not name.startswith("Geoflood")]
 
@@ -101,14 +101,18 @@ def trial(monkeypatch):
         memory=Bytes(500),
         scratch=Bytes(heights=3),
         style=legends.water,
-        place=55,
+        z_order=55,
+        asked_by=(),
         printed=lambda stats, _: {"scaled": f"{stats['wet_cells']} cells"},
     )
     monkeypatch.setitem(OUTPUTS, row.name, row)
     monkeypatch.setitem(RASTERS, row.name, row)
     monkeypatch.setattr(Model, "factors", {"x1": 1, "x100": 100}, raising=False)
-    scaled = property(lambda self: {k: self.depth * v for k, v in self.model.factors.items()})
-    monkeypatch.setattr(Flood, "scaled", scaled, raising=False)
+    monkeypatch.setitem(
+        analysis._RASTERS,
+        "scaled",
+        lambda of: {k: of.fill.depth * v for k, v in of.model.factors.items()},
+    )
 
 
 @pytest.mark.usefixtures("trial")

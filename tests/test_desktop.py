@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from terrain import JACKSBORO, command
 
-from geoflood.outputs import OUTPUTS
+from geoflood.spec.outputs import OUTPUTS
 
 
 def a_colleagues_zip(folder, name, *further_needs):

@@ -65,8 +65,9 @@ def test_an_interrupted_run_keeps_the_old_results(large, out, old_results, numbe
 
 
 ON_ANOTHER_THREAD = """import signal, threading
-from geoflood.cli.process import stopping_at_once
-with stopping_at_once(lambda: None):
+
+from geoflood.cli.process import stopping_on_signal
+with stopping_on_signal(lambda: None):
     threading.Timer(0.2, signal.raise_signal, [signal.{}]).start()
     threading.Event().wait()"""
 

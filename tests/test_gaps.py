@@ -18,7 +18,7 @@ from geoflood.chunks import sweep
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import gathered
-from geoflood.outputs import OUTPUTS
+from geoflood.spec.outputs import OUTPUTS
 
 FAR = 100_000
 

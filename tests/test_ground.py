@@ -13,7 +13,7 @@ from shapely import LineString, Point, box
 from terrain import BOWL, assert_identical, command, grid, hills, load, on_grid, save
 
 import geoflood as gf
-from geoflood.io import feature_files
+from geoflood.io.vector import files as feature_files
 
 ROAD = np.pad(grid("99 / 99 / 5 / 4 / 8 / 8 / 1"), ((0, 0), (2, 2)), constant_values=99)
 CULVERT = LineString([(2.5, 3.5), (2.5, 6.5)])

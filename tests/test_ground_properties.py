@@ -10,7 +10,7 @@ import shapely
 from terrain import assert_identical, hills, in_chunks, jacksboro, on_grid, random_terrain
 
 import geoflood as gf
-from geoflood.hydrology.ground import pit_cuts
+from geoflood.hydrology.conditioning import breach_cuts
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(There is no CRS|inner void|Of the |looks clipped|sea runs into)"
@@ -117,7 +117,7 @@ def rough(seed):
 def searches(request, monkeypatch):
     """Small terrain has no hard pits, unless the search without bounds gets no room."""
     if request.param == "one by one":
-        monkeypatch.setattr(pit_cuts, "_WAYS_WITHOUT_BOUNDS", 1)
+        monkeypatch.setattr(breach_cuts, "_PATHS_WITHOUT_BOUNDS", 1)
 
 
 @pytest.mark.usefixtures("searches")
@@ -132,7 +132,7 @@ def test_each_pit_gets_its_cheapest_cut_within_both_limits(seed, monkeypatch):
     in_cells = bool(rng.integers(2))
     options |= {"breach": f"{longest}{'cells' if in_cells else 'm'}", "breach_depth": deepest}
 
-    found, find_cuts = [], pit_cuts.find_cuts
+    found, find_cuts = [], breach_cuts.find_cuts
 
     def watched(window, regions):
         cuts = find_cuts(window, regions)
@@ -144,7 +144,7 @@ def test_each_pit_gets_its_cheapest_cut_within_both_limits(seed, monkeypatch):
         return cuts
 
     with monkeypatch.context() as patched:
-        patched.setattr("geoflood.hydrology.ground.breach.find_cuts", watched)
+        patched.setattr("geoflood.hydrology.conditioning.breach.find_cuts", watched)
         whole = ground(heights, **options)
     limits = options["connectivity"], longest, deepest, in_cells
     costs = [

@@ -14,9 +14,9 @@ from matplotlib.image import imread
 from terrain import BOWL, file_name, hills, in_chunks, jacksboro, listing, load, save
 
 import geoflood as gf
-from geoflood import legends
-from geoflood.hydrology import thumbnail
-from geoflood.legends import Values
+from geoflood.maps import thumbnail
+from geoflood.spec import legends
+from geoflood.spec.legends import Values
 
 
 def preview(path, out):

@@ -11,7 +11,7 @@ from pyproj import Geod
 from terrain import BOWL, UTM, grid, hills, in_chunks, on_grid, save
 
 import geoflood as gf
-from geoflood.hydrology import features
+from geoflood.features import layers as features
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(There is no CRS|inner void)")
 

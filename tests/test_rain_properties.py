@@ -8,7 +8,7 @@ from reference_rain import Land
 from terrain import assert_identical, hills, in_chunks, on_grid, random_routing, random_terrain
 
 import geoflood as gf
-from geoflood.hydrology import pools
+from geoflood.hydrology.rain import water_levels
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no CRS", "ignore:.* inner void")
 
@@ -38,7 +38,7 @@ def side(seed):
 
 @pytest.mark.parametrize("seed", range(112))
 def test_depth_flow_and_balance_equal_the_reference(seed, monkeypatch):
-    monkeypatch.setattr(pools, "PITS_AT_A_TIME", [2, 100][seed % 3 > 0])
+    monkeypatch.setattr(water_levels, "PITS_AT_A_TIME", [2, 100][seed % 3 > 0])
     heights, routing = terrain(seed), random_routing(seed)
     runoff, storm = patchy(heights.shape, seed), 200 * hills(heights.shape, seed)
     rains = {"light": 350.0, "storm": storm}

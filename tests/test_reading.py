@@ -15,10 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from terrain import BOWL, UTM, assert_identical, file_name, hills, listing, load, save
 
 import geoflood as gf
-from geoflood.io.source import Source
-from geoflood.names import all_files
-from geoflood.options import Model
-from geoflood.outputs import OUTPUTS
+from geoflood.io.read.source import Source
+from geoflood.spec.filenames import all_files
+from geoflood.spec.options import Model
+from geoflood.spec.outputs import OUTPUTS
 
 HEIGHTS = hills((70, 90))
 HOLES = hills((70, 90), 1) == 1

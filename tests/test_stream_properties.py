@@ -21,7 +21,7 @@ from terrain import (
 )
 
 import geoflood as gf
-from geoflood.hydrology import features
+from geoflood.features import layers as features
 
 pytestmark = pytest.mark.filterwarnings("ignore::geoflood.GeofloodWarning")
 
@@ -113,7 +113,7 @@ def test_catchments_of_points_equal_the_reference(seed):
         number: plain.first_target(plain.ways[c][1:], targets) for c, number in targets.items()
     }
     assert dict(zip(table.id, table.next_id, strict=True)) == below
-    wholes = land._flood.features("whole_catchments").whole()[1]
+    wholes = land._analysis.layer("whole_catchments").whole()[1]
     assert shapely.is_valid(wholes).all()
     assert_array_equal(shapely.area(wholes), table.upstream_m2)
 

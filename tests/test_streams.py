@@ -20,8 +20,8 @@ from PIL import Image
 from terrain import BOWL, FORK, grid, jacksboro, listing, load, on_grid, save
 
 import geoflood as gf
-from geoflood.chunks.budget import Demand
-from geoflood.options import Settings
+from geoflood.job.budget import Demand
+from geoflood.spec.options import Settings
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:There is no CRS", "ignore:.*reaches the DEM's border"

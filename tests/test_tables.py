@@ -14,9 +14,9 @@ from numpy.testing import assert_array_equal
 from terrain import hills, save
 
 import geoflood as gf
-from geoflood.hydrology import features
-from geoflood.hydrology.features import Rows
-from geoflood.io.csv_table import write_csv
+from geoflood.features import layers as features
+from geoflood.features.layers import Rows
+from geoflood.io.write.csv_table import write_csv
 
 LAYERS = {"puddles": "puddles", "spill_points": "puddles", "streams": "streams"}
 LAYERS |= {"catchments": "catchments", "outlets": "catchments"}

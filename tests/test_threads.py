@@ -11,10 +11,10 @@ import pytest
 from terrain import JACKSBORO
 
 import geoflood as gf
-from geoflood.chunks.lanes import side_by_side
-from geoflood.chunks.tasks import stream_here
+from geoflood.chunks.pipelines import run_pipelines
+from geoflood.chunks.tasks import stream_locally
 from geoflood.chunks.workspace import Allowance, Workspace, working_in
-from geoflood.io import fingerprints
+from geoflood.io.write import checksums
 
 
 def on_threads(count, folder, report=lambda *_: None):
@@ -31,7 +31,7 @@ def test_results_come_in_order_and_few_wait(tmp_path):
         return number
 
     with on_threads(3, tmp_path):
-        stream_here([partial(task, n) for n in range(40)], "Counting", consumed.append)
+        stream_locally([partial(task, n) for n in range(40)], "Counting", consumed.append)
     assert consumed == list(range(40))
     assert max(ahead) <= 4
 
@@ -41,11 +41,11 @@ def test_lanes_run_together_on_no_more_threads(tmp_path):
 
     def lane(name):
         meeting.wait()
-        stream_here([threading.get_ident] * 30, name, workers.add)
+        stream_locally([threading.get_ident] * 30, name, workers.add)
         return name
 
     with on_threads(2, tmp_path, lambda *report: reports.append(report)):
-        assert side_by_side([partial(lane, "one"), partial(lane, "other")]) == ["one", "other"]
+        assert run_pipelines([partial(lane, "one"), partial(lane, "other")]) == ["one", "other"]
     assert len(workers) <= 2
     for before, (stage, done, _) in zip([("",), *reports], reports, strict=False):
         assert stage == before[0] or done == 0
@@ -56,13 +56,13 @@ def test_a_failure_ends_every_lane_before_it_is_raised(tmp_path):
 
     def endless():
         while True:
-            stream_here([int] * 9, "Going on", consumed.append)
+            stream_locally([int] * 9, "Going on", consumed.append)
 
     def failing():
-        stream_here([int, partial(int, "x"), *[int] * 20], "Failing", consumed.append)
+        stream_locally([int, partial(int, "x"), *[int] * 20], "Failing", consumed.append)
 
     with on_threads(3, tmp_path), pytest.raises(ValueError, match="invalid literal"):
-        side_by_side([endless, failing])
+        run_pipelines([endless, failing])
     assert not [each for each in threading.enumerate() if each.name.startswith("geoflood")]
 
 
@@ -70,7 +70,7 @@ def test_ctrl_c_on_any_thread_ends_the_lanes(tmp_path):
     finished = []
 
     def long():
-        stream_here([partial(time.sleep, 0.01)] * 3000, "Going on", lambda _: None)
+        stream_locally([partial(time.sleep, 0.01)] * 3000, "Going on", lambda _: None)
         finished.append(True)
 
     def interrupted():
@@ -80,7 +80,7 @@ def test_ctrl_c_on_any_thread_ends_the_lanes(tmp_path):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     try:
         with on_threads(2, tmp_path), pytest.raises(KeyboardInterrupt):
-            side_by_side([long, interrupted])
+            run_pipelines([long, interrupted])
     finally:
         signal.signal(signal.SIGINT, before)
     assert not finished
@@ -88,7 +88,7 @@ def test_ctrl_c_on_any_thread_ends_the_lanes(tmp_path):
 
 @pytest.mark.parametrize("compress", ["none", "deflate"])
 def test_checksums_from_pieces_and_from_blocks(out, monkeypatch, compress):
-    monkeypatch.setattr(fingerprints, "_PIECE_BYTES", 9999)
+    monkeypatch.setattr(checksums, "_PIECE_BYTES", 9999)
     options = {"outputs": "weights,puddles", "chunks": 256, "compress": compress}
     files = gf.run(JACKSBORO, out, **options)["files"]
     assert {"jacksboro_weights.tif", "jacksboro_puddles.gpkg"} < set(files)

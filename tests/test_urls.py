@@ -86,7 +86,7 @@ def test_a_failure_ends_in_a_sentence_without_the_secret(
     cli, host, out, monkeypatch, path, sentence
 ):
     monkeypatch.setenv("GDAL_HTTP_LOW_SPEED_TIME", "1")
-    monkeypatch.setattr("geoflood.io.remote._QUICK_SECONDS", 0.5)
+    monkeypatch.setattr("geoflood.io.read.remote._QUICK_SECONDS", 0.5)
     result = cli(
         "run",
         f"http://me:SECRET@{host}/{path}?sig=SECRET",

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from terrain import JACKSBORO, UTM, assert_identical, hills, in_chunks, listing, load, on_grid
 
 import geoflood as gf
-from geoflood.io import tiff
+from geoflood.io.write import tiff
 
 
 @pytest.mark.parametrize("compress", ["deflate", "zstd", "none"])

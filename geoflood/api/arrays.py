@@ -9,21 +9,25 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from geoflood.api.opened import AmountOrRaster, Opened, Places, Rains
-from geoflood.api.raster import Raster, RasterLike
+from geoflood.api.analysis import AmountOrRaster, ArrayAnalysis, RainLike
+from geoflood.api.files import FeaturesLike
+from geoflood.array_types import Array
 from geoflood.chunks.gaps import read_surface
 from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored
-from geoflood.compass import NO_SINK, OUTLET, directions
 from geoflood.errors import GeofloodError, UsageError, warn
-from geoflood.grid import Array, sink_codes
-from geoflood.heights import height_unit, sea_height
-from geoflood.hydrology import accumulation, puddles, textbook
-from geoflood.hydrology import fill as filling
-from geoflood.hydrology import sinks as sinking
-from geoflood.hydrology import weights as weighting
-from geoflood.options import Model, check_runoff, warn_of_idle_options
-from geoflood.outputs import RASTERS, choose_outputs
+from geoflood.georef.compass import NO_SINK, OUTLET, directions
+from geoflood.georef.grid import sink_codes
+from geoflood.georef.heights import METRES_PER_UNIT, height_unit, sea_height
+from geoflood.hydrology.fill import surface as filling
+from geoflood.hydrology.fill import textbook
+from geoflood.hydrology.flow import accumulation
+from geoflood.hydrology.flow import directions as sinking
+from geoflood.hydrology.flow import weights as weighting
+from geoflood.hydrology.puddles import table as puddles
+from geoflood.io.arrays.raster import ArrayRaster, RasterLike
+from geoflood.spec.options import Model, check_runoff, warn_of_unused_options
+from geoflood.spec.outputs import RASTERS, choose_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +40,7 @@ def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = No
     into nodata. This needs the whole map, so it does its work when called, chunk by chunk.
     """
     model = Model(connectivity=connectivity, sea_level=sea_level)
-    ground = Raster.of(dem, "dem")
+    ground = ArrayRaster.of(dem, "dem")
     return ground.result("filled", filling.fill(read_surface(ground.cells), model), model)
 
 
@@ -77,7 +81,7 @@ def flow_weights(
     model = Model.among(locals())
     rock = _surface(height, "height", model)
     surface, depth = _with_water(rock, water)
-    given = None if sinks is None else rock.beside(sinks, "sinks")
+    given = None if sinks is None else rock.aligned(sinks, "sinks")
     codes = cellwise(_as_codes, given.cells, connectivity) if given else None
     weights = weighting.flow_weights(surface, rock.grid, model, codes)
     result = rock.result("weights", weights, model, depth, given)
@@ -103,7 +107,7 @@ def find_sinks(
     """
     model = Model.among(locals())
     surface = _surface(filled, "filled", model)
-    ground = None if dem is None else surface.beside(dem, "dem")
+    ground = None if dem is None else surface.aligned(dem, "dem")
     heights = ground.cells if ground else None
     found = sinking.find_sinks(read_surface(surface.cells), heights, surface.grid, model)
     return surface.result("sinks", found.cells, model, ground)
@@ -122,12 +126,12 @@ def accumulate(
     `units="m2"`. The boundary is the one that the weights record, else `boundary`, else "edge".
     This needs the whole map, so it does its work when called, chunk by chunk.
     """
-    shares = Raster.of(weights, "weights", bands=True)
+    shares = ArrayRaster.of(weights, "weights", bands=True)
     recorded = shares.given.attrs.get("boundary")
     model = Model(boundary=boundary or recorded or "edge", accumulation_units=units)
     if recorded and model.boundary != recorded:
         raise UsageError(f"The weights were made with boundary={recorded!r}, not {boundary!r}.")
-    rain = None if runoff is None else shares.beside(runoff, "runoff")
+    rain = None if runoff is None else shares.aligned(runoff, "runoff")
     ordered = _in_compass_order(shares)
     lakes_stop = shares.given.attrs.get("lakes") == "not routed"
     runoff_cells, surface = rain.cells if rain else 1.0, ordered[0] if lakes_stop else None
@@ -160,13 +164,15 @@ def find_puddles(
 
     model = Model.among(locals())
     surface = _surface(filled, "filled", model)
-    ground = surface.beside(dem, "dem")
+    ground = surface.aligned(dem, "dem")
     grid = surface.grid
     unit = height_unit(z_unit, ground.unit or surface.unit, grid)
     levels, heights = read_surface(surface.cells), stored("Reading", ground.cells)
     sinks = sinking.find_sinks(levels, heights, grid, model)
     return pd.DataFrame(
-        puddles.find_puddles(levels, heights, sinks, grid, model, unit).table.whole()
+        puddles.find_puddles(
+            levels, heights, sinks, grid, model, METRES_PER_UNIT[unit]
+        ).rows.whole()
     )
 
 
@@ -180,25 +186,25 @@ def flood(
     distance: str = "ground",
     sea_level: float | None = None,
     route_flats: bool = True,
-    rain: Rains | None = None,
+    rain: RainLike | None = None,
     loss: AmountOrRaster = 0,
     runoff: AmountOrRaster | None = None,
     accumulation_units: str = "cells",
     z_unit: str | None = None,
     stream_area: str | float | None = None,
-    outlets: Places | None = None,
+    outlets: FeaturesLike | None = None,
     snap: str | float | None = None,
     min_depth: float = 0,
     min_area: float = 0,
     fill_voids: bool = False,
-    walls: Places | None = None,
+    walls: FeaturesLike | None = None,
     wall_height: float | None = None,
-    culverts: Places | None = None,
+    culverts: FeaturesLike | None = None,
     breach: str | float | None = None,
     breach_depth: float | None = None,
-    drains: Places | None = None,
+    drains: FeaturesLike | None = None,
     closed: bool = False,
-    clip: Places | None = None,
+    clip: FeaturesLike | None = None,
     resample: bool = False,
     crs: Any = None,
     cell_size: float | None = None,
@@ -212,8 +218,8 @@ def flood(
     model = Model.among(locals())
     names = choose_outputs(outputs, model, RASTERS)
     check_runoff(model, names)
-    warn_of_idle_options(model, names)
-    opened = Opened(dem, model)
+    warn_of_unused_options(model, names)
+    opened = ArrayAnalysis(dem, model, names)
     return xr.Dataset({name: opened.raster(name) for name in names})
 
 
@@ -237,7 +243,7 @@ def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[
     level has been taken, and has given its unknown neighbours their levels.
     """
     model = Model(sea_level=sea_level)
-    ground = Raster.of(dem, "dem")
+    ground = ArrayRaster.of(dem, "dem")
     heights = ground.cells.compute()
     blank = ground.result("filled", ground.cells, model).drop_attrs(deep=False)
     return (
@@ -251,8 +257,8 @@ def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[
     )
 
 
-def _surface(array: RasterLike, name: str, model: Model) -> Raster:
-    surface = Raster.of(array, name)
+def _surface(array: RasterLike, name: str, model: Model) -> ArrayRaster:
+    surface = ArrayRaster.of(array, name)
     made_with = str(surface.given.attrs.get("connectivity", model.connectivity))
     if made_with != str(model.connectivity):
         warn(
@@ -262,12 +268,14 @@ def _surface(array: RasterLike, name: str, model: Model) -> Raster:
     return surface
 
 
-def _with_water(rock: Raster, water: RasterLike | float | None) -> tuple[da.Array, Raster | None]:
+def _with_water(
+    rock: ArrayRaster, water: RasterLike | float | None
+) -> tuple[da.Array, ArrayRaster | None]:
     if water is None:
         return rock.cells, None
     if isinstance(water, Real) or getattr(water, "ndim", None) == 0:
         return cellwise(_add_water, rock.cells, float(np.asarray(water))), None
-    depth = rock.beside(water, "water")
+    depth = rock.aligned(water, "water")
     return cellwise(_add_water, rock.cells, depth.cells), depth
 
 
@@ -289,7 +297,7 @@ def _as_codes(sinks: Array, connectivity: int) -> Array:
     return sinks.astype(np.uint8)
 
 
-def _in_compass_order(weights: Raster) -> da.Array:
+def _in_compass_order(weights: ArrayRaster) -> da.Array:
     count, given = weights.cells.shape[0], weights.given
     if count not in (4, 8):
         raise GeofloodError(

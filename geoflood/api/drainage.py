@@ -10,20 +10,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import xarray as xr
 
-from geoflood import checks
-from geoflood.addresses import Address
-from geoflood.api.files import PathLike
-from geoflood.api.opened import AmountOrRaster, Opened, Places, Rains
-from geoflood.api.raster import RasterLike
+from geoflood.api.analysis import AmountOrRaster, ArrayAnalysis, RainLike
+from geoflood.api.files import FeaturesLike, PathLike
 from geoflood.errors import UsageError, collecting_warnings, warn
-from geoflood.job.inputs import Job
-from geoflood.job.one import deliver
+from geoflood.io.arrays.raster import RasterLike
+from geoflood.job.discovery import Job
+from geoflood.job.single import write_job
 from geoflood.job.summary import new_summary, stamp_inputs
-from geoflood.measures import Measure
-from geoflood.options import Model, Settings
-from geoflood.outputs import OUTPUTS, Picture, Raster, choose_outputs, idle_options
-from geoflood.rains import label_of
-from geoflood.stems import stem_of
+from geoflood.maps.scenes import collect_preview, drawn_outputs
+from geoflood.spec import values
+from geoflood.spec.addresses import Address
+from geoflood.spec.filenames import stem_of
+from geoflood.spec.options import Model, Settings
+from geoflood.spec.outputs import OUTPUTS, Picture, Raster, choose_outputs, unused_options
+from geoflood.spec.rain_amounts import label_of
+from geoflood.spec.units import Measure
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -50,25 +51,25 @@ class Drainage:
         distance: str = "ground",
         sea_level: float | None = None,
         route_flats: bool = True,
-        rain: Rains | None = None,
+        rain: RainLike | None = None,
         loss: AmountOrRaster = 0,
         runoff: AmountOrRaster | None = None,
         accumulation_units: str = "cells",
         z_unit: str | None = None,
         stream_area: str | float | None = None,
-        outlets: Places | None = None,
+        outlets: FeaturesLike | None = None,
         snap: str | float | None = None,
         min_depth: float = 0,
         min_area: float = 0,
         fill_voids: bool = False,
-        walls: Places | None = None,
+        walls: FeaturesLike | None = None,
         wall_height: float | None = None,
-        culverts: Places | None = None,
+        culverts: FeaturesLike | None = None,
         breach: str | float | None = None,
         breach_depth: float | None = None,
-        drains: Places | None = None,
+        drains: FeaturesLike | None = None,
         closed: bool = False,
-        clip: Places | None = None,
+        clip: FeaturesLike | None = None,
         resample: bool = False,
         crs: Any = None,
         cell_size: float | None = None,
@@ -79,31 +80,37 @@ class Drainage:
         arguments = {name: _snapshot(value) for name, value in locals().items()}
         self._model = Model.among(arguments)
         self._warnings: list[str] = []
-        self._opened = self._working(partial(Opened, arguments["dem"], self._model))
-        self._flood, files = self._opened.flood, self._opened.files
-        self._sources = files["dem"].sources if "dem" in files else []
+        possible = choose_outputs("all", self._model)
+        self._arrays = self._working(
+            partial(ArrayAnalysis, arguments["dem"], self._model, possible)
+        )
+        self._analysis, self._sources = self._arrays.analysis, self._arrays.inputs.dem_sources
         # Now, as a file may change between its reading and `write`.
-        self._inputs = stamp_inputs(files.values(), self._model)
-        self._results: dict[str, Any] = {}
+        self._inputs = stamp_inputs(self._arrays.inputs)
+        self._results: dict[Any, Any] = {}
+        self._done: set[str] = set()  # the outputs that `stats` covers
 
     @property
     def stats(self) -> dict[str, float | None]:
         """The summary's figures, for what has been worked out so far."""
-        return self._working(partial(self._flood.stats, self._done)) if self._done else {}
+        return self._working(partial(self._analysis.stats, self._done)) if self._done else {}
 
     def plot(self, ax: "Axes | None" = None, *, rain: str | float | None = None) -> "Axes":
         """Draw the preview's map, in the DEM's coordinates, on these axes or on new ones.
 
         `rain` picks one of the rains by its label or its amount. By default it is the last.
         """
-        from geoflood.api.plot import plot
+        from geoflood.maps.plot import plot
 
         labels = list(self._model.rain or [""])
         label = labels[-1] if rain is None else rain if isinstance(rain, str) else label_of(rain)
         if label not in labels:
             known = ", ".join(labels) or "none; pass rain= to Drainage"
             raise UsageError(f"There is no rain {label}; the rains are {known}.")
-        return plot(self._working(partial(self._flood.picture, self._done)), label, ax)
+        if (drawn := drawn_outputs(self._done, self._model)) not in self._results:
+            self._results[drawn] = self._working(partial(collect_preview, self._analysis, drawn))
+            self._done.update(drawn)
+        return plot(self._results[drawn], label, ax)
 
     def write(
         self,
@@ -123,12 +130,12 @@ class Drainage:
         """
         paths = tuple(source.path for source in self._sources)
         stem = stem_of(paths[0].absolute().name) if len(paths) == 1 else "dem"
-        stem = stem if name is None else checks.FILE_NAME.checked("name", name)
+        stem = stem if name is None else values.FILE_NAME.checked("name", name)
         outputs = choose_outputs(outputs, self._model)
-        idle = idle_options(outputs, self._model)
+        idle = unused_options(outputs, self._model)
         settings = Settings(
             **{option: value for option, value in vars(self._model).items() if option not in idle},
-            out_dir=checks.FOLDER.checked("output folder", out_dir),
+            out_dir=values.FOLDER.checked("output folder", out_dir),
             outputs=outputs,
             mosaic=stem if len(paths) > 1 else None,
             overwrite=overwrite,
@@ -142,9 +149,12 @@ class Drainage:
             Job(str(paths[0]) if len(paths) == 1 else stem, stem, paths), settings
         )
         summary |= {"inputs": self._inputs, "warnings": self._warnings}
-        flooding = nullcontext(self._flood)
-        work = partial(deliver, stem, settings, summary, self._sources, lambda _: flooding)
-        return copy.deepcopy(self._working(work))
+        analysed = nullcontext(self._analysis)
+        work = partial(write_job, stem, settings, summary, self._sources, lambda _: analysed)
+        summary = copy.deepcopy(self._working(work))
+        if summary["status"] == "ok":
+            self._done.update(outputs, drawn_outputs(outputs, settings) * ("preview" in outputs))
+        return summary
 
     def __repr__(self) -> str:
         chosen = [
@@ -153,35 +163,32 @@ class Drainage:
             if self._model.has(name)
         ]
         return "<geoflood.Drainage of {:,} × {:,} cells{}>".format(
-            *self._flood.grid.shape, "".join(chosen)
+            *self._analysis.grid.shape, "".join(chosen)
         )
 
     if TYPE_CHECKING:
 
         def __getattr__(self, output: str) -> Any: ...
 
-    @property
-    def _done(self) -> list[str]:
-        return [name for name in OUTPUTS if self._flood.has(name)]
-
     def _result(self, name: str) -> Any:
         if name not in self._results:
             choose_outputs([name], self._model)  # refuses one that lacks its option
             make = self._raster if isinstance(OUTPUTS[name], Raster) else self._table
             self._results[name] = self._working(partial(make, name))
+            self._done.add(name)
         return self._results[name]
 
     def _raster(self, name: str) -> xr.DataArray:
-        raster = self._opened.raster(name)
-        _ = self._flood.survey  # warns of undeclared nodata
+        raster = self._arrays.raster(name)
+        _ = self._analysis.fill.totals  # warns of undeclared nodata
         return raster
 
     def _table(self, name: str) -> "GeoDataFrame":
         from geopandas import GeoDataFrame
 
-        self._flood.stats([name])  # warns of all that makes its figures doubtful
-        table, shapes = self._flood.features(name).whole()
-        return GeoDataFrame(table, geometry=shapes, crs=self._flood.grid.projection)
+        self._analysis.stats([name])  # warns of all that makes its figures doubtful
+        table, shapes = self._analysis.layer(name).whole()
+        return GeoDataFrame(table, geometry=shapes, crs=self._analysis.grid.projection)
 
     def _working(self, work: Callable[[], R]) -> R:
         """Pass each warning on once, and keep it for the summaries."""
@@ -190,8 +197,8 @@ class Drainage:
             with collecting_warnings(self._warnings):
                 return work()
         finally:
-            for sentence in self._warnings[known:]:
-                warn(sentence)
+            for message in self._warnings[known:]:
+                warn(message)
 
 
 def _in_brief(value: Any) -> object:

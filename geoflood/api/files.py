@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from geoflood.addresses import address_of
-from geoflood.api.georeferencing import coordinates_of, grid_of, with_georeferencing
-from geoflood.api.raster import RasterLike, as_data_array, chunked, encoding_of
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, cut
 from geoflood.errors import GeofloodError, UsageError, warn
-from geoflood.heights import Encoding, declared_unit, height_type, known_unit
-from geoflood.hydrology.survey import Input
-from geoflood.io.geotags import Format
-from geoflood.io.geotiff import write_geotiff
-from geoflood.io.staging import claimed_folder, publish, remove_abandoned
-from geoflood.io.tiling import open_surface
-from geoflood.options import OPTIONS, Model
-from geoflood.outputs import RASTERS
+from geoflood.georef.heights import Encoding, height_type
+from geoflood.io.arrays.coordinates import dem_array, grid_of
+from geoflood.io.arrays.raster import RasterLike, as_data_array, chunked, encoding_of
+from geoflood.io.read.tiles import open_surface
+from geoflood.io.write.geotags import Format
+from geoflood.io.write.geotiff import write_geotiff
+from geoflood.io.write.staging import claimed_folder, publish, remove_abandoned
+from geoflood.spec.addresses import address_of
+from geoflood.spec.options import OPTIONS, Model
+from geoflood.spec.outputs import RASTERS
 
 PathLike = str | os.PathLike[str]
+FeaturesLike = Any
+"""A vector file, "X,Y", a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these."""
 
 
 def open_dem(
@@ -54,16 +55,7 @@ def open_dem(
     rows, columns = (
         cut(n, side or DEFAULT_SIDE) for n, side in zip(surface.grid.shape, sides, strict=True)
     )
-    return as_heights(surface.as_input(Layout((rows, columns))))
-
-
-def as_heights(read: Input) -> xr.DataArray:
-    cells, grid = read.cells, read.grid
-    array = xr.DataArray(cells, coordinates_of(grid, Layout.of(cells).chunks), ("y", "x"))
-    array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}
-    if unit := declared_unit(read.unit, grid):
-        array.attrs["units"] = known_unit(unit) or unit
-    return with_georeferencing(array, grid)
+    return dem_array(surface.as_input(Layout((rows, columns))))
 
 
 def write_raster(

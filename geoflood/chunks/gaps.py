@@ -7,19 +7,19 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
-from geoflood.chunks.layer import Blank, chunk_array
-from geoflood.chunks.layout import Box, Index, Layout, shifted, task_name
+from geoflood.array_types import Array, Box
+from geoflood.chunks.graph_layer import Blank, chunk_array
+from geoflood.chunks.layout import Index, Layout, shifted, task_name
 from geoflood.chunks.lazy import with_gaps_of
 from geoflood.chunks.store import ChunkStore, StoredChunk
-from geoflood.chunks.subgraphs import costs_nothing
+from geoflood.chunks.subgraphs import is_stored
 from geoflood.chunks.sweep import sweep
-from geoflood.grid import Array
-from geoflood.kernels.regions import label_regions
+from geoflood.kernels.labelling import label_regions
 
 
 def read_surface(heights: da.Array) -> da.Array:
     """The same heights, stored unless they cost nothing to read again, and with all their gaps."""
-    store, layout, is_free = ChunkStore(), Layout(heights.chunks), costs_nothing(heights)
+    store, layout, is_free = ChunkStore(), Layout(heights.chunks), is_stored(heights)
     boxes = sweep("Reading", partial(_keep_data, None if is_free else store, layout), heights)
     layout = layout.around(filter(None, boxes.values()))
     if is_free:

@@ -9,10 +9,10 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Task
 
-from geoflood.chunks.layer import blank_of, chunk_array, chunk_of
+from geoflood.array_types import Array
+from geoflood.chunks.graph_layer import blank_of, chunk_array, chunk_of
 from geoflood.chunks.layout import Index, Layout, task_name
 from geoflood.chunks.store import release_pages
-from geoflood.grid import Array
 
 WRAP = "periodic"
 
@@ -58,4 +58,11 @@ def neighbours(padded: Array, offsets: Array) -> Iterator[Array]:
 def beside(padded: Array, offsets: Array) -> Array:
     """Which cells have a true neighbour."""
     found: Array = reduce(np.logical_or, neighbours(padded, offsets))
+    return found
+
+
+def on_the_edge(padded: Array, offsets: Array) -> Array:
+    """Which cells of a chunk with a halo have data, and a neighbour that has none."""
+    missing = np.isnan(padded)
+    found: Array = beside(missing, offsets) & ~missing[1:-1, 1:-1]
     return found

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import dask.array as da
 import numpy as np
 
-from geoflood.grid import Array
+from geoflood.array_types import Array, Box
+from geoflood.georef.grid import Grid
+from geoflood.kernels.positions import CellPositions
 
 Index = tuple[int, int]
-Box = tuple[slice, slice]
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 
 DEFAULT_SIDE = 1024
@@ -105,7 +106,7 @@ class Layout:
     def shape(self) -> tuple[int, int]:
         return int(self.row_edges[-1]), int(self.column_edges[-1])
 
-    def window(self, index: Index) -> tuple[slice, slice]:
+    def window(self, index: Index) -> Box:
         row, column = index
         return (
             slice(*self.row_edges[row : row + 2].tolist()),
@@ -136,7 +137,7 @@ class Layout:
         numbers: Array = rows * self.shape[1] + columns
         return numbers
 
-    def touching(self, box: tuple[slice, slice]) -> Iterator[Index]:
+    def touching(self, box: Box) -> Iterator[Index]:
         """The chunks that hold a cell of the box."""
         return filter(self.__contains__, product(*self._met_by(box)))
 
@@ -182,3 +183,11 @@ def shifted(box: Box, rows: int, columns: int) -> Box:
         slice(box[0].start + rows, box[0].stop + rows),
         slice(box[1].start + columns, box[1].stop + columns),
     )
+
+
+def cell_positions(grid: Grid, layout: Layout) -> dict[Index, CellPositions]:
+    areas = grid.cell_areas()
+    rows = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
+    columns = np.arange(grid.shape[1])[:: grid.east]
+    windows = {index: layout.window(index) for index in layout}
+    return {i: CellPositions(rows[y], columns[x], areas[y]) for i, (y, x) in windows.items()}

@@ -9,10 +9,10 @@ import numpy as np
 from dask.task_spec import Alias, Task
 from numpy.typing import DTypeLike
 
-from geoflood.chunks.layer import Blank, blank_of, chunk_array, chunk_of
-from geoflood.chunks.layout import Box, Chunks, Index, Layout, overlap, task_name
+from geoflood.array_types import Array, Box
+from geoflood.chunks.graph_layer import Blank, blank_of, chunk_array, chunk_of
+from geoflood.chunks.layout import Chunks, Index, Layout, overlap, task_name
 from geoflood.chunks.store import release_pages
-from geoflood.grid import Array
 
 
 def common_layout(arrays: Sequence[da.Array]) -> Layout:

@@ -8,6 +8,8 @@ from pathlib import Path
 import psutil
 from dask.system import CPU_COUNT
 
+MB = 10**6
+
 
 def usable_cores() -> int:
     return int(CPU_COUNT)

@@ -9,10 +9,10 @@ import numpy as np
 from dask.task_spec import Alias
 from numpy.typing import DTypeLike
 
+from geoflood.array_types import Array
+from geoflood.chunks.graph_layer import chunk_array, chunk_of
 from geoflood.chunks.halo import WRAP
-from geoflood.chunks.layer import chunk_array, chunk_of
 from geoflood.chunks.layout import Index, Layout, task_name
-from geoflood.grid import Array
 
 _ROWS_AT_A_TIME = 6
 

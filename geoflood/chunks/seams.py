@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout, Rim
-from geoflood.grid import Array
 
 
 def across_seams(

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore, Record
 from geoflood.chunks.tasks import Progress, run_tasks
-from geoflood.grid import Array
 from geoflood.kernels.messages import OFF_THE_MAP, readdress
 
-Mail = dict[Index, list[Array]]
+Mailboxes = dict[Index, list[Array]]
 """Messages, by the chunk that they are for."""
 
 
@@ -29,7 +29,7 @@ class Exchange:
     fixed: ChunkStore | None = None
     wrap: bool = False
 
-    def post(self, sender: Index, messages: Array, mail: Mail) -> None:
+    def post(self, sender: Index, messages: Array, mail: Mailboxes) -> None:
         """Sort a chunk's messages into the mail of the chunks that they are for."""
         layout = self.layout
         chunks = readdress(messages, *sender, layout.row_edges, layout.column_edges, self.wrap)
@@ -37,7 +37,7 @@ class Exchange:
             mail.setdefault(divmod(chunk, layout.counts[1]), []).append(messages[chunks == chunk])
 
 
-def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mail]) -> int:
+def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mailboxes]) -> int:
     """Deliver the mail, and all that follows from it, however long it takes. Returns the rounds.
 
     A river along a seam crosses it at every bend. So a task takes a quad, two by two chunks, and
@@ -48,7 +48,7 @@ def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mail]) -> int:
     rounds = 0
     while mail:
         shift = rounds % 2
-        quads: dict[Index, Mail] = defaultdict(dict)
+        quads: dict[Index, Mailboxes] = defaultdict(dict)
         for index in list(mail):
             quads[_quad_of(exchange, index, shift)][index] = mail.pop(index)
         tasks = {
@@ -75,10 +75,10 @@ def _quad_of(exchange: Exchange, index: Index, shift: int) -> Index:
 
 
 def _settle_quad(
-    exchange: Exchange, quad: Index, round_number: int, inboxes: Mail
-) -> tuple[list[Index], Mail]:
+    exchange: Exchange, quad: Index, round_number: int, inboxes: Mailboxes
+) -> tuple[list[Index], Mailboxes]:
     mail = _merge([inboxes])
-    leaving: Mail = {}
+    leaving: Mailboxes = {}
     loaded: dict[Index, tuple[Record, Record]] = {}
     while mail:
         index = next(iter(mail))
@@ -102,8 +102,8 @@ def _bundle(messages: list[Array]) -> Array:
     return messages[0] if len(messages) == 1 else np.concatenate(messages)
 
 
-def _merge(outboxes: Iterable[Mail]) -> Mail:
-    mail: Mail = {}
+def _merge(outboxes: Iterable[Mailboxes]) -> Mailboxes:
+    mail: Mailboxes = {}
     for outbox in outboxes:
         for index, messages in outbox.items():
             mail.setdefault(index, []).extend(messages)

@@ -20,11 +20,11 @@ from dask.task_spec import Task
 from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
-from geoflood.chunks.layer import chunk_array
+from geoflood.array_types import Array
+from geoflood.chunks.graph_layer import chunk_array
 from geoflood.chunks.layout import Index, Layout, task_name
 from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError, writing
-from geoflood.grid import Array
 from geoflood.kernels.jit import plain_array
 
 Key = tuple[int, ...]
@@ -33,7 +33,7 @@ _ALIGNMENT = 64
 _parsing = threading.Lock()  # Python 3.11 can fail when two threads build a syntax tree
 
 # Stores that a cluster may still read, as after `persist()`.
-_lent: set["ChunkStore"] = set()
+_on_cluster: set["ChunkStore"] = set()
 
 
 class ChunkStore:
@@ -45,7 +45,9 @@ class ChunkStore:
     def __init__(self) -> None:
         workspace = current_workspace()
         self.allowance, self.client = workspace.allowance, workspace.client
-        _lent.difference_update([store for store in list(_lent) if not store.client.futures])
+        _on_cluster.difference_update(
+            [store for store in list(_on_cluster) if not store.client.futures]
+        )
         self._held: dict[Key, Record] = {}
         self._folder = workspace.scratch.absolute() / f"geoflood-chunks-{uuid.uuid4().hex}"
         weakref.finalize(self, _remove_folder, self._folder, os.getpid())
@@ -164,7 +166,7 @@ class StoredChunk:
         if self.store.allowance or not (self.in_sweep or _distributed_is_pickling()):
             return partial, (np.asarray, self())
         if self.store.client and not self.in_sweep:
-            _lent.add(self.store)
+            _on_cluster.add(self.store)
         return StoredChunk, (self.store, self.key, self.halo, self.in_sweep)
 
 

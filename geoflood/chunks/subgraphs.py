@@ -18,7 +18,7 @@ from dask._task_spec import convert_legacy_graph
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.typing import Key
 
-from geoflood.chunks.layer import Blank, ChunkLayer
+from geoflood.chunks.graph_layer import Blank, ChunkLayer
 from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.tasks import Progress, run_tasks
 
@@ -64,7 +64,7 @@ class Subgraphs:
         shared = set()
         for key in reversed(order):
             mine = users.pop(key)
-            if len(mine) > 1 and not _is_free(self._graph[key]):
+            if len(mine) > 1 and not _is_reference(self._graph[key]):
                 shared.add(key)
                 mine = {key}
             for need in self._graph[key].dependencies:
@@ -134,11 +134,11 @@ def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
     return [values[key] for key in keys]
 
 
-def costs_nothing(array: da.Array) -> bool:
-    return all(_is_free(node) for layer in _layers(array).values() for node in layer.values())
+def is_stored(array: da.Array) -> bool:
+    return all(_is_reference(node) for layer in _layers(array).values() for node in layer.values())
 
 
-def _is_free(node: Any) -> bool:
+def _is_reference(node: Any) -> bool:
     """Whether a node only names data that exists already."""
     is_name = isinstance(node, Alias | DataNode) or not dask.core.istask(node)
     return (is_name and not _is_future(node)) or _is_made_by(node, StoredChunk, Blank)

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.layer import blank_of
+from geoflood.array_types import Array
+from geoflood.chunks.graph_layer import blank_of
 from geoflood.chunks.layout import Index, Layout, chunk_key
 from geoflood.chunks.lazy import common_layout
 from geoflood.chunks.store import ChunkStore
-from geoflood.chunks.subgraphs import Graph, Subgraphs, costs_nothing, evaluate
+from geoflood.chunks.subgraphs import Graph, Subgraphs, evaluate, is_stored
 from geoflood.chunks.tasks import Progress, run_tasks, stream_tasks
 from geoflood.errors import GeofloodError
-from geoflood.grid import Array
 
 R = TypeVar("R")
 
@@ -50,7 +50,7 @@ def stream(
 
 def stored(stage: str, array: da.Array) -> da.Array:
     """The same 2-D array, computed once so that it costs nothing to read again."""
-    if costs_nothing(array):
+    if is_stored(array):
         return array
     store = ChunkStore()
     sweep(stage, store.put, array)

@@ -80,8 +80,8 @@ def stream_tasks(
         # The more results may wait, the less a slow task or a slow disk holds up the others.
         spare = workspace.allowance.left // 2 if workspace.allowance else 0
         most_waiting = min(max(spare, 0) // result_bytes, 2 * workspace.threads)
-        with closing(_Relay(tasks, consume, most_waiting)) as relay:
-            run_tasks(dict.fromkeys(range(progress.total or 0), relay), progress, relay.pace)
+        with closing(_OrderedConsumer(tasks, consume, most_waiting)) as consumer:
+            run_tasks(dict.fromkeys(range(progress.total or 0), consumer), progress, consumer.pace)
         return
     at_once = max(workspace.threads, workspace.in_transit // result_bytes)
     while batch := dict(islice(tasks, at_once)):
@@ -89,7 +89,7 @@ def stream_tasks(
             consume(key, result)
 
 
-def stream_here(
+def stream_locally(
     tasks: Sequence[Callable[[], R]], stage: str, consume: Callable[[R], object]
 ) -> None:
     """The same on this process's threads, for tasks that read its tables."""
@@ -100,7 +100,7 @@ def stream_here(
         )
 
 
-class _Relay(Generic[K, R]):
+class _OrderedConsumer(Generic[K, R]):
     """Each call runs the next task, and consumes whatever results are then due."""
 
     def __init__(

@@ -63,7 +63,7 @@ class Cap(NamedTuple):
     """A job's limit, and what must fit under it beside the tables and the stored chunks."""
 
     memory: int
-    is_firm: bool  # whether the user gave it
+    is_user_set: bool  # whether the user gave it
     per_thread: int
     libraries: int  # those that may still be loaded
     rerun: int  # what the larger chunks of a run with more memory would add

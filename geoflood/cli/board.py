@@ -9,13 +9,14 @@ import click
 import dask.array as da
 import numpy as np
 
-from geoflood.compass import NO_SINK, OUTLET
-from geoflood.figures import amount
-from geoflood.grid import Array, Grid, sink_codes
-from geoflood.hydrology.flood import Flood
-from geoflood.hydrology.survey import Input
-from geoflood.hydrology.textbook import DONE, NODATA, TODO, UNKNOWN, Cell, Step, flood_steps
-from geoflood.options import Model
+from geoflood.array_types import Array
+from geoflood.chunks.raster import InputRaster
+from geoflood.georef.compass import NO_SINK, OUTLET
+from geoflood.georef.grid import Grid, sink_codes
+from geoflood.hydrology.analysis import Analysis
+from geoflood.hydrology.fill.textbook import DONE, NODATA, TODO, UNKNOWN, Cell, Step, flood_steps
+from geoflood.spec.options import Model
+from geoflood.spec.summary_text import amount
 
 # The brackets tell the states apart where there is no colour.
 _LOOKS = {
@@ -56,8 +57,11 @@ class Board:
 
     def ending(self) -> str:
         cells = da.from_array(self._heights, chunks=-1)
-        flood = Flood(Input(cells, self._grid, self._unit or "m"), Model(sea_level=self._sea_level))
-        table = flood.puddles.table.whole()
+        dem, model = (
+            InputRaster(cells, self._grid, self._unit or "m"),
+            Model(sea_level=self._sea_level),
+        )
+        table = Analysis(model, dem, {}, {}, ["puddles"]).puddles.table.rows.whole()
         count = table["id"].size
         lines = [self._draw(self._steps[-1])]
         lines.append(

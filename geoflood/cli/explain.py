@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from geoflood.addresses import address_of
-from geoflood.cli.sentences import errors_as_sentences, printable, say
+from geoflood.cli.messages import exit_on_error, printable, say
 from geoflood.errors import GeofloodError, collecting_warnings
+from geoflood.spec.addresses import address_of
 
 if TYPE_CHECKING:
+    from geoflood.array_types import Array
     from geoflood.cli.board import Board
-    from geoflood.grid import Array, Grid
+    from geoflood.georef.grid import Grid
 
 LARGEST_SIDE = 30
 _DEFAULT_SIDE = 8
@@ -40,12 +41,12 @@ def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -
     """
     if dem and (size, seed) != (None, None):
         raise click.UsageError("--size and --seed shape the random hill; give them or a DEM.")
-    doubts: list[str] = []
-    with errors_as_sentences(), collecting_warnings(doubts):
+    warnings_given: list[str] = []
+    with exit_on_error(), collecting_warnings(warnings_given):
         import numpy as np
 
         from geoflood.cli.board import Board
-        from geoflood.grid import Grid
+        from geoflood.georef.grid import Grid
 
         if dem:
             board = Board(*_read(dem), sea_level=None)
@@ -60,15 +61,15 @@ def explain(dem: Path | None, size: int | None, seed: int | None, steps: bool) -
         if steps:
             _show_steps(board)
         say(board.ending())
-    for sentence in doubts:
-        say(printable(f"Warning: {sentence}"), err=True)
+    for message in warnings_given:
+        say(printable(f"Warning: {message}"), err=True)
 
 
 def _read(path: Path) -> "tuple[Array, Grid, str]":
     from geoflood.chunks.layout import Layout
-    from geoflood.heights import height_unit
-    from geoflood.io.tiling import open_surface
-    from geoflood.options import Reading
+    from geoflood.georef.heights import height_unit
+    from geoflood.io.read.tiles import open_surface
+    from geoflood.spec.options import Reading
 
     surface = open_surface([address_of(path)], Reading())
     grid = surface.grid

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
-from geoflood.cli.sentences import INTERRUPTED
-from geoflood.io.staging import abandon_all
+from geoflood.cli.messages import INTERRUPTED
+from geoflood.io.write.staging import abandon_all
 from geoflood.job.processes import end_processes
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -23,7 +23,7 @@ _SWITCH_SECONDS = 0.0001
 
 
 @contextmanager
-def importing_quickly() -> Iterator[None]:
+def fast_imports() -> Iterator[None]:
     """Searching the libraries' objects for garbage, while they load and at exit, takes a second."""
     if "numba" in sys.modules:  # someone else's process
         yield
@@ -51,7 +51,7 @@ def allow_many_open_files() -> None:
 
 
 @contextmanager
-def stopping_at_once(close_display: Callable[[], None]) -> Iterator[Callable[[], None]]:
+def stopping_on_signal(close_display: Callable[[], None]) -> Iterator[Callable[[], None]]:
     """Threads inside GDAL or a kernel cannot be stopped, so clean up and leave without them.
 
     Yields a checkpoint, which never returns once a signal has come.
@@ -91,8 +91,8 @@ def _on_signals(react: Callable[[], None]) -> Iterator[None]:
 
     def listen() -> None:
         with listener, suppress(OSError):
-            while heard := listener.recv(1):
-                if heard[0] in _SIGNALS:
+            while logged := listener.recv(1):
+                if logged[0] in _SIGNALS:
                     react()
 
     with bell:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from geoflood.cli.sentences import errors_as_sentences, printable, say
+from geoflood.cli.messages import exit_on_error, printable, say
 
 
 @click.command("qgis-plugin", short_help="Write the QGIS Processing plugin as a zip.")
@@ -25,7 +25,7 @@ def qgis_plugin(output: Path) -> None:
 
     if output.suffix.lower() != ".zip":
         raise click.BadParameter("the name must end in .zip.", param_hint="-o")
-    with errors_as_sentences():
+    with exit_on_error():
         write_plugin(output)
     say(printable(f"Wrote {output}."))
     say("In QGIS, choose Plugins > Manage and Install Plugins > Install from ZIP.")

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from geoflood.cli.display import Display, choose_display
-from geoflood.cli.process import allow_many_open_files, importing_quickly, stopping_at_once
-from geoflood.cli.report import describe
-from geoflood.cli.sentences import FAILED, errors_as_sentences, printable, say
-from geoflood.options import OPTIONS, Settings
+from geoflood.cli.messages import FAILED, exit_on_error, printable, say
+from geoflood.cli.process import allow_many_open_files, fast_imports, stopping_on_signal
+from geoflood.cli.progress import Display, choose_display
+from geoflood.cli.summary import describe
+from geoflood.spec.options import OPTIONS, Settings
 
 _TYPES = {"number": float, "number or inf": float, "count": int}
 
@@ -54,9 +54,9 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
       geoflood run tiles -o out --mosaic valley --memory 2GB
     """
     ended: Counter[str] = Counter()
-    with errors_as_sentences():
+    with exit_on_error():
         settings = Settings(**given)
-        with choose_display(quiet) as display, stopping_at_once(display.close) as checkpoint:
+        with choose_display(quiet) as display, stopping_on_signal(display.close) as checkpoint:
             for summary in _run_all(dems, settings, display):
                 checkpoint()
                 ended[summary["status"]] += 1
@@ -72,9 +72,9 @@ def run(dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any) -> None
 def _run_all(
     dems: tuple[str, ...], settings: Settings, display: Display
 ) -> Iterator[dict[str, Any]]:
-    with importing_quickly():
+    with fast_imports():
         from geoflood.job.batch import run_batch
-        from geoflood.job.inputs import find_jobs
+        from geoflood.job.discovery import find_jobs
         from geoflood.kernels.jit import announce_compiling
 
     allow_many_open_files()
@@ -85,8 +85,8 @@ def _run_all(
 
 
 def _print(summary: dict[str, Any], settings: Settings, as_json: bool, quiet: bool) -> None:
-    for sentence in summary["warnings"]:
-        say(printable(f"Warning: {summary['input']}: {sentence}"), err=True)
+    for message in summary["warnings"]:
+        say(printable(f"Warning: {summary['input']}: {message}"), err=True)
     if summary["error"]:
         say(printable(f"Error: {summary['error']}"), err=True)
     if as_json:

@@ -1,26 +1,35 @@
 """Warn where nodata takes water that should stay: in voids, and at the edge of a clipped DEM."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import dask.array as da
 import numpy as np
 
-from geoflood.chunks.halo import with_halo
+from geoflood.array_types import Array
+from geoflood.chunks.halo import on_the_edge, with_halo
 from geoflood.chunks.layout import Index
+from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored, sweep
-from geoflood.compass import NO_SINK, OUTLET
-from geoflood.errors import warn
-from geoflood.figures import amount
-from geoflood.grid import Array
-from geoflood.hydrology.exits import DRAIN, Exits, on_the_edge
-from geoflood.hydrology.ground.voids import Voids
+from geoflood.georef.compass import NO_SINK, OUTLET
+from geoflood.georef.heights import METRES_PER_UNIT
+from geoflood.hydrology.caching import cached
+from geoflood.hydrology.conditioning.drain_cells import DRAIN
+from geoflood.hydrology.conditioning.results import Ground
+from geoflood.hydrology.conditioning.voids import Voids, find_voids
+from geoflood.hydrology.fill.results import Fill
+from geoflood.hydrology.fill.sea import on_land
+from geoflood.hydrology.flow.paths import FlowPaths
+from geoflood.hydrology.flow.results import Flow
+from geoflood.spec.options import Model
+from geoflood.spec.summary_text import amount
 
 R = TypeVar("R")
 
-LEAST_CLIPPED_SHARE = 0.1
-"""Of a DEM that was clipped to a catchment, at least so much is nodata."""
+# A DEM that was clipped to a catchment has at least this share of nodata.
+_LEAST_CLIPPED_SHARE = 0.1
 # Most of its edge is a divide. That of an island is a shore, and any other cut is half and half.
 _LEAST_DIVIDE_SHARE = 0.55
 _LARGE_RIVER_SHARE, _LARGE_RIVER_CELLS = 0.1, 50
@@ -28,17 +37,96 @@ _LARGE_RIVER_SHARE, _LARGE_RIVER_CELLS = 0.1, 50
 _FAR_METRES, _FAR_SHARE = 5, 0.1
 
 
-class Rivers(NamedTuple):
-    sinks: da.Array
-    passing: Callable[[], da.Array]  # the cells whose runoff passes each cell
-    land_cells: int
-    offsets: Array
-    exits: Exits
+_FOLLOW_WATER = {"accumulation", "stream_order", "rain_depth"}
 
-    def leaving(self, stage: str, task: Callable[..., R], *padded: da.Array) -> Iterable[R]:
-        """`task(ends, their runoff, *chunks)`. The ends are cells of a chunk with a halo."""
-        arrays = self.sinks, self.passing(), *self.exits.arrays, *padded
-        return sweep(stage, partial(_at_the_ends, task, len(padded)), *arrays).values()
+
+@dataclass
+class Leaks:
+    """The warnings about water that leaves through nodata.
+
+    Measuring it takes time, so it is measured only if the `planned` outputs route water anyway.
+    """
+
+    model: Model
+    ground: Ground
+    fill: Fill
+    flow: Flow
+    planned: set[str]  # with all that they are computed from
+
+    @cached
+    def warnings(self) -> list[str]:
+        """The messages. They depend on the DEM, the options and the planned outputs alone."""
+        valid, cells = self.fill.totals.valid_cells, self.ground.heights.size
+        if self.model.closed or valid in (0, cells):
+            return []
+        may_be_clipped = cells - valid >= _LEAST_CLIPPED_SHARE * cells and "sinks" in self.planned
+        clipping = self._of_clipping() if may_be_clipped and self.model.sea_level is None else None
+        return list(filter(None, (self._of_voids(), clipping)))
+
+    def _of_voids(self) -> str | None:
+        if not self._voids:
+            return None
+        count, taken = self._voids.total, "water"
+        if self.planned & _FOLLOW_WATER:
+            cells = sum(self._at_path_ends("Measuring voids", _taken_by_voids))
+            share = 100 * cells / self.fill.totals.valid_cells
+            taken = f"the runoff of {amount(cells, 'cells')} ({share:.3g}% of the land)"
+        return (
+            f"{count:,} inner {'void swallows' if count == 1 else 'voids swallow'} "
+            f"{taken}, as the cells beside nodata drain; if that is not meant, give --fill-voids."
+        )
+
+    def _of_clipping(self) -> str | None:
+        measure = partial(_measure_edge, self._offsets)
+        chunks = sweep("Measuring the edge", measure, *self._padded)
+        *sums, lows = np.transpose(list(chunks.values()))
+        (cells, divides, height_sum), lowest = np.sum(sums, axis=1), lows.min()
+        if divides <= _LEAST_DIVIDE_SHARE * cells:
+            return None
+        metres, land = METRES_PER_UNIT[self.ground.unit], self.fill.totals.valid_cells
+        far = lowest + min(_FAR_METRES / metres, _FAR_SHARE * (height_sum / cells - lowest))
+        river, height = max(self._at_path_ends("Looking for leaks", partial(_largest_above, far)))
+        if river < max(_LARGE_RIVER_SHARE * land, _LARGE_RIVER_CELLS):
+            return None
+        return (
+            f"The DEM looks clipped to a catchment, but the river of {river / land:.0%} of its "
+            f"land leaves it {amount((height - lowest) * metres, 'm')} above its lowest edge "
+            "cell; if that is a leak over the edge, give --closed."
+        )
+
+    def _at_path_ends(self, stage: str, task: Callable[..., R]) -> Iterable[R]:
+        """Call `task(offsets, ends, their runoff, *padded chunks)` for each chunk."""
+        sinks, padded = self.flow.edge_sinks.cells, self._padded
+        arrays = sinks, self._upstream_cells, *self.ground.drain_cells.arrays, *padded
+        at_ends = partial(_at_the_ends, partial(task, self._offsets), len(padded))
+        return sweep(stage, at_ends, *arrays).values()
+
+    @property
+    def _offsets(self) -> Array:
+        return self.ground.grid.offsets(self.model.connectivity)
+
+    @cached
+    def _voids(self) -> Voids | None:
+        ground = self.ground
+        voids = None if self.model.fill_voids else find_voids(ground.heights, ground.dem.outside)
+        return voids if voids and voids.total else None
+
+    @cached
+    def _padded(self) -> list[da.Array]:
+        """The heights and, if there are any, the voids, each with a halo."""
+        voids = (
+            [with_halo(stored("Marking voids", self._voids.cells), False)] if self._voids else []
+        )
+        return [with_halo(self.ground.heights, np.nan), *voids]
+
+    @cached
+    def _upstream_cells(self) -> da.Array:
+        if "accumulation" in self.planned and self.flow.accumulates_area("cells"):
+            return self.flow.accumulation.cells
+        heights, grid = self.ground.heights, self.ground.grid
+        paths = FlowPaths("Following the runoff", self.flow.edge_sinks.cells, grid)
+        ones = on_land(cellwise(np.isfinite, heights), np.ones(grid.shape[0]))
+        return paths.carry_down("Summing the runoff", ones)
 
 
 def _at_the_ends(task: Callable[..., R], padded: int, _: Index, *chunks: Array) -> R:
@@ -58,25 +146,6 @@ def _around(cells: Array, padded: Array, offsets: Array) -> Array:
     return padded.take(np.add.outer(jumps, cells))
 
 
-def _with_halos(heights: da.Array, voids: Voids | None) -> list[da.Array]:
-    """The heights and, if there are any, the voids."""
-    in_void = stored("Marking voids", voids.cells) if voids and voids.total else None
-    return [with_halo(heights, np.nan), *([] if in_void is None else [with_halo(in_void, False)])]
-
-
-def warn_of_voids(heights: da.Array, voids: Voids, rivers: Rivers | None) -> None:
-    taken = "water"
-    if rivers:
-        take = partial(_taken_by_voids, rivers.offsets)
-        cells = sum(rivers.leaving("Measuring voids", take, *_with_halos(heights, voids)))
-        share = 100 * cells / rivers.land_cells
-        taken = f"the runoff of {amount(cells, 'cells')} ({share:.3g}% of the land)"
-    warn(
-        f"{voids.total:,} inner {'void swallows' if voids.total == 1 else 'voids swallow'} "
-        f"{taken}, as the cells beside nodata drain; if that is not meant, give --fill-voids."
-    )
-
-
 def _taken_by_voids(
     offsets: Array, ends: Array, runoff: Array, heights: Array, voids: Array
 ) -> float:
@@ -92,26 +161,6 @@ def _beside_outside(cells: Array, offsets: Array, heights: Array, *voids: Array)
     return np.asarray(outside.any(axis=0))
 
 
-def warn_of_clipping(heights: da.Array, voids: Voids | None, rivers: Rivers, metres: float) -> None:
-    """`metres` is the heights' unit."""
-    padded = _with_halos(heights, voids)
-    chunks = sweep("Measuring the edge", partial(_measure_edge, rivers.offsets), *padded)
-    *sums, lows = np.transpose(list(chunks.values()))
-    (cells, divides, height_sum), lowest = np.sum(sums, axis=1), lows.min()
-    if divides <= _LEAST_DIVIDE_SHARE * cells:
-        return
-    far = lowest + min(_FAR_METRES / metres, _FAR_SHARE * (height_sum / cells - lowest))
-    largest = partial(_largest_above, rivers.offsets, far)
-    river, height = max(rivers.leaving("Looking for leaks", largest, *padded))
-    if river >= max(_LARGE_RIVER_SHARE * rivers.land_cells, _LARGE_RIVER_CELLS):
-        warn(
-            "The DEM looks clipped to a catchment, but the river of "
-            f"{river / rivers.land_cells:.0%} of its land leaves it "
-            f"{amount((height - lowest) * metres, 'm')} above its lowest edge cell; if that is a "
-            "leak over the edge, give --closed."
-        )
-
-
 def _measure_edge(offsets: Array, _: Index, heights: Array, *voids: Array) -> list[float]:
     """The edge's cells, those above their neighbours' mean, their heights' sum and the least."""
     edge = np.flatnonzero(np.pad(on_the_edge(heights, offsets), 1))
@@ -122,7 +171,7 @@ def _measure_edge(offsets: Array, _: Index, heights: Array, *voids: Array) -> li
 
 
 def _largest_above(
-    offsets: Array, far: float, ends: Array, runoff: Array, heights: Array, *voids: Array
+    far: float, offsets: Array, ends: Array, runoff: Array, heights: Array, *voids: Array
 ) -> tuple[float, float]:
     high = _beside_outside(ends, offsets, heights, *voids) & (heights.take(ends) > far)
     return max(

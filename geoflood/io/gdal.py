@@ -13,9 +13,10 @@ from rasterio._err import CPLE_BaseError
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from geoflood.chunks.budget import GDAL_CACHE
+from geoflood.chunks.machine import MB
 from geoflood.errors import without_secrets
 
+GDAL_CACHE = 32 * MB  # bytes
 GDAL_ERRORS: tuple[type[Exception], ...] = (RasterioError, CPLE_BaseError)
 
 READ_ERRORS: tuple[type[Exception], ...] = (*GDAL_ERRORS, OSError)
@@ -51,22 +52,22 @@ def _is_remote(name: Any) -> bool:
 
 
 @contextmanager
-def complaints() -> Iterator[list[str]]:
+def gdal_messages() -> Iterator[list[str]]:
     """Collects the warnings and errors that GDAL, on this thread, only logs."""
-    heard: list[str] = []
+    logged: list[str] = []
     with _listening:
         if not _listeners:
             for logger in _LOGGERS:
                 _levels[logger.name] = logger.level, logger.getEffectiveLevel()
                 logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
                 logger.addFilter(_listen)
-        _listeners[id(heard)] = threading.get_ident(), heard
+        _listeners[id(logged)] = threading.get_ident(), logged
     try:
         with rasterio.Env():
-            yield heard
+            yield logged
     finally:
         with _listening:
-            del _listeners[id(heard)]
+            del _listeners[id(logged)]
             for logger in _LOGGERS if not _listeners else ():
                 logger.removeFilter(_listen)
                 logger.setLevel(_levels[logger.name][0])
@@ -74,9 +75,9 @@ def complaints() -> Iterator[list[str]]:
 
 def _listen(record: logging.LogRecord) -> bool:
     record.msg, record.args = without_secrets(record.getMessage()), ()
-    for thread, heard in list(_listeners.values()):
+    for thread, logged in list(_listeners.values()):
         if thread == record.thread and record.levelno >= logging.INFO:
-            heard.append(record.msg)
+            logged.append(record.msg)
     return record.levelno >= _levels[record.name][1]
 
 

@@ -15,16 +15,16 @@ from contextlib import closing
 from typing import NamedTuple
 
 from geoflood.chunks.layout import DEFAULT_SIDE
-from geoflood.chunks.room import CrowdedError
+from geoflood.chunks.reservation import ShareExceededError
 from geoflood.chunks.workspace import Report, is_local
-from geoflood.errors import GeofloodError, UsageError, first_cause
-from geoflood.io.staging import remove_abandoned
-from geoflood.job.inputs import Job
-from geoflood.job.one import Inputs, run_job
+from geoflood.errors import GeofloodError, UsageError, root_cause
+from geoflood.io.write.staging import remove_abandoned
+from geoflood.job.discovery import Job
 from geoflood.job.processes import end_processes, start_process
-from geoflood.job.resources import Resources, acquire, demand_of
+from geoflood.job.resources import Resources, acquire
+from geoflood.job.single import Opened, run_job
 from geoflood.job.summary import Summary, new_summary
-from geoflood.options import Settings
+from geoflood.spec.options import Settings
 
 # With fewer chunks than this for each thread, a job alone would leave threads idle.
 _FEW_CHUNKS = 2
@@ -57,7 +57,7 @@ def _unreported(*_: object) -> None:
 
 class _Attempt(NamedTuple):
     job: Job
-    opened: Inputs
+    opened: Opened
     settings: Settings
     report: Report = _unreported
 
@@ -65,16 +65,14 @@ class _Attempt(NamedTuple):
         job, summary = self.job, new_summary(self.job, self.settings)
         try:
             return run_job(job, self.settings, resources, summary, self.report, self.opened)
-        except CrowdedError:
+        except ShareExceededError:
             raise
         except GeofloodError as error:
             return summary | {"error": str(error)}
         except Exception as error:
-            cause = f"{type(error).__name__}: {first_cause(error)}"
-            sentence = (
-                f"{job.name} failed unexpectedly ({cause}); geoflood.run gives the traceback."
-            )
-            return summary | {"error": sentence}
+            cause = f"{type(error).__name__}: {root_cause(error)}"
+            message = f"{job.name} failed unexpectedly ({cause}); geoflood.run gives the traceback."
+            return summary | {"error": message}
 
 
 class _Batch:
@@ -89,15 +87,15 @@ class _Batch:
         self._pool = ThreadPoolExecutor(threads, "geoflood-job")
         self._opener = ThreadPoolExecutor(1, "geoflood-open")  # a server must not hold up Ctrl-C
         self._running: dict[Future[Summary], _Attempt] = {}
-        self._crowded: list[_Attempt] = []  # small DEMs with large tables, to run again alone
+        self._too_large: list[_Attempt] = []  # small DEMs with large tables, to run again alone
         # Whoever is free for a small job: a further process, or None for this one.
         self._free: queue.SimpleQueue[Executor | None] = queue.SimpleQueue()
         self._free.put(None)
 
     def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
         """Yields the jobs that had to end first."""
-        opened = self._opener.submit(Inputs.of, job, self._settings).result()
-        if self._several and isinstance(opened.rasters, Exception):
+        opened = self._opener.submit(Opened.of, job, self._settings).result()
+        if self._several and isinstance(opened.inputs, Exception):
             yield _Attempt(job, opened, self._settings).run(self._share)
             return
         is_small = self._several and self._is_small(opened)
@@ -110,7 +108,7 @@ class _Batch:
 
     def finish(self) -> Iterator[Summary]:
         yield from self._wait_until(0)
-        yield from map(self._run_alone, self._crowded)
+        yield from map(self._run_alone, self._too_large)
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -118,10 +116,10 @@ class _Batch:
         end_processes()
         remove_abandoned(self._settings.out_dir)  # by a process that died
 
-    def _is_small(self, opened: Inputs) -> bool:
-        surface, others = opened._replace(warnings=[]).take()
+    def _is_small(self, opened: Opened) -> bool:
+        assert not isinstance(opened.inputs, Exception)
         try:
-            demand = demand_of(surface, self._settings, others.values())
+            demand = opened.inputs.demand(self._settings)
         except GeofloodError:  # which the job itself will report
             return True
         return (
@@ -134,8 +132,8 @@ class _Batch:
         while len(self._running) > at_most:
             for ended in wait(self._running, return_when=FIRST_COMPLETED).done:
                 attempt = self._running.pop(ended)
-                if isinstance(ended.exception(), CrowdedError):
-                    self._crowded.append(attempt)
+                if isinstance(ended.exception(), ShareExceededError):
+                    self._too_large.append(attempt)
                 else:
                     yield ended.result()
 
@@ -159,8 +157,8 @@ class _Batch:
             return process.submit(attempt._replace(report=_unreported).run, self._share).result()
         except BrokenExecutor:
             is_broken = True
-            sentence = f"{attempt.job.name}: its process ended suddenly; run it again alone."
-            return new_summary(attempt.job, self._settings) | {"error": sentence}
+            message = f"{attempt.job.name}: its process ended suddenly; run it again alone."
+            return new_summary(attempt.job, self._settings) | {"error": message}
         finally:
             if not is_broken:
                 self._free.put(process)

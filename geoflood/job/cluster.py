@@ -9,7 +9,7 @@ from typing import Any
 
 from geoflood.errors import GeofloodError, UsageError
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 @contextmanager
@@ -23,18 +23,18 @@ def connect(address: str) -> Iterator[Any]:
 
     try:
         with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has a running loop
-            thread.submit(asyncio.run, _knock(address)).result()
-        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+            thread.submit(asyncio.run, _probe(address)).result()
+        client = Client(address, timeout=_TIMEOUT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise UsageError(f"{address!r} is not an address like tcp://host:8786.") from error
     except OSError as error:
         raise GeofloodError(
-            f"The scheduler at {address} did not answer within {_PATIENCE_SECONDS} s; check the "
+            f"The scheduler at {address} did not answer within {_TIMEOUT_SECONDS} s; check the "
             "address, and that `dask scheduler` runs there."
         ) from error
     try:
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+            client.wait_for_workers(1, timeout=_TIMEOUT_SECONDS)
         except TimeoutError as error:
             raise GeofloodError(
                 f"The scheduler at {address} has no workers; start one with `dask worker`."
@@ -44,12 +44,12 @@ def connect(address: str) -> Iterator[Any]:
         client.close()
 
 
-async def _knock(address: str) -> None:
+async def _probe(address: str) -> None:
     """A Client waits for ever on a port that accepts the connection and then says nothing."""
     from distributed import Security
     from distributed.core import rpc
 
-    async with asyncio.timeout(_PATIENCE_SECONDS):
+    async with asyncio.timeout(_TIMEOUT_SECONDS):
         arguments = Security().get_connection_args("client")
         async with rpc(address, connection_args=arguments) as scheduler:
             await scheduler.identity()

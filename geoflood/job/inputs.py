@@ -1,96 +1,90 @@
-"""From the user's files, folders and patterns to the jobs of a run."""
+"""Open the inputs of one DEM, for the command and for Python alike."""
 
-import glob
-import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Union
 
-from geoflood.addresses import Address, Remote, address_of
-from geoflood.errors import UsageError
-from geoflood.io.gdal import GDAL_ERRORS, open_dataset
-from geoflood.io.geotags import VERSION_TAG
-from geoflood.names import all_files, is_named_like_an_output
-from geoflood.options import Settings
-from geoflood.places import files_of
-from geoflood.stems import is_raster_name, stem_of
+from geoflood.chunks.layout import DEFAULT_SIDE, Layout
+from geoflood.errors import GeofloodError
+from geoflood.features.batches import Batches
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.analysis import Analysis
+from geoflood.io.read.mosaic import Mosaic
+from geoflood.io.read.source import Source
+from geoflood.io.read.tiles import open_aligned, open_surface
+from geoflood.job.budget import Demand
+from geoflood.spec.addresses import Address
+from geoflood.spec.options import FEATURES, Model, Settings
+
+if TYPE_CHECKING:
+    from geoflood.io.arrays.raster import ArrayRaster
+
+_Raster = Union[Mosaic, "ArrayRaster"]
 
 
 @dataclass(frozen=True)
-class Job:
-    name: str  # the path as it was given, or the mosaic's name
-    stem: str
-    paths: tuple[Address, ...]
+class Inputs:
+    """A DEM, and the rasters that options name, on its grid. Only their headers have been read."""
+
+    model: Model
+    dem: _Raster
+    rasters: dict[str, _Raster]
+
+    @property
+    def files(self) -> list[Mosaic]:
+        """The rasters that are files, not arrays."""
+        return [each for each in (self.dem, *self.rasters.values()) if isinstance(each, Mosaic)]
+
+    @property
+    def dem_sources(self) -> list[Source]:
+        """The DEM's files, of which an array has none."""
+        return self.dem.sources if isinstance(self.dem, Mosaic) else []
+
+    def demand(self, settings: Settings) -> Demand:
+        """Return what the memory and the scratch space of a job on these inputs depend on."""
+        dem, grid = self.dem, self.dem.grid
+        blocks = max((raster.block_bytes for raster in self.files), default=0)
+        reach = grid.cells_within(*settings.breach) if settings.breach else (0, 0)
+        footprint = dem.footprint if isinstance(dem, Mosaic) else ()
+        return Demand(grid.shape, dem.dtype.itemsize, settings, blocks, reach, footprint)
+
+    def analyse(self, planned: Collection[str], side: int = DEFAULT_SIDE) -> Analysis:
+        """Return the lazy results. Files are read in chunks of this side, arrays in their own."""
+        features, layout = _feature_readers(self.model, self.dem.grid), _layout(self.dem, side)
+        rasters = {name: raster.as_input(layout) for name, raster in self.rasters.items()}
+        return Analysis(self.model, self.dem.as_input(layout), rasters, features, planned)
 
 
-def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
-    """Raises UsageError if two jobs would write the same file, or one would write an input."""
-    if not all(arguments):
-        raise UsageError("A DEM's name is empty; is a shell variable unset?")
-    if not all(isinstance(path, Address) for path in settings.rasters.values()):
-        raise UsageError("`run` takes rasters as paths; for arrays, use Drainage.")
-    names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
-    # A shell's `*.tif` brings along the outputs of the last run.
-    names = [name for name in names if not _is_earlier_output(name, settings.out_dir)] or names
-    paths = tuple(map(address_of, names))
-    shown = (
-        str(path) if isinstance(path, Remote) else n for n, path in zip(names, paths, strict=True)
-    )
-    jobs = [
-        Job(name, stem_of(p.absolute().name), (p,)) for name, p in zip(shown, paths, strict=True)
-    ]
-    if settings.mosaic is not None:
-        jobs = [Job(settings.mosaic, settings.mosaic, paths)]
+def open_inputs(dem: "Sequence[Address] | ArrayRaster", model: Model, *, tiles: bool) -> Inputs:
+    """Open a DEM and the rasters that options name. With `tiles`, an archive may hold several."""
+    surface = open_surface(dem, model, tiles=tiles) if isinstance(dem, Sequence) else dem
+    rasters: dict[str, _Raster] = {}
+    for name, given in model.rasters.items():
+        if isinstance(given, Address):
+            rasters[name] = open_aligned(name, given, surface.grid, model)
+        else:
+            from geoflood.io.arrays.raster import aligned_array  # the command needs no xarray
 
-    by_stem: dict[str, Job] = {}
-    for job in jobs:
-        other = by_stem.setdefault(job.stem.casefold(), job)
-        if other is not job:
-            raise UsageError(
-                f"{other.name} and {job.name} have the same stem, so they would write the same "
-                "files; rename one, or run them into different folders."
-            )
-    folder = Path(_real(settings.out_dir))
-    files = (file for job in jobs for file in all_files(job.stem, settings.outputs, settings))
-    planned = {os.path.normcase(folder / file) for file in files}
-    feature_files = (f for each in settings.places.values() for p in each for f in files_of(p))
-    for path in [*paths, *settings.rasters.values(), *feature_files]:
-        if isinstance(path, Path) and _real(path) in planned:
-            raise UsageError(f"The input {path} would be overwritten; choose another folder.")
-    return jobs
+            layout = _layout(surface, DEFAULT_SIDE)
+            rasters[name] = aligned_array(given, name, surface.grid, layout, model)
+    return Inputs(model, surface, rasters)
 
 
-def _expand(argument: str, out_dir: Path) -> list[str]:
-    """What finds nothing stays as it is, and fails like any missing file."""
-    if isinstance(path := address_of(argument), Remote):
-        return [argument]
-    is_one_raster = path.suffix == ".zarr" or os.path.exists(path / "hdr.adf")  # an ArcInfo grid
-    if os.path.isdir(path) and not is_one_raster:
-        found = sorted(str(file) for file in path.glob("*") if is_raster_name(file.name))
-        return [name for name in found if not _is_our_raster(name)] or [argument]
-    if os.path.exists(path):
-        return [argument]
-    names_a_format = path.suffix and not glob.has_magic(path.suffix)
-    found = [
-        name
-        for name in sorted(glob.glob(argument, recursive=True))  # noqa: PTH207 (may be absolute)
-        if (names_a_format or is_raster_name(Path(name).name))
-        and not _is_earlier_output(name, out_dir)
-    ]
-    return found or [argument]
+def _layout(dem: _Raster, side: int) -> Layout:
+    return Layout.square(dem.grid.shape, side) if isinstance(dem, Mosaic) else Layout.of(dem.cells)
 
 
-def _is_earlier_output(name: str, out_dir: Path) -> bool:
-    return _real(Path(name).parent) == _real(out_dir) and _is_our_raster(name)
+def _feature_readers(model: Model, grid: Grid) -> dict[str, Batches]:
+    """Return a reader for each option that names features."""
+    wanted = {name: sources for name, sources in model.feature_sources.items() if name != "clip"}
+    if not wanted:
+        return {}
+    if model.clip and not grid.georeferenced:
+        raise GeofloodError("Features cannot be located on a clipped picture; give --cell-size.")
+    from geoflood.io.vector.files import require_present
+    from geoflood.io.vector.reproject import read_features
 
-
-def _is_our_raster(name: str) -> bool:
-    if is_named_like_an_output(name):
-        with suppress(UnicodeError, *GDAL_ERRORS), open_dataset(Path(name).absolute()) as dataset:
-            return VERSION_TAG in dataset.tags()
-    return False
-
-
-def _real(name: str | Path) -> str:
-    return os.path.normcase(os.path.realpath(name))
+    require_present(chain(*wanted.values()))
+    return {k: partial(read_features, k, given, FEATURES[k], grid) for k, given in wanted.items()}

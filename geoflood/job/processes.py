@@ -8,31 +8,31 @@ from multiprocessing import Pipe, get_context
 from multiprocessing.connection import wait
 from typing import Any
 
-from geoflood.io.staging import abandon_all
+from geoflood.io.write.staging import abandon_all
 
-_lifelines: dict[ProcessPoolExecutor, Any] = {}
+_pipes: dict[ProcessPoolExecutor, Any] = {}
 
 
 def start_process() -> ProcessPoolExecutor:
     """A pool of one, since a process that dies fails every job of its pool."""
     theirs, ours = Pipe(duplex=False)
-    pool = ProcessPoolExecutor(1, get_context("spawn"), _hold_on, (theirs,))
-    _lifelines[pool] = ours
+    pool = ProcessPoolExecutor(1, get_context("spawn"), _watch_parent, (theirs,))
+    _pipes[pool] = ours
     return pool
 
 
 def end_processes() -> None:
-    for pool, lifeline in list(_lifelines.items()):
-        lifeline.close()
+    for pool, pipe in list(_pipes.items()):
+        pipe.close()
         pool.shutdown()
-        _lifelines.pop(pool, None)
+        _pipes.pop(pool, None)
 
 
-def _hold_on(lifeline: Any) -> None:
+def _watch_parent(pipe: Any) -> None:
     """Clean up and end once the parent lets go, or is killed."""
 
     def watch() -> None:
-        wait([lifeline])
+        wait([pipe])
         abandon_all()
         os._exit(0)
 

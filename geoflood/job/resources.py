@@ -1,7 +1,7 @@
 """What a run may use, and how each job gets its share of it."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,30 +9,22 @@ from typing import Any
 
 import dask.local
 
-from geoflood.chunks.budget import (
+from geoflood.chunks.machine import MB, resident_memory, usable_cores, usable_memory
+from geoflood.chunks.workspace import Allowance, Report, Workspace, configured_scheduler, is_local
+from geoflood.errors import GeofloodError
+from geoflood.georef.grid import Grid
+from geoflood.io.write.staging import remove_abandoned
+from geoflood.job.budget import (
     GROWTH,
     LIBRARIES,
     Budget,
     Demand,
     cap_of,
     plan,
-    require_room_to_breach,
+    require_memory_to_breach,
     too_small,
 )
-from geoflood.chunks.machine import resident_memory, usable_cores, usable_memory
-from geoflood.chunks.workspace import (
-    Allowance,
-    Report,
-    Workspace,
-    configured_scheduler,
-    is_local,
-)
-from geoflood.errors import GeofloodError
-from geoflood.grid import Grid
-from geoflood.io.mosaic import Mosaic
-from geoflood.io.staging import remove_abandoned
-from geoflood.options import Settings
-from geoflood.outputs import MB
+from geoflood.spec.options import Settings
 
 _DEFAULT_SHARE_OF_MEMORY = 0.75
 _BEST_COMPRESSION = 200
@@ -55,7 +47,7 @@ class Resources:
         return plan(demand, self.memory - self.taken, side, self.threads)
 
     def require_budget(self, demand: Demand, grid: Grid, side: int | None) -> Budget:
-        require_room_to_breach(demand, grid, self.memory - self.taken, side)
+        require_memory_to_breach(demand, grid, self.memory - self.taken, side)
         budget = self.budget(demand, side)
         if budget is None:
             raise too_small(demand, self.memory, self.taken, side)
@@ -81,13 +73,6 @@ def acquire(settings: Settings) -> Iterator[Resources]:
 
             get = stack.enter_context(connect(settings.scheduler)).get
         yield Resources(get, settings.threads or usable_cores(), memory, taken)
-
-
-def demand_of(surface: Mosaic, settings: Settings, others: Iterable[Mosaic]) -> Demand:
-    blocks = (raster.block_bytes for raster in (surface, *others))
-    reach = surface.grid.cells_within(settings.breach) if settings.breach else (0, 0)
-    shape, height_bytes = surface.grid.shape, surface.dtype.itemsize
-    return Demand(shape, height_bytes, settings, max(blocks), reach, surface.footprint)
 
 
 def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:

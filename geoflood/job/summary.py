@@ -1,18 +1,17 @@
 """The record of one job. On disk it marks the job as finished, and lets a later run skip it."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from geoflood.errors import writing
-from geoflood.io.fingerprints import Fingerprint, read_fingerprints
-from geoflood.io.mosaic import Mosaic
-from geoflood.io.source import stamp
-from geoflood.job.inputs import Job
-from geoflood.names import all_files, summary_file
-from geoflood.options import Model, Settings
-from geoflood.places import files_of
+from geoflood.io.read.source import stamp
+from geoflood.io.write.checksums import Checksum, read_checksums
+from geoflood.job.discovery import Job
+from geoflood.job.inputs import Inputs
+from geoflood.spec.filenames import all_files, summary_file
+from geoflood.spec.options import Settings
 from geoflood.version import __version__
 
 FORMAT = 1
@@ -36,20 +35,19 @@ def new_summary(job: Job, settings: Settings) -> Summary:
     }
 
 
-def stamp_inputs(rasters: Iterable[Mosaic], model: Model) -> list[dict[str, Any]]:
-    stamps = [each for raster in rasters for source in raster.sources for each in source.stamps]
-    places = (place for given in model.places.values() for place in given)
-    stamps += [stamp(file) for place in places for file in files_of(place)]
+def stamp_inputs(inputs: Inputs) -> list[dict[str, Any]]:
+    stamps = [each for file in inputs.files for source in file.sources for each in source.stamps]
+    stamps += map(stamp, inputs.model.feature_files)
     return list({each["path"]: dict(each) for each in stamps}.values())
 
 
 def write_summary(
-    summary: Summary, folder: Path, stem: str, out_dir: Path, known: Mapping[str, Fingerprint]
+    summary: Summary, folder: Path, stem: str, out_dir: Path, known: Mapping[str, Checksum]
 ) -> None:
     """Add every file in `folder` to the summary, and store it there. `known` ones are not read."""
     with writing(out_dir / summary_file(stem)):
         names = [file.name for file in sorted(folder.iterdir()) if file.is_file()]
-        found = read_fingerprints(folder, (name for name in names if name not in known)) | {**known}
+        found = read_checksums(folder, (name for name in names if name not in known)) | {**known}
         summary["files"] = {name: found[name]._asdict() for name in names}
         text = json.dumps(summary, indent=2, allow_nan=False)
         (folder / summary_file(stem)).write_text(f"{text}\n", encoding="ascii")
@@ -68,7 +66,7 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
         }
         whole = same and all(
             stored["files"][name] == found._asdict()
-            for name, found in read_fingerprints(folder, names).items()
+            for name, found in read_checksums(folder, names).items()
         )
         complete = stored["status"] == "ok" and stored.keys() >= summary.keys()
     except (OSError, ValueError, LookupError, TypeError):

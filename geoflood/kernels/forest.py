@@ -6,10 +6,10 @@ Indices are unsigned, which spares numba's test for negative ones.
 
 import numpy as np
 
-from geoflood.grid import Array
+from geoflood.array_types import Array
 from geoflood.kernels.jit import inlined, kernel
 
-NO_ROOM = np.empty(0)
+NO_STORAGE = np.empty(0)
 
 
 @inlined
@@ -32,16 +32,16 @@ def carry_up(down: Array, labels: Array) -> None:
     label_by_ends(down, labels)
 
 
-def carry_down(down: Array, amounts: Array, room: Array) -> None:
+def carry_down(down: Array, amounts: Array, storage: Array) -> None:
     """Add to `amounts`, (nodes,) float64, all that reaches each node from above.
 
-    `room` is NO_ROOM or, like `amounts`, has what each node keeps back.
+    `storage` is NO_ROOM or, like `amounts`, has what each node keeps back.
     """
-    _carry_down(down, amounts, room, np.zeros(down.size, np.uint32))
+    _carry_down(down, amounts, storage, np.zeros(down.size, np.uint32))
 
 
 @kernel
-def _carry_down(down: Array, amounts: Array, room: Array, donors: Array) -> None:
+def _carry_down(down: Array, amounts: Array, storage: Array, donors: Array) -> None:
     passed_on = np.uint32(0xFFFFFFFF)
     # An end is its own donor, and so waits for ever.
     for below in down:
@@ -50,7 +50,9 @@ def _carry_down(down: Array, amounts: Array, room: Array, donors: Array) -> None
         node = np.uint32(first)
         while donors[node] == 0:
             donors[node], below = passed_on, down[node]
-            amounts[below] += max(amounts[node] - room[node], 0.0) if room.size else amounts[node]
+            amounts[below] += (
+                max(amounts[node] - storage[node], 0.0) if storage.size else amounts[node]
+            )
             donors[below] -= 1
             node = below
 
@@ -92,5 +94,5 @@ def add_by_label(labels: Array, amounts: Array, sums: Array) -> None:
 def upstream_first(down: Array) -> Array:
     """The nodes, each after all that are above it."""
     above = np.ones(down.size)
-    carry_down(down, above, NO_ROOM)
+    carry_down(down, above, NO_STORAGE)
     return np.argsort(above)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from geoflood.grid import Array
+from geoflood.array_types import Array
 from geoflood.kernels.jit import inlined
 
 Entry = tuple[Any, Any, Any]

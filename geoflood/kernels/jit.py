@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import functools
+import re
 import threading
 import zlib
 from collections.abc import Callable
@@ -23,9 +24,8 @@ ZERO: Any = np.int64(0)
 """To start a count. With a plain 0, what it is passed to would compile twice."""
 
 _naming = threading.Lock()
-# numba's cache watches only a kernel's own file, not the functions and constants that it bakes in.
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "compass.py"]
-_SOURCES_DIGEST = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^ *(?:from|import) (geoflood[\w.]*)", re.MULTILINE)
 
 
 class _QuickCache(FunctionCache):
@@ -45,16 +45,14 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     Array arguments are made contiguous and writable, since each other layout would compile again.
     So would each type of `np.empty`, `np.arange` and the like, which callers therefore pass in.
     """
-    name = function.__qualname__
+    name, digest = function.__qualname__, _source_digest(function.__module__)
     by_types: dict[object, Any] = {}
 
     def compiled_for(types: object) -> Any:
         # Each in a cache file of its own. In a shared one, processes that compile different types
         # at the same time can leave one's code under the other's name.
         with _naming:
-            function.__qualname__ = (
-                f"{name}_{zlib.crc32(repr(types).encode(), _SOURCES_DIGEST):08x}"
-            )
+            function.__qualname__ = f"{name}_{zlib.crc32(repr(types).encode(), digest):08x}"
             compiled = _njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
             with suppress(RuntimeError):  # no cache folder is writable
                 compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
@@ -71,6 +69,26 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
             return compiled(*plain)
 
     return call  # type: ignore[return-value]
+
+
+@functools.cache
+def _source_digest(module: str) -> int:
+    """Return a checksum of a module and of all that it imports from geoflood.
+
+    numba's cache watches only a kernel's own file, not the functions and constants that it inlines.
+    """
+    modules = [module]
+    for each in modules:
+        modules += sorted({*_IMPORT.findall(_source_of(each))} - {*modules})
+    return zlib.crc32("".join(map(_source_of, modules)).encode())
+
+
+@functools.cache
+def _source_of(module: str) -> str:
+    """Return the text of a module, or of all the modules in a package."""
+    path = _ROOT.joinpath(*module.split("."))
+    files = sorted(path.glob("*.py")) or [path.with_suffix(".py")]
+    return "".join(file.read_text("utf-8") for file in files)
 
 
 def _type_of(value: Any) -> object:

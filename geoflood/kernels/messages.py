@@ -6,7 +6,7 @@ its halo, and `readdress` renames them as their own chunks know them.
 
 import numpy as np
 
-from geoflood.grid import Array
+from geoflood.array_types import Array
 from geoflood.kernels.jit import kernel
 
 MESSAGE = np.dtype([("cell", np.int32), ("donors", np.int32), ("value", np.float64)])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from geoflood.grid import Array
+from geoflood.array_types import Array
 from geoflood.kernels.jit import inlined, kernel
 
 Node = Any

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from geoflood.grid import Grid
+from geoflood.georef.grid import Grid
 from geoflood.qgis.markup import document, node
 
 _MULTIPLY = 6

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from geoflood.addresses import Remote
-from geoflood.compass import directions
-from geoflood.grid import Grid
-from geoflood.heights import METRES_PER_UNIT
-from geoflood.io.band_reader import BandReader
-from geoflood.io.source import Source
-from geoflood.outputs import Layer, Vector
+from geoflood.georef.compass import directions
+from geoflood.georef.grid import Grid
+from geoflood.georef.heights import METRES_PER_UNIT
+from geoflood.io.read.band_reader import BandReader
+from geoflood.io.read.source import Source
 from geoflood.qgis.layer_file import Group, MapLayer
 from geoflood.qgis.raster_styles import hillshade_style
+from geoflood.spec.addresses import Remote
+from geoflood.spec.outputs import Layer, Vector
 
 
 class Styled(NamedTuple):
@@ -28,13 +28,13 @@ class Styled(NamedTuple):
 
 
 def compose(
-    stem: str, written: list[Styled], shading: list[MapLayer], drops_puddles: bool
+    stem: str, written: list[Styled], shading: list[MapLayer], filters_puddles: bool
 ) -> Group:
-    """Where the table `drops_puddles`, its outlines are shown, and not the depth of them all."""
+    """Where the table `filters_puddles`, its outlines are shown, and not the depth of them all."""
     names = {each.layer.name for each in written}
-    if drops_puddles and "puddles" in names:
+    if filters_puddles and "puddles" in names:
         names.discard("depth")
-    written.sort(key=lambda each: -each.layer.place)
+    written.sort(key=lambda each: -each.layer.z_order)
     # Of an output's several rasters, the last is switched on.
     shown = {
         row.name: key

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from geoflood.errors import writing
-from geoflood.io.staging import claimed_folder, publish
-from geoflood.options import FEATURES, OPTIONS
-from geoflood.outputs import OUTPUTS, Layer, Output, Raster, Table
+from geoflood.io.write.staging import claimed_folder, publish
+from geoflood.spec.options import FEATURES, OPTIONS
+from geoflood.spec.outputs import OUTPUTS, Layer, Output, Raster, Table
 from geoflood.version import __version__
 
 _METADATA = f"""[general]
@@ -57,7 +57,7 @@ def declarations() -> dict[str, Any]:
     about = metadata("geoflood")
     return {
         "options": options,
-        "layers": sorted(layers, key=itemgetter("place")),
+        "layers": sorted(layers, key=itemgetter("z_order")),
         "files": files,
         "requirements": [
             line for line in about.get_all("Requires-Dist", []) if "extra" not in line
@@ -68,7 +68,7 @@ def declarations() -> dict[str, Any]:
 
 def _layer(row: Output, layer: Layer) -> dict[str, Any]:
     made = {"output": row.name, "usual": row.default or row.in_dialog, "asked_by": row.asked_by}
-    keys = ("name", "title", "place")
+    keys = ("name", "title", "z_order")
     return made | {key: getattr(layer, key) for key in keys}
 
 

@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element
 
-from geoflood.grid import Grid
-from geoflood.legends import ColourClass, Legend
+from geoflood.georef.grid import Grid
 from geoflood.qgis.markup import node
+from geoflood.spec.legends import ColourClass, Legend
 
 _METRES_PER_DEGREE = 111_120
 
@@ -19,8 +19,7 @@ def raster_style(legend: Legend, unit: str, band: int = 1) -> list[Element]:
 
 
 def hillshade_style(grid: Grid, metres_per_value: float, band: int) -> list[Element]:
-    in_degrees = grid.projection and grid.projection.is_geographic
-    metres_per_map_unit = _METRES_PER_DEGREE if in_degrees else grid.unit
+    metres_per_map_unit = _METRES_PER_DEGREE if grid.in_degrees else grid.unit
     renderer = node(
         "rasterrenderer",
         type="hillshade",

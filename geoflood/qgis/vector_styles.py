@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element
 
-from geoflood.outputs import Vector
 from geoflood.qgis.markup import node
+from geoflood.spec.outputs import Vector
 
 _MILLIMETRES_WIDE = 'sqrt("area_m2") * 1000 / @map_scale'
 _AROUND_POINT, _HORIZONTAL = 0, 4

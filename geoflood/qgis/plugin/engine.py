@@ -31,7 +31,10 @@ _HAS_LIBRARIES = (
     "from importlib.util import find_spec; "
     "print(all(map(find_spec, ('dask', 'isal', 'numba', 'rasterio'))))"
 )
-_IMPORTS = "import geoflood.job.batch; from geoflood.io import csv_table, geopackage, preview"
+_IMPORTS = (
+    "import geoflood, pkgutil; [__import__(module.name) for module in "
+    "pkgutil.walk_packages(geoflood.__path__, 'geoflood.') if '.plugin' not in module.name]"
+)
 _VERSION = "import sys; print(*sys.version_info[:2], sys.maxsize > 2**32)"
 _PIPS = (
     "import importlib.util as u, glob, os, sysconfig as s; p = u.find_spec('pip'); "

@@ -1,0 +1,85 @@
+"""Join the regions that chunks labelled alone into the regions of the whole map."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from geoflood.array_types import Array
+from geoflood.chunks.gaps import gap_groups
+from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.seams import across_seams
+from geoflood.kernels.union_find import connected_sets
+
+
+class Regions(NamedTuple):
+    of_part: dict[Index, Array]  # for each chunk, the region of each of its labels from 1 on
+    total: int
+
+
+def join_regions(
+    layout: Layout, labelled: Mapping[Index, tuple[Rim, int]], connectivity: int
+) -> Regions:
+    """`labelled` has the labels on each chunk's rim, and how many labels it has."""
+    rims, spans, parts = {}, {}, 0
+    for index, (rim, count) in labelled.items():
+        rims[index] = Rim(*(np.where(side, side + np.int64(parts - 1), -1) for side in rim))
+        spans[index] = slice(parts, parts + count)
+        parts += count
+    pairs = [_across_gaps(layout, rims)]
+    for one, other in across_seams(layout, rims, connectivity):
+        changes = (np.diff(one, prepend=-1) | np.diff(other, prepend=-1)) != 0
+        pairs.append(np.stack((one, other))[:, changes & (one >= 0) & (other >= 0)])
+    regions, total = connected_sets(parts, *np.concatenate(pairs, axis=1))
+    of_part = {index: regions[span] for index, span in spans.items()}
+    return Regions(of_part, total)
+
+
+def _across_gaps(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
+    """A region of nodata takes in each gap that it touches. Returns (2, pairs) parts."""
+    groups, first, pairs = np.pad(gap_groups(layout), 1), {}, []  # type: ignore[var-annotated]
+    for (y, x), rim in rims.items():
+        facing = groups[y, x + 1], groups[y + 2, x + 1], groups[y + 1, x], groups[y + 1, x + 2]
+        for side, group in zip(rim, facing, strict=True):
+            if group and side[0] >= 0:
+                pairs.append((side[0], first.setdefault(group, side[0])))
+    return np.array(pairs, np.int64).reshape(-1, 2).T
+
+
+class RimParts(NamedTuple):
+    """The labels that reach a chunk's rim. The others, which may be many, need not leave it."""
+
+    rim: Rim  # numbered anew
+    labels: Array
+    ranks: Array  # (labels, keys), which compare as tuples do
+
+    @classmethod
+    def of(cls, labels: Array, ranks: Array, also: ArrayLike = 0) -> "RimParts":
+        """`ranks` has a row for each label from 1 on. Further labels may `also` go along."""
+        rim = Rim.of(labels)
+        found = np.union1d(np.append(also, 0), np.concatenate(rim))
+        renumbered = Rim(*(found.searchsorted(side).astype(np.int32) for side in rim))
+        return cls(renumbered, found[1:], ranks[found[1:] - 1])
+
+
+class RegionMinima(NamedTuple):
+    """For each of a chunk's `RimParts`, the least rank in its whole region."""
+
+    labels: Array
+    ranks: Array
+    is_own: Array  # true for just one part of each region
+
+
+def region_minima(
+    layout: Layout, parts: Mapping[Index, RimParts], connectivity: int
+) -> dict[Index, RegionMinima]:
+    labelled = {index: (each.rim, each.labels.size) for index, each in parts.items()}
+    of_part = join_regions(layout, labelled, connectivity).of_part
+    regions = np.concatenate(list(of_part.values()))
+    ranks = np.concatenate([each.ranks for each in parts.values()])
+    order = np.lexsort((*ranks.T[::-1], regions))
+    winners = order[np.diff(regions[order], prepend=-1) != 0][regions]
+    cuts = np.cumsum([each.labels.size for each in parts.values()])[:-1]
+    shares = np.split(ranks[winners], cuts), np.split(winners == np.arange(regions.size), cuts)
+    return {i: RegionMinima(parts[i].labels, *own) for i, *own in zip(parts, *shares, strict=True)}

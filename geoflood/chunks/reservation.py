@@ -1,0 +1,43 @@
+"""Room for the tables, whose size is known only once the work has begun."""
+
+import math
+
+from geoflood.chunks.machine import MB, resident_memory, return_free_memory
+from geoflood.chunks.workspace import current_workspace
+from geoflood.errors import GeofloodError
+
+_SMALL_TABLE = 16 * MB  # the budget has room for that
+_MARGIN = 1.05  # another run never holds exactly the same
+
+
+class ShareExceededError(Exception):
+    """A job that runs beside others needs more than its share of the memory."""
+
+
+def reserve_memory(what: str, size: int) -> None:
+    """Call before this process takes `size` more bytes. Chunks make way first, and then threads."""
+    workspace = current_workspace()
+    cap, allowance = workspace.cap, workspace.allowance
+    if size <= _SMALL_TABLE:
+        return
+    if workspace.is_shared and not (allowance and allowance.take(size)):
+        raise ShareExceededError
+    if cap is None:
+        return
+    stored, still_to_store = (allowance.taken, allowance.left) if allowance else (0, 0)
+    if resident_memory() + still_to_store + size + cap.beside(workspace.threads) <= cap.memory:
+        return
+
+    return_free_memory()
+    held = resident_memory() - stored + size
+    if held + cap.beside(1) > cap.memory and cap.is_user_set:
+        enough = 10 * math.ceil((held + cap.beside(1) + cap.rerun) * _MARGIN / (10 * MB))
+        raise GeofloodError(
+            f"{cap.memory / MB:,.0f} MB of memory is too little for {what}; "
+            f"--memory {enough}MB would do."
+        )
+    while workspace.threads > 1 and held + cap.beside(workspace.threads) > cap.memory:
+        workspace.threads -= 1
+    if allowance:
+        allowance.lower_to(max(cap.memory - held - cap.beside(workspace.threads), 0) * 2 // 3)
+        return_free_memory()

@@ -1,0 +1,1 @@
+"""Vector features on a grid: rasterizing, tracing outlines, and tables in batches."""

@@ -1,0 +1,109 @@
+"""What a vector layer holds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index
+from geoflood.chunks.reservation import reserve_memory
+from geoflood.features.ragged import Ragged
+
+Columns = dict[str, Array]
+
+_ROWS_AT_A_TIME = 10_000
+# So many corners are handled at a time, which bounds both memory and the wait for Ctrl-C.
+_BATCH_CORNERS = 250_000
+_CORNERS_A_ROW = 15  # what a row costs besides its corners
+_BYTES_A_CORNER = 300
+
+
+class Rows(NamedTuple):
+    """A table that is made a part at a time."""
+
+    size: int
+    part: Callable[[slice], Columns]
+
+    @classmethod
+    def of(cls, table: Columns) -> "Rows":
+        return cls(table["id"].size, partial(_part, table))
+
+    def spans(self) -> list[slice]:
+        """Parts of a handy size. An empty table has one."""
+        starts = range(0, max(self.size, 1), _ROWS_AT_A_TIME)
+        return [slice(start, min(start + _ROWS_AT_A_TIME, self.size)) for start in starts]
+
+    def whole(self) -> Columns:
+        return _stacked(list(map(self.part, self.spans())))
+
+    def with_columns(self, more: Columns) -> "Rows":
+        return Rows(self.size, partial(_widened, self.part, more))
+
+
+Batch = tuple[Columns, Ragged]
+
+
+class Features(NamedTuple):
+    """A layer. Any thread may make its batches, of which there is at least one."""
+
+    table: Rows  # which may have further rows, with no shape
+    batches: list[Callable[[], Batch]]
+
+    def whole(self) -> tuple[Columns, Array]:
+        """The table, and shapely's geometries."""
+        made = [(rows, shapes.to_shapely()) for rows, shapes in (make() for make in self.batches)]
+        return _stacked([rows for rows, _ in made]), np.concatenate([shapes for _, shapes in made])
+
+
+def _part(table: Columns, rows: slice) -> Columns:
+    return {name: column[rows] for name, column in table.items()}
+
+
+def _widened(part: Callable[[slice], Columns], more: Columns, rows: slice) -> Columns:
+    return part(rows) | _part(more, rows)
+
+
+def _stacked(parts: list[Columns]) -> Columns:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def reserve_for_corners(count: int) -> None:
+    reserve_memory(f"shapes of {count:,} corners", count * _BYTES_A_CORNER)
+
+
+def in_batches(
+    table: Rows,
+    shapes: Callable[[slice, list[Index]], Ragged],
+    corners: Array,
+    rows: Mapping[Index, Array],
+) -> Features:
+    """`shapes` takes some rows, and the chunks that have a part of them. `corners` is by row."""
+    reserve_for_corners(int(corners.max(initial=0)))
+    so_far = np.cumsum(corners + _CORNERS_A_ROW)
+    limits = np.arange(_BATCH_CORNERS, so_far.max(initial=0), _BATCH_CORNERS)
+    edges = np.unique([0, *so_far.searchsorted(limits), table.size])
+    chunks = defaultdict(list)
+    for index, own in rows.items():
+        for batch in np.unique(edges.searchsorted(own, "right") - 1).tolist():
+            chunks[batch].append(index)
+
+    def make(batch: int) -> Batch:
+        span = slice(*edges[batch : batch + 2].tolist()) if table.size else slice(0, 0)
+        return table.part(span), shapes(span, chunks[batch])
+
+    return Features(table, [partial(make, batch) for batch in range(max(edges.size - 1, 1))])
+
+
+def points(table: Rows, x: str, y: str) -> Features:
+    """The rows that have a place in these columns."""
+
+    def make(span: slice) -> Batch:
+        rows = table.part(span)
+        has_place = ~np.isnan(rows[x])
+        placed = {name: column[has_place] for name, column in rows.items()}
+        return placed, Ragged(np.column_stack((placed[x], placed[y])))
+
+    return Features(table, [partial(make, span) for span in table.spans()])

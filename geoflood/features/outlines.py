@@ -1,0 +1,165 @@
+"""The outlines of puddles and catchments: traced chunk by chunk, and joined at the seams.
+
+Until they are joined, corners are whole numbers of cells, so that the pieces meet exactly. Rings
+and polygons are put into GEOS's normal order, which does not depend on the chunks.
+"""
+
+from functools import partial
+from itertools import pairwise
+
+import dask.array as da
+import numpy as np
+import shapely
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import stream
+from geoflood.features.layers import Features, Rows, in_batches, reserve_for_corners
+from geoflood.features.ragged import Ragged, starts_of
+from geoflood.features.rings import trace_rings
+from geoflood.georef.grid import Grid
+from geoflood.kernels import forest
+from geoflood.kernels.labelling import label_regions
+
+
+def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
+    """A valid multipolygon for each row. The int32 `cells` hold the rows' rising `ids`, or 0."""
+    store, corners, rows = ChunkStore(), np.zeros(ids.size, np.int32), {}
+
+    def count(index: Index, pieces: tuple[Array, Array]) -> None:
+        rows[index] = ids.searchsorted(pieces[0].astype(ids.dtype)).astype(np.int32)
+        np.add.at(corners, rows[index], pieces[1])
+
+    stream(stage, partial(_trace, store, Layout.of(cells)), cells, consume=count)
+    return in_batches(table, partial(_assemble, store, ids, grid), corners, rows)
+
+
+def merged_with_upstream(own: Features, down: Array, grid: Grid) -> Features:
+    """Each row's outline joined with those of all rows upstream. `down` is as in `forest`."""
+    table, shapes = own.whole()
+    if not shapes.size:
+        return own
+    reserve_for_corners(int(shapely.get_num_coordinates(shapes).sum()))
+    wholes = shapely.transform(shapes, lambda xy: np.rint(grid.place_of(*xy.T)[::-1]).T)
+    above: list[list[int]] = [[] for _ in down]
+    for row in forest.upstream_first(down).tolist():
+        if above[row]:
+            parts = shapely.get_parts(shapely.union_all(wholes[[row, *above[row]]]))
+            rings, owners = shapely.get_rings(parts, return_index=True)
+            wholes[row] = shapely.multipolygons(
+                shapely.polygons(_straightened(rings), indices=owners)
+            )
+        above[down[row]].append(row)
+    return Features(
+        own.table, [lambda: (table, _placed(Ragged.of_shapely(shapely.normalize(wholes)), grid))]
+    )
+
+
+def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple[Array, Array]:
+    """Store the chunk's pieces in the order of their ids. Returns those, and the corner counts."""
+    # Cells that touch only at a corner are separate pieces, or a ring would touch itself.
+    corners, ring_starts, piece_of_ring = trace_rings(label_regions(ids, 4)[0])
+    left, top = corners[ring_starts[:-1]].T  # a ring starts at a corner of one of its piece's cells
+    id_of_ring, is_hole = ids[top, left], np.ones(top.size, np.bool_)
+    is_hole[np.unique(piece_of_ring, return_index=True)[1]] = False
+    y, x = layout.window(index)
+    rings = _reversed_rings(Ragged(corners, (ring_starts,)))
+    rings.corners[:] += np.array([x.start, y.start], np.int32)
+
+    order = _in_normal_order(rings, np.arange(top.size), is_hole, piece_of_ring, id_of_ring)
+    corners, (ring_starts,) = rings.take(order)
+    polygon_starts = np.flatnonzero(np.append(~is_hole[order], True))
+    owners, firsts = id_of_ring[order[polygon_starts[:-1]]], ring_starts[polygon_starts]
+    bounds = Ragged(corners, (firsts,)).bounds()
+    on_seam = (bounds == (x.start, x.stop, y.start, y.stop)).any(axis=1)
+    store.put(index, owners, on_seam, corners, ring_starts, polygon_starts)
+    return owners, np.diff(firsts).astype(np.int32)
+
+
+def _reversed_rings(rings: Ragged) -> Ragged:
+    """Each ring backwards, from its corner with the least x and then the least y."""
+    corners, (starts,) = rings
+    lengths, firsts = np.diff(starts), starts[:-1]
+    ranks = (corners[:, 0].astype(np.int64) << 16 | corners[:, 1]) << 32 | np.arange(len(corners))
+    least = np.minimum.reduceat(ranks, firsts) & 0xFFFFFFFF
+    taken = np.repeat(least + firsts, lengths) - np.arange(len(corners))
+    taken += np.repeat(lengths - 1, lengths) * (taken < np.repeat(firsts, lengths))
+    return Ragged(corners.take(taken, axis=0), (starts,))
+
+
+def _in_normal_order(shapes: Ragged, rings: Array, *groups: Array) -> Array:
+    """By the groups, the last first. Within them the longest ring leads, and then the last."""
+    starts = shapes.starts[0]
+    x, y = shapes.corners[starts[rings]].T
+    return np.lexsort((-y, -x, starts[rings] - starts[rings + 1], *groups))
+
+
+def _assemble(
+    store: ChunkStore, ids: Array, grid: Grid, rows: slice, chunks: list[Index]
+) -> Ragged:
+    if not chunks:
+        return Ragged.none(3)
+    *flags, loaded = zip(*(_load(store, index, ids[rows]) for index in chunks), strict=True)
+    (owners, on_seam), pieces = map(np.concatenate, flags), Ragged.joined(loaded)
+    del loaded  # each step copies, and one lake may have millions of corners
+    chosen, seam = np.flatnonzero(~on_seam), np.flatnonzero(on_seam)
+    if seam.size:
+        seam = seam[np.argsort(owners[seam], kind="stable")]
+        starts = np.flatnonzero(np.diff(owners[seam], prepend=-1))
+        merged, of_group = _merge(pieces.take(seam).to_shapely(), starts)
+        pieces = Ragged.joined([pieces, Ragged.of_shapely(shapely.normalize(merged))])
+        chosen = np.append(chosen, owners.size + np.arange(merged.size))
+        owners = np.append(owners, owners[seam[starts]][of_group])
+    chosen = chosen[_in_normal_order(pieces, pieces.starts[1][chosen], owners[chosen])]
+    corners, levels = pieces.take(chosen)
+    return _placed(Ragged(corners, (*levels, starts_of(np.bincount(owners[chosen])))), grid)
+
+
+def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ragged]:
+    """The pieces with these ids: their rows among them, which lie on a seam, and the polygons."""
+    owners, on_seam, corners, *starts = store.get(index, mapped=True)
+    first, last = owners.searchsorted(np.array([ids[0], ids[-1] + 1], owners.dtype))
+    corners, levels = Ragged(corners, tuple(starts)).part(first, last)
+    rows = ids.searchsorted(owners[first:last])
+    return rows, on_seam[first:last].copy(), Ragged(corners.copy(), levels)
+
+
+def _placed(shapes: Ragged, grid: Grid) -> Ragged:
+    return Ragged(np.column_stack(grid.position(*shapes.corners.T[::-1])), shapes.starts)
+
+
+def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
+    """The polygons that each group of pieces makes together, and each one's group.
+
+    A piece's holes touch no seam, so they sit out the union, which they would make very costly.
+    """
+    rings, piece_of_ring = shapely.get_rings(pieces, return_index=True)
+    is_shell = np.diff(piece_of_ring, prepend=-1) > 0
+    solids = shapely.polygons(rings[is_shell])
+    unions = [shapely.union_all(solids[a:b]) for a, b in pairwise([*starts, pieces.size])]
+    parts, of_group = shapely.get_parts(unions, return_index=True)
+
+    # A shell starts at the top left corner of one of its piece's cells.
+    inside = shapely.points(shapely.get_coordinates(shapely.get_point(rings[is_shell], 0)) + 0.5)
+    containing, contained = shapely.STRtree(inside).query(parts, "contains")
+    part_of_piece = containing[np.argsort(contained)]
+    own_rings, owners = shapely.get_rings(parts, return_index=True)
+    owners = np.concatenate((owners, part_of_piece[piece_of_ring[~is_shell]]))
+    order = np.argsort(owners, kind="stable")
+    rings = np.concatenate((_straightened(own_rings), rings[~is_shell]))[order]
+    return shapely.polygons(rings, indices=owners[order]), of_group
+
+
+def _straightened(rings: Array) -> Array:
+    """Without the corners that a union leaves on straight edges. GEOS's simplify would recurse."""
+    corners, ring = shapely.get_coordinates(rings, return_index=True)
+    starts = np.flatnonzero(np.diff(ring, prepend=-1))
+    closing = np.append(starts[1:], ring.size) - 1
+    leaves_upright = np.append(corners[1:, 0] == corners[:-1, 0], False)
+    came_upright = np.roll(leaves_upright, 1)
+    came_upright[starts] = came_upright[closing]
+    turns = leaves_upright != came_upright
+    turns[closing] = False
+    straightened: Array = shapely.linearrings(corners[turns], indices=ring[turns])
+    return straightened

@@ -1,0 +1,1 @@
+"""Georeferencing: the grid, its axes and CRS, compass directions and height units."""

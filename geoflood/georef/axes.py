@@ -1,0 +1,138 @@
+"""What the coordinates along one axis say, by the CF conventions and by custom."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.errors import GeofloodError, warn
+
+# Coordinates may stray so many cells from a line, besides their rounding; more gets a warning.
+_EVEN, _NEARLY_EVEN = 1e-3, 0.1
+_UNCERTAIN_SIZE = 0.01
+_NAMES = {
+    "X": r"x|lon|long|longitude|e|east|easting|rlon|grid_longitude|projection_x_coordinate",
+    "Y": r"y|lat|latitude|n|north|northing|rlat|grid_latitude|projection_y_coordinate",
+}
+_DEGREES = {"X": r"degrees?_?e(ast)?", "Y": r"degrees?_?n(orth)?"}
+
+
+class Axis(NamedTuple):
+    name: str
+    values: Array | None = None  # the cells' centres
+    attrs: Mapping[str, Any] = {}
+    numbers: Array | None = None  # the cells that the values belong to, if not to each in turn
+
+    @property
+    def cell_numbers(self) -> Array:
+        return np.arange(np.size(self.values)) if self.numbers is None else self.numbers  # type: ignore[arg-type]
+
+    def attribute(self, attribute: str) -> str:
+        return str(self.attrs.get(attribute, "")).strip().lower()
+
+    @property
+    def role(self) -> str | None:
+        """ "X", "Y" or None. Its attributes count for more than its name."""
+        for word in (
+            self.attribute("axis"),
+            self.attribute("standard_name"),
+            self.attribute("units"),
+            self.name,
+        ):
+            for role, names in _NAMES.items():
+                if re.fullmatch(f"{names}|{_DEGREES[role]}", word, re.IGNORECASE):
+                    return role
+        return None
+
+    @property
+    def is_geographic(self) -> bool:
+        if re.fullmatch("|".join(_DEGREES.values()), self.attribute("units")):
+            return True
+        name, unit = self.attribute("standard_name") or self.name.lower(), self.attribute("units")
+        named = name in ("lon", "long", "longitude", "lat", "latitude")
+        named |= bool(self.role and unit.startswith("deg") and not re.match("rl|grid_", name))
+        if not (named and (not unit or unit.startswith("deg")) and self.values is not None):
+            return False
+        return bool(np.abs(self.values).max() <= (360 if self.role == "X" else 90))
+
+
+def precision(axis: Axis) -> float:
+    """Higher for the axis that tells its step better."""
+    return 0 if axis.values is None else axis.values.size / (_rounding(axis.values) or 1e-30)
+
+
+def x_comes_first(first: Axis, second: Axis) -> bool:
+    return first.role != second.role and (first.role == "X" or second.role == "Y")
+
+
+def fit_line(
+    axis: Axis, step: float, edge: float, scale: float, likely: float = 0
+) -> tuple[float, float]:
+    """The step and the first edge: the given ones, as far as they fit the values times `scale`.
+
+    Where rounding leaves the step in doubt, the `likely` size is tried first.
+    """
+    if axis.values is None:
+        return step, edge
+    centres, rounding = axis.values.astype(np.float64) * scale, _rounding(axis.values) * scale
+    numbers = axis.cell_numbers
+    if not np.isfinite(centres).all():
+        raise GeofloodError(f"Some {axis.name} coordinates are missing; mend them.")
+    if axis.is_geographic and axis.role == "X" and axis.numbers is None:
+        centres = np.unwrap(centres, period=360)
+    measured = float(centres[-1] - centres[0]) / max(numbers[-1], 1)
+    rounding = rounding if rounding < abs(measured) / 2 or centres.size == 1 else 0
+
+    if np.abs(edge + step * (numbers + 0.5) - centres).max() <= _EVEN * abs(step) + rounding / 2:
+        return step, edge
+    for candidate in (step, step * round(measured / step), measured):
+        if candidate and np.ptp(centres - candidate * numbers) <= 1e-9 * abs(candidate):
+            return candidate, float(centres[0]) - candidate / 2
+
+    best = float(np.polyfit(numbers, centres - centres[0], 1)[0])
+    for candidate in (
+        step * round(measured / step),
+        np.sign(best) * likely,
+        *_round_numbers(best),
+        measured,
+        best,
+    ):
+        strays = centres - candidate * numbers
+        allowed = rounding * (1 + 1e-6) + _EVEN * abs(candidate) * (candidate in (measured, best))
+        if candidate and np.ptp(strays) <= allowed:
+            if rounding > _UNCERTAIN_SIZE * abs(candidate) * numbers[-1]:
+                warn(
+                    f"The {axis.name} coordinates are coarsely rounded, and were taken to be "
+                    f"{abs(candidate):g} apart; give --cell-size if they are not."
+                )
+            break
+    else:
+        if not best or np.ptp(strays) > 2 * _NEARLY_EVEN * abs(best) + rounding:
+            raise GeofloodError(
+                f"The {axis.name} coordinates are not evenly spaced; resample to a regular grid."
+            )
+        warn(
+            f"The {axis.name} coordinates stray up to {np.ptp(strays) / 2 / abs(best):.2g} cells "
+            "from an even spacing, and were taken to be even; resample if that matters."
+        )
+    return float(candidate), float(strays.max() + strays.min()) / 2 - candidate / 2
+
+
+def _rounding(values: Array) -> float:
+    """The unit that they were rounded to: that of their type, or of their last decimal."""
+    if values.dtype.kind != "f":
+        return 0
+    of_type = float(np.spacing(np.abs(values).max()))
+    for decimals in range(12):
+        if np.abs(np.round(values.astype(np.float64), decimals) - values).max() <= of_type / 2:
+            return of_type + 10.0**-decimals * (10.0**-decimals > of_type and decimals > 0)
+    return of_type
+
+
+def _round_numbers(step: float) -> Iterator[float]:
+    """Near a step, from the roundest on: in its own unit, and in seconds of arc."""
+    for digits in range(1, 8):
+        for parts in (3600, 1) if abs(step) < 0.1 else (1,):
+            yield float(f"{step * parts:.{digits}g}") / parts

@@ -1,0 +1,329 @@
+"""Where a raster's cells lie: directions, distances and areas, defined once."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from affine import Affine
+
+from geoflood.array_types import Array, Box
+from geoflood.errors import GeofloodError, warn
+from geoflood.georef import crs as systems
+from geoflood.georef.compass import COMPASS, directions
+
+if TYPE_CHECKING:
+    import pyproj
+    from rasterio.crs import CRS
+
+
+_ALIGNED_WITHIN_CELLS = 1e-3
+_SAME_PLACE_WITHIN_CELLS = 0.01
+_AREAS_WITHIN = 0.02
+_COARSEST_DEGREES = 0.125
+
+
+def sink_codes(connectivity: int) -> Array:
+    return np.array([COMPASS[name][2] for name in directions(connectivity)], np.uint8)
+
+
+def compass_offsets(connectivity: int) -> Array:
+    """Return each direction's step in rows and columns, on a north-up grid."""
+    return np.array([COMPASS[name][:2] for name in directions(connectivity)], np.int64)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A raster's size and place. The defaults are those of a bare array."""
+
+    shape: tuple[int, int]
+    transform: Affine = field(default_factory=Affine.identity)
+    crs: "CRS | None" = None
+    pixel_is_point: bool = False
+
+    @property
+    def georeferenced(self) -> bool:
+        return self.crs is not None or self.transform != Affine.identity()
+
+    @property
+    def rotated(self) -> bool:
+        return bool(self.transform.b or self.transform.d)
+
+    @property
+    def south(self) -> int:
+        """The row step that leads south."""
+        return (-1 if self.georeferenced and self.transform.e > 0 else 1) * self.axis_signs[1]
+
+    @property
+    def east(self) -> int:
+        """The column step that leads east."""
+        return (-1 if self.transform.a < 0 else 1) * self.axis_signs[0]
+
+    @cached_property
+    def _axes(self) -> list[str]:
+        return [axis.direction for axis in self.projection.axis_info[:2]] if self.projection else []
+
+    @cached_property
+    def axis_signs(self) -> tuple[int, int]:
+        """-1 where x grows westwards or y southwards. Around a pole, both axes point one way."""
+        if not {"east", "west"} & {*self._axes}:
+            return 1, 1
+        return 1 - 2 * ("west" in self._axes), 1 - 2 * ("south" in self._axes)
+
+    @property
+    def in_degrees(self) -> bool:
+        return bool(self.projection and self.projection.is_geographic)
+
+    @property
+    def box(self) -> Box:
+        return slice(0, self.shape[0]), slice(0, self.shape[1])
+
+    def corners(self) -> tuple[Array, Array]:
+        """The x and y of its outline."""
+        rows, columns = self.shape
+        return self.position(np.array([0, 0, rows, rows]), np.array([0, columns, columns, 0]))
+
+    def window(self, rows: slice, columns: slice) -> "Grid":
+        """The grid of some of these cells, or of more beyond them."""
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = self.position(rows.start, columns.start)
+        shape = int(rows.stop - rows.start), int(columns.stop - columns.start)
+        transform = Affine(a, b, x, d, e, y) if self.georeferenced else self.transform
+        return replace(self, shape=shape, transform=transform)
+
+    def flipped(self, row_step: int, column_step: int) -> "Grid":
+        """The same cells, in the opposite order where a step is -1."""
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = self.position(self.shape[0] * (row_step < 0), self.shape[1] * (column_step < 0))
+        across, down = (a * column_step, d * column_step), (b * row_step, e * row_step)
+        return replace(self, transform=Affine(across[0], down[0], x, across[1], down[1], y))
+
+    def near_longitude(self, x: float) -> "Grid":
+        """On latitude and longitude, moved by whole turns to where its middle is nearest to x."""
+        if not (self.in_degrees and (turns := round((x - self.middle) / self.full_turn))):
+            return self
+        a, b, c, d, e, f = self.transform[:6]
+        return replace(self, transform=Affine(a, b, c + turns * self.full_turn, d, e, f))
+
+    @property
+    def full_turn(self) -> int:
+        return round(2 * math.pi / self.unit)
+
+    @property
+    def middle(self) -> float:
+        """The x of its centre."""
+        return float(self.position(self.shape[0] / 2, self.shape[1] / 2)[0])
+
+    @cached_property
+    def projection(self) -> "pyproj.CRS | None":
+        """The CRS as pyproj has it, which knows units and ellipsoids."""
+        import pyproj
+
+        return None if self.crs is None else pyproj.CRS.from_wkt(self.crs.to_wkt())
+
+    @property
+    def unit(self) -> float:
+        """The map unit in metres or, on latitude and longitude, in radians. 1 if it is unknown."""
+        axes = self.projection.axis_info if self.projection else []
+        return (axes[0].unit_conversion_factor if axes else 0) or 1.0
+
+    def offsets(self, connectivity: int) -> Array:
+        """Each direction's step in rows and columns."""
+        return compass_offsets(connectivity) * (self.south, self.east)
+
+    def steps_by_code(self) -> Array:
+        """The step in rows and columns for each of the 256 codes; none where it is no direction."""
+        steps = np.zeros((256, 2), np.int64)
+        steps[sink_codes(8)] = self.offsets(8)
+        return steps
+
+    def downstream(self, cells: Array, sinks: Array) -> Array:
+        """The cells that these sinks point at, all as numbers in the flattened raster."""
+        below: Array = cells + (self.steps_by_code() @ (self.shape[1], 1))[sinks]
+        return below
+
+    def position(self, row: Any, column: Any) -> tuple[Any, Any]:
+        """The x and y of a place counted in cells from the first cell's outer corner."""
+        a, b, c, d, e, f = self.transform[:6]
+        return a * column + b * row + c, d * column + e * row + f
+
+    def centres(self, cells: Array) -> tuple[Array, Array]:
+        """The x and y of cells, which go by their numbers in the flattened raster."""
+        row, column = np.divmod(cells, self.shape[1])
+        return self.position(row + 0.5, column + 0.5)
+
+    def reading_order(self, cells: Array) -> Array:
+        """Their places when counted from north to south, and then from west to east."""
+        (row, column), (rows, columns) = np.divmod(cells, self.shape[1]), self.shape
+        row = row if self.south > 0 else rows - 1 - row
+        places: Array = row * columns + (column if self.east > 0 else columns - 1 - column)
+        return places
+
+    def place_of(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """The inverse of `position`."""
+        a, b, c, d, e, f = (~self.transform)[:6]
+        return d * x + e * y + f, a * x + b * y + c
+
+    @cached_property
+    def cell_sizes(self) -> tuple[Array, Array]:
+        """Each row's east-west and north-south cell size, in metres."""
+        a, b, _, d, e, _ = self.transform[:6]
+        unit = self.unit
+        dx = np.full(self.shape[0], math.hypot(a, d) * unit)
+        dy = np.full(self.shape[0], math.hypot(b, e) * unit)
+        if not (self.projection and self.in_degrees and self.projection.ellipsoid):
+            return dx, dy
+        latitude = self.position(np.arange(self.shape[0]) + 0.5, self.shape[1] / 2)[1] * unit
+        if np.abs(latitude).max() > math.pi / 2 + dy[0] / 2:
+            raise GeofloodError(
+                "The CRS is in latitude and longitude, but the rows lie beyond the poles; "
+                "give the right one as --crs."
+            )
+        major = self.projection.ellipsoid.semi_major_metre
+        squared_eccentricity = 1 - (self.projection.ellipsoid.semi_minor_metre / major) ** 2
+        flattened = 1 - squared_eccentricity * np.sin(latitude) ** 2
+        parallel_radius = major / np.sqrt(flattened) * np.abs(np.cos(latitude))
+        meridian_radius = major * (1 - squared_eccentricity) / flattened**1.5
+        return dx * parallel_radius, dy * meridian_radius
+
+    def distances(self, row: Any, column: Any, other_row: Any, other_column: Any) -> Array:
+        """The metres between places, which are counted as for `position`."""
+        places = np.broadcast_arrays(row, column, other_row, other_column)
+        if self.projection and self.in_degrees and (geod := self.projection.get_geod()):
+            ends = *self.position(*places[:2]), *self.position(*places[2:])
+            x, y, other_x, other_y = (np.degrees(end * self.unit) for end in ends)
+            return np.asarray(geod.inv(x, y, other_x, other_y)[2])
+        a, b, _, d, e, _ = self.transform[:6]
+        down, across = places[2] - places[0], places[3] - places[1]
+        return np.asarray(np.hypot(a * across + b * down, d * across + e * down) * self.unit)
+
+    def step_lengths(self) -> Array:
+        """By row: 0, and then the metres to the neighbours with the codes 1, 2, 4 and so on."""
+        down, across = self.steps_by_code()[[0, *2 ** np.arange(8)]].T
+        row, column = np.arange(self.shape[0])[:, None] + 0.5, self.shape[1] / 2
+        return self.distances(row, column, row + down, column + across)
+
+    def box_around(self, row: float, column: float, reach: float, in_cells: bool) -> Box:
+        """Holds at least the cells within so many metres, or cells, of a place."""
+
+        def span(middle: float, cells: float, size: int) -> slice:
+            return slice(int(max(middle - cells - 1, 0)), int(min(middle + cells + 1, size)))
+
+        if in_cells:
+            return span(row, reach, self.shape[0]), span(column, reach, self.shape[1])
+        dx, reach = self.cell_sizes[0], 1.01 * reach / self._shear
+        rows = span(row, reach / self._shortest_row, self.shape[0])
+        return rows, span(column, reach / dx[rows].min(), self.shape[1])
+
+    def cells_within(self, length: float, in_cells: bool) -> tuple[int, int]:
+        """The most rows and columns that a way of this length and one more step can span."""
+        dx, dy = (1 if in_cells else size.min() * self._shear / 1.01 for size in self.cell_sizes)
+        rows, columns = (
+            int(min(length / size + 1, cells))
+            for size, cells in zip((dy, dx), self.shape, strict=True)
+        )
+        return rows, columns
+
+    @cached_property
+    def _shortest_row(self) -> float:
+        return float(self.cell_sizes[1].min())
+
+    @property
+    def _shear(self) -> float:
+        a, b, _, d, e, _ = self.transform[:6]
+        return float(abs(self.transform.determinant) / (math.hypot(a, d) * math.hypot(b, e)))
+
+    def cell_areas(self) -> Array:
+        """Each row's cell area in square metres."""
+        if self._area_warning:
+            warn(self._area_warning)
+        dx, dy = self.cell_sizes
+        areas: Array = dx * dy * self._shear
+        return areas
+
+    @cached_property
+    def _area_warning(self) -> str | None:
+        if self.projection is None:
+            (x, y), cell = np.abs(self.corners()), max(size[0] for size in self.cell_sizes)
+            fine_or_global = cell <= _COARSEST_DEGREES or abs(cell * self.shape[1] - 360) <= cell
+            if fine_or_global and x.max() <= 360 + cell and y.max() <= 90 + cell:
+                return (
+                    "There is no CRS, so the cell size is taken for metres, but the coordinates "
+                    "look like degrees; give --crs EPSG:4326 if they are."
+                )
+        elif self.projection.is_projected:
+            rows, columns = np.meshgrid(*(np.linspace(0, size, 3) for size in self.shape))
+            side = 100 / self.unit
+            x, y = self.position(rows.reshape(-1, 1), columns.reshape(-1, 1))
+            squares = x + np.array([0, side, side, 0]), y + np.array([0, 0, side, side])
+            areas = systems.ground_areas(self.projection, *squares)
+            factors = (100**2 / areas[areas > 0]).tolist()
+            factor = max(factors, key=lambda each: abs(each - 1), default=1)
+            if abs(factor - 1) > _AREAS_WITHIN:
+                name = self.projection.name.replace("WGS 84 / Pseudo-", "Web ")
+                return (
+                    f"In the CRS {name}, areas and volumes here come out up to {factor:.3g} times "
+                    "as large as on the ground; reproject to a local CRS for true ones."
+                )
+        return None
+
+    def drop_factors(self, connectivity: int, distance: str) -> Array:
+        """What scales a drop, by row and direction: the cell's height over the distance."""
+        if self.rotated or self._axes == ["south", "west"]:
+            warn(
+                "The grid is rotated, so the compass names follow its rows and columns, "
+                "not true north."
+            )
+        dx = dy = np.ones(self.shape[0])
+        if distance == "ground":
+            dx, dy = self.cell_sizes
+            dx = np.where(np.isclose(dx, dy, rtol=1e-6, atol=0), dy, dx)
+        rows, columns = self.offsets(connectivity).T
+        factors: Array = dy[:, None] / np.hypot(dy[:, None] * rows, dx[:, None] * columns)
+        return factors
+
+    def corner_in(self, other: "Grid") -> tuple[float, float]:
+        """The row and column of this grid's first corner on the other grid."""
+        return other.place_of(*self.position(0, 0))
+
+    def shares_crs_with(self, other: "Grid") -> bool:
+        """Whether both CRSs put these cells in the same place."""
+        if self.crs == other.crs:
+            return True
+        moved = systems.displacement(self.projection, other.projection, *self.corners())
+        return moved <= _SAME_PLACE_WITHIN_CELLS * math.sqrt(abs(self.transform.determinant))
+
+    def misfit(self, other: "Grid") -> str | None:
+        """Why these cells are not cells of the other grid, however far that were extended."""
+        if not self.shares_crs_with(other):
+            names = (systems.name_of(grid.projection) for grid in (self, other))
+            return "its CRS is {}, not {}".format(*names)
+        mine, theirs = (np.array(grid.transform[:6])[[0, 1, 3, 4]] for grid in (self, other))
+        drift = np.abs(mine - theirs).max() / np.abs(theirs).max() * max(self.shape)
+        if drift > _ALIGNED_WITHIN_CELLS:
+            return f"its cell size is {self._cell_name}, not {other._cell_name}"
+        row, column = (place - round(place) for place in self.corner_in(other))
+        if max(abs(row), abs(column)) > _ALIGNED_WITHIN_CELLS:
+            return f"its alignment is off by {abs(column):.3g} columns and {abs(row):.3g} rows"
+        return None
+
+    def require_same(self, other: "Grid", name: str, other_name: str, advice: str) -> None:
+        """Refuse a raster that is not on the other's cells. A bare array needs only the size."""
+        difference = None
+        if self.shape != other.shape:
+            difference = "its size is {} × {} cells, not {} × {}".format(*self.shape, *other.shape)
+        elif self.georeferenced and other.georeferenced:
+            difference = self.misfit(other)
+            row, column = map(round, self.corner_in(other))
+            if difference is None and (row or column):
+                difference = f"its origin is shifted by {column} columns and {row} rows"
+        if difference:
+            raise GeofloodError(
+                f"{name} is not on the grid of {other_name}: {difference}; {advice}."
+            )
+
+    @property
+    def _cell_name(self) -> str:
+        a, b, _, d, e, _ = self.transform[:6]
+        return f"{a:.10g} by {e:.10g}" + (f" turned by {b:.10g}, {d:.10g}" if self.rotated else "")

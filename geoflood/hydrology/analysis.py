@@ -1,0 +1,123 @@
+"""The wiring: which subject needs which, and which gives each output."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import dask.array as da
+
+from geoflood.chunks.raster import InputRaster
+from geoflood.errors import warn
+from geoflood.features.batches import Batches, joined
+from geoflood.features.layers import Features, points
+from geoflood.hydrology.catchments.results import Catchments
+from geoflood.hydrology.conditioning.results import Ground
+from geoflood.hydrology.fill.results import Fill
+from geoflood.hydrology.flow.results import Flow
+from geoflood.hydrology.leaks import Leaks
+from geoflood.hydrology.puddles.results import Puddles
+from geoflood.hydrology.rain.results import Rain
+from geoflood.hydrology.runoff.results import Runoff
+from geoflood.hydrology.streams.lines import stream_lines
+from geoflood.hydrology.streams.results import Streams
+from geoflood.spec.options import Model
+from geoflood.spec.outputs import RASTERS, with_companions, with_needs
+
+
+class Analysis:
+    """The subjects of one DEM. Each computes a result when it is first asked for, and once.
+
+    `planned` names the outputs that will be asked for, which decides how far leaks are measured.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        dem: InputRaster,
+        rasters: Mapping[str, InputRaster],
+        features: Mapping[str, Batches],
+        planned: Collection[str],
+    ) -> None:
+        # Read now, or a fault in them would show only after all the other work.
+        outlets = joined(features["outlets"]()) if model.has("points") else None
+        self.model, self.grid = model, dem.grid
+        self.ground = ground = Ground(model, dem, features)
+        self.fill = fill = Fill(model, ground)
+        self.runoff = runoff = Runoff(model, ground, rasters)
+        self.flow = flow = Flow(model, ground, fill, runoff)
+        self.puddles = puddles = Puddles(model, ground, fill, flow)
+        self.rain = rain = Rain(model, ground, fill, runoff, flow, puddles)
+        self.streams = streams = Streams(model, ground, fill, flow)
+        self.catchments = Catchments(model, ground, fill, flow, puddles, rain, streams, outlets)
+        needed = {row.name for row in with_needs(planned, model)}
+        self._leaks = Leaks(model, ground, fill, flow, needed)
+        self._layers: dict[str, Features] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the layers: they read scratch files, which a pickle may outlive."""
+        return vars(self) | {"_layers": {}}
+
+    def rasters(self, output: str) -> dict[str, da.Array]:
+        """Return the rasters of an output by label. A single one has the label ""."""
+        cells = _RASTERS[output](self)
+        return cells if isinstance(cells, dict) else {"": cells}
+
+    def layer(self, name: str) -> Features:
+        """Return a layer of a table."""
+        if name not in self._layers:
+            self._layers[name] = _LAYERS[name](self)
+        return self._layers[name]
+
+    def stats(self, outputs: Collection[str]) -> dict[str, float | None]:
+        """Compute the outputs, give their warnings, and return the summary's statistics."""
+        names = with_companions(outputs, self.model)
+        if "rain_depth" in names:
+            _ = self.runoff.net_rains  # which refuses a bad raster before any work
+        stats = self.fill.stats
+        for name in names:
+            if name in RASTERS:
+                self.rasters(name)
+            stats |= _STATS[name](self) if name in _STATS else {}
+        for message in self._leaks.warnings:
+            warn(message)
+        return {key: value if math.isfinite(value) else None for key, value in stats.items()}
+
+
+# For each raster of `spec.outputs`: its cells, or a dict of them by label.
+_RASTERS: dict[str, Callable[[Analysis], da.Array | dict[str, da.Array]]] = {
+    "filled": lambda of: of.fill.filled,
+    "depth": lambda of: of.fill.depth,
+    "sinks": lambda of: of.flow.sinks.cells,
+    "drop_total": lambda of: of.flow.drop_total,
+    "weights": lambda of: of.flow.weights,
+    "accumulation": lambda of: of.flow.accumulation.cells,
+    "rain_depth": lambda of: of.rain.water.depths,
+    "rain_flow": lambda of: of.rain.flows,
+    "stream_order": lambda of: of.streams.order,
+    "catchment_ids": lambda of: of.catchments.ids,
+    "hand": lambda of: of.streams.hand,
+    "wetness": lambda of: of.flow.wetness,
+    "ground": lambda of: of.ground.heights,
+}
+
+
+# For each layer of its tables.
+_LAYERS: dict[str, Callable[[Analysis], Features]] = {
+    "puddles": lambda of: of.puddles.outlines(of.rain.puddle_rows),
+    "spill_points": lambda of: points(of.rain.puddle_rows, "spill_x", "spill_y"),
+    "streams": lambda of: stream_lines(of.streams.network),
+    "catchments": lambda of: of.catchments.outlines(),
+    "outlets": lambda of: points(of.catchments.table.rows, "outlet_x", "outlet_y"),
+    "whole_catchments": lambda of: of.catchments.whole(of.layer("catchments")),
+}
+
+
+# For the outputs that add to the summary.
+_STATS: dict[str, Callable[[Analysis], dict[str, float]]] = {
+    "accumulation": lambda of: of.flow.accumulation.stats,
+    "rain_depth": lambda of: of.rain.water.stats,
+    "puddles": lambda of: of.puddles.table.stats,
+    "streams": lambda of: of.streams.network.stats,
+    "catchments": lambda of: of.catchments.table.stats,
+    "ground": lambda of: of.ground.stats,
+}

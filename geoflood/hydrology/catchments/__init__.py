@@ -1,0 +1,1 @@
+"""Catchments of river mouths, reaches, puddles or gauges."""

@@ -1,0 +1,153 @@
+"""Snap the user's points to the streams."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+import shapely
+
+from geoflood.array_types import Array, Box
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.sweep import sampled, sweep
+from geoflood.errors import warn
+from geoflood.features.batches import FeatureBatch
+from geoflood.features.layers import Columns
+from geoflood.georef.compass import NO_SINK
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.streams.network import Network
+from geoflood.spec.units import Measure
+
+# A coordinate's rounding must not break a tie, or put a cell out of range.
+_DIGITS = 6
+_MOST_NAMED = 10
+
+
+class Gauges(NamedTuple):
+    """The points that have a cell of their own on land."""
+
+    ids: Array
+    cells: Array
+    moved: Array
+    fields: Columns
+
+    def named(self, which: Array) -> str:
+        """Some of them, for a message."""
+        texts = (name for name, column in self.fields.items() if column.dtype == object)
+        field = min(texts, key=lambda name: "name" not in name.lower(), default=None)
+        rows = np.flatnonzero(which)
+        names = [
+            f"{self.ids[row]}"
+            + (f" ({self.fields[field][row]})" if field and self.fields[field][row] else "")
+            for row in rows[:_MOST_NAMED]
+        ]
+        more = f" and {rows.size - _MOST_NAMED:,} more" * (rows.size > _MOST_NAMED)
+        return f"point{'s' * (rows.size > 1)} {', '.join(names)}{more}"
+
+    def only(self, which: Array) -> "Gauges":
+        fields = {name: column[which] for name, column in self.fields.items()}
+        return Gauges(self.ids[which], self.cells[which], self.moved[which], fields)
+
+
+class _Search(NamedTuple):
+    number: int
+    row: float  # counted in cells from the raster's corner
+    column: float
+    area: float  # the upstream area to look for, or NaN
+    box: Box
+
+
+def snap_points(points: FeatureBatch, network: Network, land: da.Array, reach: Measure) -> Gauges:
+    """Does its work when called."""
+    grid, given = network.grid, np.flatnonzero(~shapely.is_missing(points.shapes))
+    rows, columns = np.round(
+        grid.place_of(*shapely.get_coordinates(points.shapes[given]).T), _DIGITS
+    )
+    cells = _cells_at(rows, columns, grid)
+    fields = {name: column[given] for name, column in points.fields.items()}
+    gauges = Gauges(given + 1, cells, np.zeros(given.size), fields)
+    if reach.amount:
+        found = _nearest_streams(rows, columns, points.amounts[given] * 1e6, network, reach)
+        snapped = found >= 0
+        cells[snapped] = found[snapped]
+        y, x = np.divmod(cells, grid.shape[1])
+        gauges.moved[snapped] = grid.distances(rows, columns, y + 0.5, x + 0.5)[snapped]
+        if (lost := ~snapped & (sampled(network.sinks, cells) == NO_SINK)).any():
+            warn(
+                f"No stream is within reach of {gauges.named(lost)}, so the catchment may be tiny; "
+                "check the coordinates, raise --snap or lower --stream-area."
+            )
+
+    on_land, first = sampled(land, cells), np.zeros(cells.size, np.bool_)
+    first[np.unique(cells, return_index=True)[1]] = True
+    for dropped, where in (
+        (~on_land, "on nodata or the sea"),
+        (on_land & ~first, "in an earlier point's cell"),
+    ):
+        if dropped.any():
+            warn(f"There is no catchment for {gauges.named(dropped)}, which ended {where}.")
+    return gauges.only(on_land & first)
+
+
+def _cells_at(rows: Array, columns: Array, grid: Grid) -> Array:
+    """A point between two cells is in the first in reading order."""
+    y, x = (
+        np.clip(np.ceil(at) - 1 if forwards > 0 else np.floor(at), 0, size - 1).astype(np.int64)
+        for at, forwards, size in zip(
+            (rows, columns), (grid.south, grid.east), grid.shape, strict=True
+        )
+    )
+    cells: Array = y * grid.shape[1] + x
+    return cells
+
+
+def _nearest_streams(
+    rows: Array, columns: Array, areas: Array, network: Network, reach: Measure
+) -> Array:
+    """Each point's best stream cell within reach, or -1."""
+    grid, layout = network.grid, Layout.of(network.sinks)
+    searches: dict[Index, list[_Search]] = {}
+    for number, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
+        box = grid.box_around(row, column, *reach)
+        for index in layout.touching(box):
+            searches.setdefault(index, []).append(_Search(number, row, column, areas[number], box))
+    search = partial(_search, layout, grid, reach)
+    offers = sweep("Snapping", search, network.sinks, network.upstream, per_chunk=searches)
+    best = np.full(rows.size, -1)
+    for number, *_, cell in sorted(
+        (each for chunk in offers.values() for each in chunk), reverse=True
+    ):
+        best[number] = cell
+    return best
+
+
+def _search(
+    layout: Layout,
+    grid: Grid,
+    reach: Measure,
+    index: Index,
+    sinks: Array,
+    upstream: Array,
+    searches: Iterable[_Search],
+) -> list[tuple[int, float, int, int]]:
+    """For each point with a cell in range: its number, that cell's fault, its place and itself."""
+    offers, (top, left) = [], (span.start for span in layout.window(index))
+    for number, row, column, area, (down, across) in searches:
+        first_row, first_column = max(down.start - top, 0), max(across.start - left, 0)
+        y, x = np.nonzero(
+            sinks[first_row : down.stop - top, first_column : across.stop - left] != NO_SINK
+        )
+        y, x = y + first_row, x + first_column
+        centres = y + top + 0.5, x + left + 0.5
+        metres = grid.distances(row, column, *centres)
+        apart = np.hypot(centres[0] - row, centres[1] - column) if reach.in_cells else metres
+        near = np.flatnonzero(np.round(apart, _DIGITS) <= reach.amount)
+        if near.size:
+            faults = metres if np.isnan(area) else np.abs(upstream[y, x] - area)
+            faults = np.round(faults[near], _DIGITS if np.isnan(area) else 2)
+            cells = ((y + top) * grid.shape[1] + x + left)[near]
+            places = grid.reading_order(cells)
+            best = np.lexsort((places, faults))[0]
+            offers.append((number, float(faults[best]), int(places[best]), int(cells[best])))
+    return offers

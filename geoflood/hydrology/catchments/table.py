@@ -1,0 +1,96 @@
+"""The catchment table: areas, outlets and downstream links."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.reservation import reserve_memory
+from geoflood.chunks.sweep import sweep
+from geoflood.errors import warn
+from geoflood.features.layers import Columns, Rows
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.catchments.delineation import Targets
+from geoflood.kernels import forest
+
+if TYPE_CHECKING:
+    from geoflood.hydrology.catchments.gauges import Gauges
+
+_BYTES_A_CATCHMENT = 120
+
+
+_RESERVED_FIELDS = ("fid", "geom", "geometry")
+
+
+class CatchmentTable(NamedTuple):
+    columns: Columns
+    down: Array  # the next row downstream, as in `forest`
+    reach_the_border: Array  # with those above them
+
+    @property
+    def rows(self) -> Rows:
+        """The table, for writing."""
+        return Rows.of(self.columns)
+
+    @property
+    def stats(self) -> dict[str, float]:
+        return {
+            "catchments": self.down.size,
+            "catchment_area_m2": float(self.columns["area_m2"].sum()),
+        }
+
+
+def measure_catchments(targets: Targets, grid: Grid) -> CatchmentTable:
+    """Does its work when called."""
+    layout, ids = Layout.of(targets.cells), targets.ids
+    reserve_memory(f"{ids.size:,} catchments", ids.size * _BYTES_A_CATCHMENT)
+    areas = layout.share_rows(grid.cell_areas())
+    own = {index: (areas[index], layout.on_border(index)) for index in layout}
+    area, on_border = np.zeros((2, ids.size))
+    for found, sums, bordering in sweep(
+        "Measuring catchments", _measure, targets.cells, per_chunk=own
+    ).values():
+        area[ids.searchsorted(found)] += sums
+        on_border[ids.searchsorted(bordering)] = 1
+    down = ids.searchsorted(np.where(targets.next_ids, targets.next_ids, ids)).astype(np.uint32)
+    upstream = area.copy()
+    for summed in (upstream, on_border):
+        forest.carry_down(down, summed, forest.NO_STORAGE)
+    x, y = grid.centres(targets.outlet_cells)
+    table = {
+        "id": ids,
+        "next_id": targets.next_ids,
+        "area_m2": area,
+        "upstream_m2": upstream,
+        "outlet_x": x,
+        "outlet_y": y,
+    }
+    return CatchmentTable(table, down, on_border > 0)
+
+
+def with_gauges(catchments: CatchmentTable, gauges: "Gauges", closed: bool) -> CatchmentTable:
+    """Add how far the points moved, and their own fields. Warns of what may be cut off."""
+    if catchments.reach_the_border.any() and not closed:
+        warn(
+            f"The catchment of {gauges.named(catchments.reach_the_border)} reaches the DEM's "
+            "border, and may be cut off; a larger DEM would tell."
+        )
+    table = catchments.columns | {"moved_m": gauges.moved}
+    for name, column in gauges.fields.items():
+        while name.lower() in (*map(str.lower, table), *_RESERVED_FIELDS):
+            name = f"point_{name}"
+        table[name] = column
+    return catchments._replace(columns=table)
+
+
+def _measure(_: Index, ids: Array, own: tuple[Array, Array]) -> tuple[Array, Array, Array]:
+    """The ids that a chunk has, their areas there, and those on the raster's border."""
+    areas, border_sides = own
+    starts = np.ones(ids.shape, np.bool_)
+    np.not_equal(ids[:, 1:], ids[:, :-1], out=starts[:, 1:])
+    runs = np.flatnonzero(starts)
+    found, which = np.unique(ids.take(runs), return_inverse=True)
+    sums = np.bincount(which, np.diff(runs, append=ids.size) * areas[runs // ids.shape[1]])
+    bordering = np.unique(ids[mark_sides(ids, border_sides)])
+    return found[found > 0], sums[found > 0], bordering[bordering > 0]

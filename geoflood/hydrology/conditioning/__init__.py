@@ -1,0 +1,1 @@
+"""DEM conditioning: the corrections to the ground, before any water runs."""

@@ -1,0 +1,59 @@
+"""The cuts out of the pits in one window: all at once, and then the few hard ones one by one."""
+
+import math
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.hydrology.conditioning.breach_bounds import find_bounds
+from geoflood.hydrology.conditioning.breach_search import (
+    NO_CUT,
+    TOO_LONG,
+    UNDECIDED,
+    PitRegions,
+    Window,
+    cut_regions,
+)
+
+_PATHS_WITHOUT_BOUNDS = 4000
+
+
+def find_cuts(window: Window, regions: PitRegions) -> Array:
+    """Set the ranks, and return each cell to lower with its region."""
+    within_reach = math.prod(2 * cells + 1 for cells in window.reach)
+    cuts = [
+        cut_regions(window, regions, min(within_reach, window.heights.size)),
+        cut_regions(window, regions, _PATHS_WITHOUT_BOUNDS, thorough=True),
+    ]
+    for region in np.flatnonzero(regions.ranks[:, 0] == UNDECIDED):
+        pit = regions.cells[regions.starts[region] : regions.starts[region + 1]]
+        cells = _cut_within_bounds(window, pit, regions.ranks[region])
+        cuts.append(np.column_stack((cells, np.full(cells.size, region))))
+    return np.concatenate(cuts)
+
+
+def _cut_within_bounds(window: Window, pit: Array, rank: Array) -> Array:
+    """In a window of just the pit's own reach."""
+    places = np.divmod(pit, window.heights.shape[1])
+    box = tuple(
+        slice(max(at.min() - cells - 1, 0), at.max() + cells + 2)
+        for at, cells in zip(places, window.reach, strict=True)
+    )
+    heights, corner = window.heights[box].copy(), [[span.start] for span in box]
+    heights[[0, -1]] = heights[:, [0, -1]] = np.nan
+    near = window._replace(
+        heights=heights, kinds=window.kinds[box].copy(), steps=window.steps[box[0]]
+    )
+    pit = np.ravel_multi_index(tuple(np.subtract(places, corner)), heights.shape)
+    if (bounds := find_bounds(near, pit)) is None:
+        rank[0] = NO_CUT
+        return np.empty(0, np.int64)
+
+    alone, paths = PitRegions(pit, np.array([0, pit.size]), rank[None]), heights.size
+    while rank[0] == UNDECIDED:
+        rank[0] = TOO_LONG
+        cut, paths = cut_regions(near, alone, paths, True, bounds), 2 * paths
+    rows, columns = np.add(np.divmod(np.append(rank[2], cut[:, 0]), heights.shape[1]), corner)
+    cells: Array = rows * window.heights.shape[1] + columns
+    rank[2] = cells[0]
+    return cells[1:]

@@ -1,0 +1,74 @@
+"""Lower the cells that culverts touch to a bed that runs evenly from one end to the other."""
+
+from collections.abc import Iterable
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.sweep import sampled
+from geoflood.errors import warn
+from geoflood.features.batches import FeatureBatch
+from geoflood.features.rasterize import ROUNDING
+from geoflood.features.segments import Share, by_feature, segments_of, share_out
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.conditioning.culvert_beds import lower_to_beds
+
+
+def cut_culverts(heights: da.Array, culverts: Iterable[FeatureBatch], grid: Grid) -> da.Array:
+    """Reads and measures the culverts now, and cuts them lazily."""
+    unmeasured = 0
+
+    def with_beds(batch: FeatureBatch) -> Array:
+        nonlocal unmeasured
+        segments = segments_of(batch.shapes, grid)
+        _lay_beds(segments, heights, grid)
+        unmeasured += np.isnan(segments["start"][by_feature(segments)[0]]).sum()
+        return segments
+
+    shares = share_out(map(with_beds, culverts), Layout.of(heights))
+    if unmeasured:
+        warn(
+            f"Of the culverts, {unmeasured:,} {'was' if unmeasured == 1 else 'were'} not cut, as "
+            "both ends are on nodata or off the DEM."
+        )
+    return map_chunks("culverts", _cut, shares, heights, dtype=heights.dtype)
+
+
+def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> None:
+    firsts, counts = by_feature(segments)
+    first, last = segments[firsts], segments[firsts + counts - 1]
+    places = np.append(first["y0"], last["y1"]), np.append(first["x0"], last["x1"])
+    ends = _ground_at(*places, heights).reshape(2, -1)
+    start, end = np.repeat(np.where(np.isnan(ends), ends[::-1], ends), counts, axis=1)
+
+    dx, dy = grid.cell_sizes
+    rows = np.clip((first["y0"] + last["y1"]) / 2, 0, grid.shape[0] - 1).astype(np.int64)
+    segments["aspect"] = aspects = np.repeat(dx[rows] / dy[rows], counts)
+    lengths = np.hypot(segments["y1"] - segments["y0"], (segments["x1"] - segments["x0"]) * aspects)
+    travelled = np.append(0, lengths.cumsum())
+    before, after = (np.repeat(travelled[at], counts) for at in (firsts, firsts + counts))
+    for name, along in (("start", travelled[:-1]), ("end", travelled[1:])):
+        share = (along - before) / np.where(after > before, after - before, 1)
+        segments[name] = np.where(share < 1, start + share * (end - start), end)
+
+
+def _ground_at(rows: Array, columns: Array, heights: da.Array) -> Array:
+    """On the edge between cells, the lowest of them. NaN off the DEM."""
+    (height, width), lowest = heights.shape, np.full(rows.size, np.nan)
+    y, x = np.floor(np.stack((rows, columns))[:, None] + np.array([[-ROUNDING], [ROUNDING]]))
+    y, x = y[[0, 0, 1, 1]], x[[0, 1, 0, 1]]
+    wanted = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+    wanted[1:] &= (y[1:] != y[0]) | (x[1:] != x[0])
+    found = sampled(heights, (y[wanted] * width + x[wanted]).astype(np.int64))
+    np.fmin.at(lowest, np.nonzero(wanted)[1], found.astype(np.float64))
+    return lowest
+
+
+def _cut(culverts: Share, heights: Array) -> Array:
+    ground = heights.copy() if culverts.keys else heights
+    for segments, runs in culverts.touched(heights):
+        lower_to_beds(runs, segments, culverts.top, culverts.left, ground)
+    return ground

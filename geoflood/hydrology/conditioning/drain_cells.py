@@ -1,0 +1,32 @@
+"""Where water leaves the map: at its edge, which is the border and nodata, and in drains."""
+
+from typing import NamedTuple
+
+import dask.array as da
+
+from geoflood.array_types import Array
+from geoflood.chunks.lazy import cellwise
+
+DRAIN, LOWEST_EDGE = 1, 2
+
+
+class DrainCells(NamedTuple):
+    outlets: da.Array | None = None
+    """uint8: DRAIN, or the LOWEST_EDGE of a closed part that has none, or 0."""
+    closed: bool = False  # whether the edge holds water back
+
+    @property
+    def arrays(self) -> list[da.Array]:
+        """For a sweep whose task takes the outlets last, if there are any."""
+        return [] if self.outlets is None else [self.outlets]
+
+    def stopped(self, weights: da.Array) -> da.Array:
+        return weights if self.outlets is None else cellwise(_stopped, weights, self.outlets)
+
+
+OPEN_EDGE = DrainCells()
+
+
+def _stopped(weights: Array, outlets: Array) -> Array:
+    stopped: Array = weights * (outlets == 0)
+    return stopped

@@ -1,0 +1,48 @@
+"""The cells that the user's drains touch."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
+from geoflood.errors import warn
+from geoflood.features.batches import FeatureBatch
+from geoflood.features.rasterize import paint_highest
+from geoflood.features.segments import Share, segments_of, share_out
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.conditioning.drain_cells import DRAIN
+
+
+def mark_drains(heights: da.Array, drains: Iterable[FeatureBatch], grid: Grid) -> da.Array:
+    """uint8, with DRAIN in those that have data. Does its work when called."""
+    layout, store = Layout.of(heights), ChunkStore()
+    shares = share_out((segments_of(batch.shapes, grid) for batch in drains), layout)
+    chunks = sweep("Placing drains", partial(_mark, store), heights, per_chunk=shares)
+    touching, draining = map(np.concatenate, zip(*chunks.values(), strict=True))
+    if idle := np.setdiff1d(touching, draining).size:
+        warn(
+            f"Of the drains, {idle:,} {'touches' if idle == 1 else 'touch'} only nodata, and so "
+            "no water; move such a drain onto the ground, or give --fill-voids."
+        )
+    return store.to_dask("drains", layout, np.uint8)
+
+
+def _mark(store: ChunkStore, index: Index, heights: Array, drains: Share) -> tuple[Array, Array]:
+    """Returns numbers for the features that touch any cell, and for those that touch data."""
+    has_data, touched = ~np.isnan(heights), np.zeros(heights.shape)
+    touching, draining = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    before = None if has_data.all() else np.pad(has_data, ((0, 0), (1, 0))).cumsum(1, np.int32)
+    for (batch, *_), (segments, runs) in zip(drains.keys, drains.touched(heights), strict=True):
+        paint_highest(runs, np.ones(len(runs)), touched)
+        firsts, rows, starts, stops = runs.T
+        numbers = segments["feature"][firsts] + np.int64(batch << 32)
+        touching.append(np.unique(numbers))
+        on_data = numbers if before is None else numbers[before[rows, stops] > before[rows, starts]]
+        draining.append(np.unique(on_data))
+    store.put(index, ((touched > 0) & has_data) * np.uint8(DRAIN))
+    return np.concatenate(touching), np.concatenate(draining)

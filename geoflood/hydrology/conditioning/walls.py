@@ -1,0 +1,39 @@
+"""Raise the cells that walls touch."""
+
+from collections.abc import Iterable
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.lazy import map_chunks
+from geoflood.features.batches import FeatureBatch
+from geoflood.features.rasterize import paint_highest
+from geoflood.features.segments import Share, segments_of, share_out
+from geoflood.georef.grid import Grid
+
+
+def raise_walls(
+    heights: da.Array, walls: Iterable[FeatureBatch], usual: float, grid: Grid
+) -> da.Array:
+    """Reads the walls now, and raises them lazily. One with no height has the `usual`."""
+
+    def with_rises(batch: FeatureBatch) -> Array:
+        segments = segments_of(batch.shapes, grid)
+        segments["start"] = np.nan_to_num(batch.amounts, nan=usual)[segments["feature"]]
+        return segments
+
+    shares = share_out(map(with_rises, walls), Layout.of(heights))
+    return map_chunks("walls", _raise, shares, heights, dtype=heights.dtype)
+
+
+def _raise(walls: Share, heights: Array) -> Array:
+    if not walls.keys:
+        return heights
+    rises = np.zeros(heights.shape)
+    for segments, runs in walls.touched(heights):
+        paint_highest(runs, segments["start"][runs[:, 0]], rises)
+    rises += heights
+    np.minimum(rises, np.finfo(heights.dtype).max, out=rises)
+    return rises.astype(heights.dtype)

@@ -1,0 +1,1 @@
+"""Depression filling: the filled surface, the water depth and the sea."""

@@ -1,0 +1,76 @@
+"""The land, and the sea, which to rain and streams is off the map."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.halo import on_the_edge, with_halo
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.regions import RegionMinima, RimParts, region_minima
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
+from geoflood.georef.grid import Grid
+from geoflood.kernels.labelling import label_regions
+
+
+class Sea(NamedTuple):
+    land: da.Array  # true for the cells with data that are not in it
+    volume: float  # in m² times the heights' unit
+
+
+def find_sea(depth: da.Array, grid: Grid, connectivity: int) -> Sea:
+    """The puddles that hold a cell of the edge. Does its work when called."""
+    layout, padded, store = Layout.of(depth), with_halo(depth, np.nan), ChunkStore()
+    label = partial(_label, grid.offsets(connectivity))
+    parts = sweep("Finding the sea", partial(_survey, label), padded)
+    areas = layout.share_rows(grid.cell_areas())
+    own = {i: (each, areas[i]) for i, each in region_minima(layout, parts, connectivity).items()}
+    volumes = sweep("Finding the coast", partial(_mark, store, label), padded, per_chunk=own)
+    return Sea(store.to_dask("land", layout, np.bool_), sum(volumes.values()))
+
+
+def on_land(land: da.Array, by_row: Array) -> da.Array:
+    """Its row's value for each cell of the land, and 0 elsewhere."""
+    return map_chunks("on land", _on_land, Layout.of(land).share_rows(by_row), land, dtype=float)
+
+
+def _label(offsets: Array, depth: Array) -> tuple[Array, Array]:
+    """The puddles' labels, and whether each from 0 on is inland as far as this chunk tells."""
+    labels, count = label_regions(depth[1:-1, 1:-1] > 0, len(offsets))
+    inland = np.ones(count + 1, np.bool_)
+    inland[labels[wet_edge_cells(offsets, depth)]] = False
+    return labels, inland
+
+
+def _survey(label: Callable[[Array], tuple[Array, Array]], _: Index, depth: Array) -> RimParts:
+    labels, inland = label(depth)
+    return RimParts.of(labels, inland[1:, None])
+
+
+def _mark(
+    store: ChunkStore,
+    label: Callable[[Array], tuple[Array, Array]],
+    index: Index,
+    padded: Array,
+    own: tuple[RegionMinima, Array],
+) -> float:
+    (labels, inland), (across_seams, areas), depth = label(padded), own, padded[1:-1, 1:-1]
+    inland[across_seams.labels] = across_seams.ranks[:, 0]
+    on_land = inland.take(labels)
+    store.put(index, on_land & ~np.isnan(depth))
+    return float(depth.sum(axis=1, dtype=np.float64, where=~on_land) @ areas)
+
+
+def _on_land(by_row: Array, land: Array) -> Array:
+    values = np.broadcast_to(by_row[:, None], land.shape)
+    return values if land.all() else np.where(land, values, 0)
+
+
+def wet_edge_cells(offsets: Array, depth: Array) -> Array:
+    wet_edge: Array = on_the_edge(depth, offsets) & (depth[1:-1, 1:-1] > 0)
+    return wet_edge

@@ -1,0 +1,59 @@
+"""The plain priority-flood, one cell at a time, to be watched. `fill` gives the same levels."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.georef.compass import NO_SINK, OUTLET
+from geoflood.georef.grid import Grid, sink_codes
+
+UNKNOWN, TODO, DONE, NODATA = "unknown", "todo", "done", "nodata"
+
+Cell = tuple[int, int]
+
+
+class Step(NamedTuple):
+    level: Array
+    sink: Array
+    state: Array
+    current: Cell | None
+
+
+def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
+    """`sea` is NaN for none. Of equal levels, the cell that became to-do first is taken first."""
+    level = np.full_like(heights, np.nan)
+    sink = np.full(heights.shape, NO_SINK, np.uint8)
+    state = np.where(np.isnan(heights), NODATA, UNKNOWN)
+    offsets, codes = grid.offsets(4).tolist(), sink_codes(4)
+    todo: list[tuple[float, int, Cell]] = []
+    arrivals = count()
+
+    def around(cell: Cell) -> list[Cell | None]:
+        """The neighbours in compass order, with None for nodata and beyond the border."""
+        near = [(cell[0] + down, cell[1] + across) for down, across in offsets]
+        inside = [0 <= y < heights.shape[0] and 0 <= x < heights.shape[1] for y, x in near]
+        return [
+            n if ok and state[n] != NODATA else None for n, ok in zip(near, inside, strict=True)
+        ]
+
+    def reach(cell: Cell, from_level: float, code: int) -> None:
+        level[cell], sink[cell], state[cell] = np.fmax(heights[cell], from_level), code, TODO
+        heapq.heappush(todo, (level[cell], next(arrivals), cell))
+
+    for row, column in np.argwhere(state == UNKNOWN).tolist():
+        if None in (neighbours := around((row, column))):
+            above_sea = heights[row, column] > sea
+            reach((row, column), sea, codes[neighbours.index(None)] if above_sea else OUTLET)
+    yield Step(level.copy(), sink.copy(), state.copy(), None)
+
+    while todo:
+        lowest, _, current = heapq.heappop(todo)
+        state[current] = DONE
+        for way_back, neighbour in zip(np.roll(codes, 2), around(current), strict=True):
+            if neighbour and state[neighbour] == UNKNOWN:
+                reach(neighbour, lowest, way_back)
+        yield Step(level.copy(), sink.copy(), state.copy(), current)

@@ -1,0 +1,1 @@
+"""Flow routing: directions, weights, accumulation and the wetness index."""

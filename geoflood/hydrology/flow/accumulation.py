@@ -1,0 +1,187 @@
+"""Flow accumulation: drain what each chunk can alone, then settle what crosses the seams.
+
+At first every cell beside a seam is held back, as another chunk may give to it. The held cells and
+all below them stay behind as a small graph. The first messages tell each cell how many chunks it
+must wait for, and lift the hold; the later ones carry water.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.halo import beside, with_halo
+from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.lazy import even
+from geoflood.chunks.settle import Exchange, Mailboxes, settle
+from geoflood.chunks.store import ChunkStore, Record
+from geoflood.chunks.sweep import sweep
+from geoflood.chunks.tasks import Progress, run_tasks
+from geoflood.errors import GeofloodError
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.conditioning.drain_cells import DRAIN, OPEN_EDGE, DrainCells
+from geoflood.hydrology.flow import flow_graph
+from geoflood.hydrology.flow.flow_graph import DONE, Waiting
+from geoflood.kernels.messages import make_messages
+from geoflood.spec.options import Model
+
+
+class Destination(IntEnum):
+    """What becomes of a cell's water."""
+
+    PASSED_ON = 0
+    BORDER = 1
+    NODATA = 2
+    SEA = 3
+    FLATS = 4
+    DRAINS = 5
+
+
+class Accumulation(NamedTuple):
+    cells: da.Array
+    stats: dict[str, float]  # the runoff, and where it ended
+
+
+def accumulate(
+    weights: da.Array,
+    grid: Grid,
+    model: Model,
+    runoff: da.Array | float,
+    surface: da.Array | None,
+    drain_cells: DrainCells = OPEN_EDGE,
+) -> Accumulation:
+    """Does its work when called. Water that stops beside a NaN of `surface` is not on a flat."""
+    layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
+    graphs = ChunkStore()
+    exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=model.boundary == "wrap")
+    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), drain_cells.closed)
+    units = model.accumulation_units
+    areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
+    surface = even(layout, np.float32(1)) if surface is None else surface
+    arrays = (
+        weights,
+        even(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
+        with_halo(surface, np.nan),
+        *drain_cells.arrays,
+    )
+    started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.share_rows(areas))
+    total_runoff = sum(chunk.runoff for chunk in started.values())
+    ended = [chunk.ended for chunk in started.values()]
+    settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
+    finishing = {index: partial(chunks.finish, index) for index in layout}
+    ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
+    totals = np.sum(ended, axis=0).tolist()
+    endings = [
+        destination
+        for destination in Destination
+        if destination and (destination != Destination.DRAINS or drain_cells.arrays)
+    ]
+    stats = {
+        f"ended_{destination.name.lower()}_{units}": totals[destination] for destination in endings
+    }
+    cells = chunks.finished.to_dask("accumulation", layout, np.float32, halo=1)
+    return Accumulation(cells, {f"runoff_{units}": total_runoff, **stats})
+
+
+class _Started(NamedTuple):
+    mail: Mailboxes
+    runoff: float
+    ended: Array
+
+
+@dataclass(frozen=True)
+class _Chunks:
+    """The work on one chunk, before and after the exchange. Its arrays have a halo of one."""
+
+    exchange: Exchange
+    offsets: Array
+    graphs: ChunkStore
+    drained: ChunkStore
+    finished: ChunkStore
+    closed: bool
+
+    def start(self, index: Index, *chunks: Array) -> _Started:
+        weights, runoff, surface, *outlets, areas = chunks
+        weights, nodata, stops, links = _inspect(weights)
+        on_border = self.exchange.layout.on_border(index)
+        open_sides = ~on_border | self.exchange.wrap
+        in_halo = np.pad(np.zeros_like(nodata), 1, constant_values=True)
+
+        destinations = np.where(
+            mark_sides(in_halo, ~open_sides), np.uint8(Destination.SEA), np.uint8(0)
+        )
+        inner = destinations[1:-1, 1:-1]
+        inner[stops] = Destination.FLATS
+        leaves = outlets[0] > 0 if self.closed else stops
+        inner[leaves & beside(np.isnan(surface), self.offsets)] = Destination.NODATA
+        inner[leaves & mark_sides(stops, on_border)] = Destination.BORDER
+        for marks in outlets:
+            inner[marks == DRAIN] = Destination.DRAINS
+        inner[nodata] = Destination.SEA  # a share that points at nodata collects there
+
+        water = np.zeros(destinations.shape)
+        own = np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1])
+        own[nodata | np.isnan(runoff)] = 0
+        total_runoff = float(water.sum())
+
+        graph, pending = flow_graph.link_cells(weights, self.offsets, links)
+        held = np.flatnonzero(np.pad(mark_sides(nodata, open_sides), 1))
+        pending[held] += 1
+        flow_graph.drain_sources(graph, pending, water.ravel())
+
+        cells = np.flatnonzero(pending != DONE).astype(np.int32)
+        waiting_halo = in_halo.ravel()[cells]
+        self.graphs.put(index, *Waiting(cells, waiting_halo, *flow_graph.keep_nodes(graph, cells)))
+        self.exchange.state.put(index, pending[cells], water.ravel()[cells])
+        water.ravel()[cells] = 0
+        self.drained.put(index, _as_stored(water, destinations), cells, destinations.ravel()[cells])
+
+        mail = {index: [make_messages(held, donors=-1)]} if held.size else {}
+        self.exchange.post(index, make_messages(cells[waiting_halo], donors=1), mail)
+        return _Started(
+            mail, total_runoff, _sum_by_destination(water.ravel(), destinations.ravel())
+        )
+
+    def finish(self, index: Index) -> Array:
+        values, cells, destinations = self.drained.use_up(index)
+        pending, water = self.exchange.state.get(index)
+        if (pending != DONE).any():
+            raise GeofloodError(
+                "The weights form a cycle, so some water never stops; use weights from "
+                "flow_weights, with sinks from find_sinks on the same surface."
+            )
+        values.ravel()[cells] = _as_stored(water, destinations)
+        self.finished.put(index, values)
+        return _sum_by_destination(water, destinations)
+
+
+def _inspect(weights: Array) -> tuple[Array, Array, Array, int]:
+    """The weights, which cells are nodata, which give to nobody, and the most links."""
+    most, positive, negative = flow_graph.inspect(weights)
+    if negative:
+        raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
+    nodata = np.isnan(most)
+    if nodata.any():
+        weights = np.where(nodata, 0, weights)
+    return weights, nodata, most == 0, positive
+
+
+def _receive(messages: Array, state: Record, fixed: Record) -> Array:
+    pending, water = state
+    return flow_graph.drain_messages(Waiting(*fixed), pending, water, messages)
+
+
+def _as_stored(water: Array, destinations: Array) -> Array:
+    with np.errstate(over="ignore"):
+        values = water.astype(np.float32)
+    values[destinations == Destination.SEA.value] = np.nan
+    return values
+
+
+def _sum_by_destination(water: Array, destinations: Array) -> Array:
+    ends = np.flatnonzero(destinations != 0)
+    return np.bincount(destinations[ends], water[ends], len(Destination)).astype(np.float64)

@@ -1,0 +1,187 @@
+"""The drops from each cell to its lower neighbours, and what follows from them alone.
+
+    surface         (rows + 2, columns + 2) float, with NaN for nodata and beyond the border
+    factors         (rows, directions) float64: the correction for distance
+    totals, sinks   (rows, columns) float and uint8
+    weights         (directions, rows, columns) float32
+
+The loops run along rows so that they vectorise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.georef.compass import NO_SINK, OUTLET
+from geoflood.kernels.jit import inlined, kernel
+
+FLAT = 254
+"""Stands for a sink until the cell's flat is solved."""
+
+_LEAST_DROP = np.finfo(np.float64).smallest_subnormal
+_GREATEST_DROP = np.finfo(np.float64).max
+
+
+class Neighbourhood(NamedTuple):
+    offsets: Array  # (directions, 2) int64: each direction's step in rows and columns
+    codes: Array  # (directions,) uint8
+    sea: float  # stands in for a NaN neighbour, and is NaN where there is none
+
+
+class _Row(NamedTuple):
+    drops: Array  # (directions, columns) float64
+    most: Array  # (columns,) float64
+    sums: Array  # the same
+
+
+@inlined
+def _drop(here: float, there: float, sea: float, factor: float) -> float:
+    """0 if the neighbour is not lower."""
+    drop = np.float64(here) - (sea if np.isnan(there) else np.float64(there))
+    return min(max(drop * factor, _LEAST_DROP), _GREATEST_DROP) if drop > 0 else 0.0
+
+
+@inlined
+def _row_drops(
+    surface: Array, row: int, around: Neighbourhood, factors: Array, drops: Array, most: Array
+) -> None:
+    """Set `drops` by direction, 0 where the neighbour is not lower, and their maximum `most`."""
+    here, (offsets, _, sea) = surface[row + 1, 1:], around
+    for column in range(most.size):
+        most[column] = 0.0
+    for direction in range(len(offsets)):
+        there = surface[row + 1 + offsets[direction, 0], 1 + offsets[direction, 1] :]
+        factor = factors[row, direction]
+        for column in range(most.size):
+            drops[direction, column] = drop = _drop(here[column], there[column], sea, factor)
+            most[column] = max(most[column], drop)
+
+
+@inlined
+def _raise_and_sum(values: Array, exponent: float, sums: Array) -> None:
+    """Raise `values` to a finite power in place, and sum them over the directions."""
+    for column in range(sums.size):
+        sums[column] = 0.0
+    for direction in range(len(values)):
+        powers = values[direction]
+        if exponent == 2:
+            for column in range(sums.size):
+                powers[column] *= powers[column]
+        elif exponent != 1:
+            for column in range(sums.size):
+                if powers[column] > 0:
+                    powers[column] **= exponent
+        for column in range(sums.size):
+            sums[column] += powers[column]
+
+
+def _row_buffers(surface: Array, around: Neighbourhood) -> _Row:
+    columns = surface.shape[1] - 2
+    return _Row(np.empty((around.codes.size, columns)), np.empty(columns), np.empty(columns))
+
+
+def total_drops(surface: Array, around: Neighbourhood, factors: Array, exponent: float) -> Array:
+    """The sum of drop ** exponent, within the positive, finite range of the surface's type."""
+    totals, limits = np.empty(surface[1:-1, 1:-1].shape, surface.dtype), np.finfo(surface.dtype)
+    bounds = float(limits.smallest_subnormal), float(limits.max)
+    _total(surface, around, factors, exponent, bounds, _row_buffers(surface, around), totals)
+    return totals
+
+
+@kernel
+def _total(
+    surface: Array,
+    around: Neighbourhood,
+    factors: Array,
+    exponent: float,
+    bounds: tuple[float, float],
+    buffers: _Row,
+    totals: Array,
+) -> None:
+    (rows, columns), (least, greatest), (drops, most, sums) = totals.shape, bounds, buffers
+    for row in range(rows):
+        _row_drops(surface, row, around, factors, drops, most)
+        if exponent < np.inf:
+            _raise_and_sum(drops, exponent, sums)
+        exact = sums if exponent < np.inf else most
+        for column in range(columns):
+            total = min(max(exact[column], least), greatest) if most[column] > 0 else 0.0
+            totals[row, column] = np.nan if np.isnan(surface[row + 1, column + 1]) else total
+
+
+def share_by_drop(
+    surface: Array, around: Neighbourhood, factors: Array, exponent: float, sinks: Array
+) -> Array:
+    """Weights in proportion to drop ** exponent; with no drop, the sink gets everything."""
+    weights = np.empty((around.codes.size, *sinks.shape), np.float32)
+    _share(surface, around, factors, exponent, sinks, _row_buffers(surface, around), weights)
+    return weights
+
+
+@kernel
+def _share(
+    surface: Array,
+    around: Neighbourhood,
+    factors: Array,
+    exponent: float,
+    sinks: Array,
+    buffers: _Row,
+    weights: Array,
+) -> None:
+    (directions, rows, columns), (drops, most, sums) = weights.shape, buffers
+    for row in range(rows):
+        _row_drops(surface, row, around, factors, drops, most)
+        if exponent < np.inf:
+            # As fractions of the largest drop, powers neither overflow nor all vanish.
+            for direction in range(directions):
+                for column in range(columns):
+                    drops[direction, column] /= most[column] if most[column] > 0 else 1.0
+            _raise_and_sum(drops, exponent, sums)
+        else:
+            for column in range(columns):
+                sums[column] = 0.0
+            for direction in range(directions):
+                for column in range(columns):
+                    first = (drops[direction, column] == most[column]) & (sums[column] == 0)
+                    drops[direction, column] = first
+                    sums[column] += first
+        for column in range(columns):
+            nodata = np.isnan(surface[row + 1, column + 1])
+            sums[column] = np.nan if nodata else 1 / max(sums[column], 1.0)
+        for direction in range(directions):
+            code = around.codes[direction]
+            for column in range(columns):
+                to_sink = 1.0 if sinks[row, column] == code else 0.0
+                share = drops[direction, column] if most[column] > 0 else to_sink
+                weights[direction, row, column] = share * sums[column]
+
+
+def steepest_sinks(surface: Array, around: Neighbourhood, factors: Array) -> Array:
+    """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
+    sinks = np.empty(surface[1:-1, 1:-1].shape, np.uint8)
+    most = np.empty(surface.shape[1] - 2)
+    _point_steepest(surface, around, factors, most, np.empty(most.size, np.int64), sinks)
+    return sinks
+
+
+@kernel
+def _point_steepest(
+    surface: Array, around: Neighbourhood, factors: Array, most: Array, found: Array, sinks: Array
+) -> None:
+    """`found` takes a row's codes, and is as wide as `most` so that they vectorise together."""
+    (rows, columns), (offsets, codes, sea) = sinks.shape, around
+    for row in range(rows):
+        here = surface[row + 1][1:]
+        for column in range(columns):
+            most[column], found[column] = 0.0, FLAT
+        for direction in range(codes.size):
+            there = surface[row + 1 + offsets[direction, 0]][1 + offsets[direction, 1] :]
+            factor, code = factors[row, direction], np.int64(codes[direction])
+            for column in range(columns):
+                drop = _drop(here[column], there[column], sea, factor)
+                best, sink = most[column], found[column]
+                sink = OUTLET if np.isnan(there[column]) & (best == 0) else sink
+                most[column], found[column] = max(best, drop), code if drop > best else sink
+        for column in range(columns):
+            sinks[row, column] = NO_SINK if np.isnan(here[column]) else found[column]

@@ -1,0 +1,184 @@
+"""The ways along single sinks, to carry a value up them or a sum down them.
+
+The ways form a forest, so no rounds are needed. Each chunk tells where the way from each rim cell
+ends or crosses a seam, and the small forest of those crossings is solved once. See Barnes (2017),
+"Parallel non-divergent flow accumulation for trillion cell digital elevation models".
+"""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout, mark_sides
+from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
+from geoflood.georef.grid import Grid
+from geoflood.kernels import forest
+
+ByLabel = dict[Index, Array]
+"""For each chunk, a value for each of its labels."""
+
+
+class _Links(NamedTuple):
+    down: Array
+    rim: Array  # the outermost cells, in order
+    crossing: Array  # those of them whose sink is in another chunk
+    entered: Array  # and those sinks, as cells of the whole raster
+
+
+class _Entries(NamedTuple):
+    """The crossings into one chunk."""
+
+    crossings: Array
+    cells: Array
+    labels: Array
+
+
+class FlowPaths:
+    """Does its work when made.
+
+    `labels` gives each cell the label of its way's end, or a further one for the crossing by which
+    its way leaves the chunk. A way over the border ends in its last cell. An end's label is its
+    number in the chunk, unless `ends` has others, from 0 and below each chunk's `counts`.
+    """
+
+    def __init__(
+        self,
+        stage: str,
+        sinks: da.Array,
+        grid: Grid,
+        ends: da.Array | None = None,
+        counts: Mapping[Index, int] | None = None,
+    ) -> None:
+        layout = self.layout = Layout.of(sinks)
+        self._sinks, self._link = sinks, partial(_link, layout, grid.steps_by_code())
+        if ends is None or counts is None:
+            counts = {index: math.prod(layout.size(index)) for index in layout}
+            ends = cellwise(_cell_numbers, sinks)
+        store = ChunkStore()
+        chunks = sweep(stage, partial(_label, store, self._link), sinks, ends, per_chunk=counts)
+        self.labels = store.to_dask("ways", layout, np.int32)
+        self._counts = counts
+        self._leaving, total = {}, 0
+        for index, (*_, entered) in chunks.items():
+            self._leaving[index] = slice(total, total + entered.size)
+            total += entered.size
+
+        self._down, self._entries = np.arange(total, dtype=np.uint32), {}
+        entered = np.concatenate([entered for *_, entered in chunks.values()])
+        for index, (crossings, cells) in layout.share_cells(entered).items():
+            rim, rim_labels, _ = chunks.pop(index)
+            labels = rim_labels[rim.searchsorted(cells)]
+            self._entries[index] = _Entries(crossings, cells, labels)
+            onward = labels >= counts[index]
+            first = self._leaving[index].start - counts[index]
+            self._down[crossings[onward]] = labels[onward] + first
+
+    def carry_up(self, values: ByLabel) -> ByLabel:
+        """From the values of the ends, those of all labels."""
+        at_entries = {
+            index: values[index].take(to.labels, mode="clip") for index, to in self._entries.items()
+        }
+        beyond = self._beyond_seams(at_entries)
+        return {index: np.concatenate((values[index], beyond[index])) for index in self.layout}
+
+    def spread(self, stage: str, values: da.Array) -> da.Array:
+        """Each cell with the value at its way's end, where ends go by their own numbers. Lazy."""
+        labels = {index: to.labels for index, to in self._entries.items()}
+        beyond = self._beyond_seams(sweep(stage, _take, values, per_chunk=labels))
+        return map_chunks(stage, _spread, beyond, self.labels, values, dtype=values.dtype)
+
+    def _beyond_seams(self, at_entries: ByLabel) -> ByLabel:
+        """What the ways out of each chunk end at. The values of ways that go on play no part."""
+        reached = np.empty(self._down.size, at_entries[0, 0].dtype)
+        for index, entries in self._entries.items():
+            reached[entries.crossings] = at_entries[index]
+        last = np.arange(self._down.size, dtype=np.int32)
+        forest.carry_up(self._down.copy(), last)
+        return {index: reached[last[leaving]] for index, leaving in self._leaving.items()}
+
+    def sums(self, stage: str, amounts: da.Array, *, of_ends: bool = True) -> ByLabel:
+        """The sum of the float64 amounts over the cells of each label, or of each crossing's."""
+        wanted = {}
+        for index, leaving in self._leaving.items():
+            ends = self._counts[index]
+            wanted[index] = slice(0 if of_ends else ends, ends + leaving.stop - leaving.start)
+        return sweep(stage, _sum, self.labels, amounts, per_chunk=wanted)
+
+    def carry_down(self, stage: str, amounts: da.Array) -> da.Array:
+        """Each cell's float64 amount plus all above it. Solves the seams now, the chunks lazily."""
+        passing = np.concatenate(list(self.sums(stage, amounts, of_ends=False).values()))
+        forest.carry_down(self._down, passing, forest.NO_STORAGE)
+        inflows = {i: (i, to.cells, passing[to.crossings]) for i, to in self._entries.items()}
+        add_up = partial(_add_up, self._link)
+        return map_chunks(stage, add_up, inflows, self._sinks, amounts, dtype=float)
+
+
+def stopped_at(stops: da.Array, sinks: da.Array) -> da.Array:
+    return cellwise(np.multiply, sinks, cellwise(np.invert, stops))  # an OUTLET is 0
+
+
+def first_downstream(
+    what: str, sinks: da.Array, is_target: da.Array, values: da.Array, grid: Grid
+) -> da.Array:
+    """The value of the first target on each cell's way, or else of its end."""
+    paths = FlowPaths(f"Seeking {what}", stopped_at(is_target, sinks), grid)
+    return paths.spread(f"Sharing {what}", values)
+
+
+def _link(layout: Layout, steps: Array, index: Index, sinks: Array) -> _Links:
+    """Within a chunk, a way ends where it leaves it."""
+    (rows, columns), (top, left) = sinks.shape, (span.start for span in layout.window(index))
+    down = forest.point_down(sinks.ravel(), steps @ (columns, 1))
+    rim = np.flatnonzero(mark_sides(sinks, np.ones(4, np.bool_)))
+    y, x = np.divmod(rim, columns) + steps[sinks.ravel()[rim]].T
+    leaves = (y < 0) | (y >= rows) | (x < 0) | (x >= columns)
+    down[rim[leaves]] = rim[leaves]
+    y, x = y + top, x + left
+    crosses = leaves & (y >= 0) & (y < layout.shape[0]) & (x >= 0) & (x < layout.shape[1])
+    return _Links(down, rim, rim[crosses], (y * layout.shape[1] + x)[crosses])
+
+
+def _label(
+    store: ChunkStore, link: partial[_Links], index: Index, sinks: Array, ends: Array, count: int
+) -> tuple[Array, Array, Array]:
+    down, rim, crossing, entered = link(index, sinks)
+    labels = ends.copy().ravel()
+    labels[crossing] = np.arange(count, count + crossing.size)
+    forest.carry_up(down, labels)
+    store.put(index, labels.reshape(sinks.shape))
+    return rim.astype(np.int32), labels[rim], entered
+
+
+def _sum(_: Index, labels: Array, amounts: Array, wanted: slice) -> Array:
+    sums = np.zeros(wanted.stop)
+    forest.add_by_label(labels.ravel(), np.ascontiguousarray(amounts).ravel(), sums)
+    return sums[wanted].copy()
+
+
+def _cell_numbers(like: Array) -> Array:
+    return np.arange(like.size, dtype=np.int32).reshape(like.shape)
+
+
+def _take(_: Index, values: Array, labels: Array) -> Array:
+    return values.take(labels, mode="clip")
+
+
+def _spread(beyond: Array, labels: Array, values: Array) -> Array:
+    return forest.look_up(labels, values.ravel(), beyond)
+
+
+def _add_up(
+    link: partial[_Links], inflow: tuple[Index, Array, Array], sinks: Array, amounts: Array
+) -> Array:
+    index, cells, entering = inflow
+    sums = amounts.copy().ravel()  # `flatten` is slow on a broadcast
+    forest.add_by_label(cells, entering, sums)
+    forest.carry_down(link(index, sinks).down, sums, forest.NO_STORAGE)
+    return sums.reshape(sinks.shape)

@@ -1,0 +1,96 @@
+"""The flow routing of one DEM."""
+
+from dataclasses import dataclass, replace
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.lazy import cellwise
+from geoflood.hydrology.caching import cached
+from geoflood.hydrology.conditioning.results import Ground
+from geoflood.hydrology.fill.results import Fill
+from geoflood.hydrology.flow.accumulation import Accumulation, accumulate
+from geoflood.hydrology.flow.coast import ending_at_coast
+from geoflood.hydrology.flow.directions import Sinks, find_sinks
+from geoflood.hydrology.flow.weights import drop_total, flow_weights
+from geoflood.hydrology.flow.wetness import wetness
+from geoflood.hydrology.runoff.results import Runoff
+from geoflood.spec.options import Model
+
+
+@dataclass
+class Flow:
+    """Where water runs on the filled surface, and how much passes each cell."""
+
+    model: Model
+    ground: Ground
+    fill: Fill
+    runoff: Runoff
+
+    @cached
+    def sinks(self) -> Sinks:
+        """The flow directions."""
+        return self._sinks(self.model)
+
+    @cached
+    def edge_model(self) -> Model:
+        """The options for rain and streams, which never wrap."""
+        return replace(self.model, boundary="edge")
+
+    @cached
+    def edge_sinks(self) -> Sinks:
+        """The flow directions, ending at the border."""
+        return self.sinks if self.model.boundary == "edge" else self._sinks(self.edge_model)
+
+    @cached
+    def land_sinks(self) -> da.Array:
+        """The flow directions, ending at the border and at the coast."""
+        if self.model.sea_level is None:
+            return self.edge_sinks.cells
+        return ending_at_coast(self.edge_sinks.cells, self.fill.land, self.ground.grid)
+
+    @cached
+    def drop_total(self) -> da.Array:
+        """The sum of each cell's drops, each raised to the exponent."""
+        return drop_total(self.fill.filled, self.ground.grid, self.model)
+
+    @cached
+    def weights(self) -> da.Array:
+        """The share of each cell's water that goes in each direction."""
+        return self._weights(self.model, self.sinks.cells if self.model.route_flats else None)
+
+    @cached
+    def accumulation(self) -> Accumulation:
+        """The flow accumulation, and where the runoff ended."""
+        weights, ground, runoff = self.weights, self.ground, self.runoff.accumulated
+        return accumulate(
+            weights, ground.grid, self.model, runoff, self.fill.filled, ground.drain_cells
+        )
+
+    def accumulates_area(self, units: str) -> bool:
+        """Return whether the accumulation is simply the upstream area, in these units."""
+        options = "boundary", "route_flats", "runoff", "sea_level"
+        return self.model.accumulation_units == units and not any(map(self.model.has, options))
+
+    @cached
+    def wetness(self) -> da.Array:
+        """The topographic wetness index."""
+        grid, filled, land = self.ground.grid, self.fill.filled, self.fill.land
+        units = "m2" if np.ptp(grid.cell_areas()) else "cells"
+        model = replace(self.edge_model, accumulation_units=units)
+        if self.accumulates_area(units):
+            upstream = self.accumulation
+        else:
+            weights = self._weights(model, self.edge_sinks.cells)
+            if model.sea_level is not None:
+                weights = cellwise(np.multiply, weights, land)  # what reaches the sea has left
+            upstream = accumulate(weights, grid, model, 1.0, filled)
+        return wetness(upstream.cells, filled, land, grid, model, self.ground.metres)
+
+    def _sinks(self, model: Model) -> Sinks:
+        ground = self.ground
+        return find_sinks(self.fill.filled, ground.heights, ground.grid, model, ground.drain_cells)
+
+    def _weights(self, model: Model, sinks: da.Array | None) -> da.Array:
+        weights = flow_weights(self.fill.filled, self.ground.grid, model, sinks)
+        return self.ground.drain_cells.stopped(weights)

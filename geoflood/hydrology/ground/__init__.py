@@ -1,1 +1,0 @@
-"""Correcting the ground before any water runs: one correction a file."""

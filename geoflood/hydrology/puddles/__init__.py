@@ -1,0 +1,1 @@
+"""Puddles (depressions): their ids, volumes, spill points and outlines."""

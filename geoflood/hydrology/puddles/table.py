@@ -1,0 +1,178 @@
+"""The puddle table: label and measure the wet cells of each chunk, then join them at the seams.
+
+The sums stay with the chunks, in a store, and are added up for some rows at a time.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout, Rim, cell_positions
+from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.regions import join_regions
+from geoflood.chunks.reservation import reserve_memory
+from geoflood.chunks.store import ChunkStore, StoredChunk
+from geoflood.chunks.sweep import sweep
+from geoflood.features.layers import Columns, Rows
+from geoflood.georef.compass import OUTLET
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.fill.surface import water_depth
+from geoflood.hydrology.flow.directions import Sinks
+from geoflood.hydrology.puddles.sums import PUDDLE, sum_cells, sum_parts
+from geoflood.kernels.forest import look_up
+from geoflood.kernels.labelling import label_regions
+from geoflood.spec.options import Model
+
+_BYTES_A_PUDDLE = 40  # for their numbers, and for the order of their outlines
+_PUDDLES_AT_A_TIME = 100_000
+
+
+class Figures(NamedTuple):
+    levels: Array
+    volumes: Array  # in m³
+    spill_cells: Array  # as numbers in the flattened raster
+    is_sea: Array
+
+
+@dataclass(frozen=True)
+class PuddleTable:
+    """Every puddle has a number, its id less 1, also those that the table drops."""
+
+    parts: dict[Index, StoredChunk]  # PUDDLE records, for the labels that `label_puddles` gives
+    of_label: dict[Index, Array]  # and those parts' numbers
+    total: int
+    kept: Array  # the numbers of the puddles that are deep and large enough for the table
+    grid: Grid
+    dtype: np.dtype[Any]  # that of the heights
+    metres: float  # in their unit
+
+    @property
+    def stats(self) -> dict[str, float]:
+        return {"puddles_found": self.total, "puddles_kept": self.kept.size}
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.kept.size, self._rows)
+
+    @cached_property
+    def figures(self) -> Figures:
+        """Those that rain needs, of all puddles."""
+        figures = Figures(*(np.empty(self.total, t) for t in (self.dtype, float, np.int64, bool)))
+        for numbers in _in_batches(self.total):
+            for whole, part in zip(figures, self._figures(self._sums(numbers)), strict=True):
+                whole[numbers] = part
+        return figures
+
+    def ids(self, depth: da.Array, connectivity: int) -> da.Array:
+        """Each cell's id in the table, or 0. Lazy."""
+        by_label = self.of_label
+        if self.kept.size < self.total:
+            is_kept = np.zeros(self.total, np.bool_)
+            is_kept[self.kept] = True
+            by_label = {index: np.where(is_kept[own], own, -1) for index, own in by_label.items()}
+        return map_chunks("puddles", partial(_ids, connectivity), by_label, depth, dtype=np.int32)
+
+    def at_least(self, depth: float, area: float) -> "PuddleTable":
+        # The limit is rounded as the depths are, so that a depth shown as 0.1 reaches 0.1.
+        depth, kept = self.dtype.type(depth), [self.kept[:0]]
+        for numbers in _in_batches(self.total):
+            sums = self._sums(numbers)
+            kept.append(numbers[(sums["max_depth"] >= depth) & (sums["area"] >= area)])
+        return replace(self, kept=np.concatenate(kept))
+
+    @cached_property
+    def _ranges(self) -> tuple[list[Index], Array]:
+        """The chunks that have puddles, with the least and the greatest number in each."""
+        ranges = {i: (own.min(), own.max()) for i, own in self.of_label.items() if own.size}
+        return list(ranges), np.reshape(list(ranges.values()), (-1, 2)).T
+
+    def _sums(self, numbers: Array) -> Array:
+        """PUDDLE records, for rising numbers."""
+        sums, (chunks, (least, greatest)) = np.zeros(numbers.size, PUDDLE), self._ranges
+        if not numbers.size:
+            return sums
+        for chunk in np.flatnonzero((least <= numbers[-1]) & (greatest >= numbers[0])):
+            own = self.of_label[chunks[chunk]]
+            near = np.flatnonzero((own >= numbers[0]) & (own <= numbers[-1]))
+            rows = numbers.searchsorted(own[near])
+            if (wanted := numbers[rows] == own[near]).any():
+                sum_parts(self.parts[chunks[chunk]]().take(near[wanted]), rows[wanted], sums)
+        return sums
+
+    def _figures(self, sums: Array) -> Figures:
+        """The spill cell is the sink of the cell that is nearest to draining."""
+        grid = self.grid
+        nearest = grid.reading_order(sums["nearest"])  # which is its own inverse
+        spill_cells = grid.downstream(nearest, sums["sink"])
+        return Figures(
+            sums["level"], sums["volume"] * self.metres, spill_cells, sums["sink"] == OUTLET
+        )
+
+    def _rows(self, rows: slice) -> Columns:
+        sums = self._sums(self.kept[rows])
+        levels, volumes, spill_cells, is_sea = self._figures(sums)
+        # The sea has no spill point.
+        spill_x, spill_y = np.where(is_sea, np.nan, self.grid.centres(spill_cells))
+        return {
+            "id": self.kept[rows] + np.int64(1),
+            "level": levels,
+            "max_depth": sums["max_depth"],
+            "cells": sums["cells"],
+            "area_m2": sums["area"],
+            "volume_m3": volumes,
+            "spill_x": spill_x,
+            "spill_y": spill_y,
+        }
+
+
+def label_puddles(depth: Array, connectivity: int) -> tuple[Array, int]:
+    return label_regions(depth > 0, connectivity)
+
+
+def find_puddles(
+    filled: da.Array, heights: da.Array, sinks: Sinks, grid: Grid, model: Model, metres: float
+) -> PuddleTable:
+    """Does its work when called. `unit` is that of the heights."""
+    layout, store = Layout.of(filled), ChunkStore()
+    measure = partial(_measure, store, model.connectivity)
+    arrays = filled, heights, sinks.steps, sinks.cells
+    labelled = sweep("Measuring puddles", measure, *arrays, per_chunk=cell_positions(grid, layout))
+    count = sum(labels for _, labels in labelled.values())
+    reserve_memory(f"about {count:,} puddles", count * _BYTES_A_PUDDLE)
+
+    of_label, total = join_regions(layout, labelled, model.connectivity)
+    parts, firsts = (
+        {i: StoredChunk(store, i) for i in layout},
+        np.full(total, np.iinfo(np.int64).max),
+    )
+    for index in layout:
+        np.minimum.at(firsts, of_label[index], store.get(index, mapped=True)[1])
+    in_order, numbers = np.arange(total, dtype=np.int32), np.empty(total, np.int32)
+    numbers[np.argsort(firsts)] = in_order
+    of_label = {index: numbers[regions] for index, regions in of_label.items()}
+    puddles = PuddleTable(parts, of_label, total, in_order, grid, filled.dtype, metres)
+    return puddles.at_least(model.min_depth, model.min_area) if model.filters_puddles else puddles
+
+
+def _in_batches(total: int) -> Iterator[Array]:
+    for start in range(0, total, _PUDDLES_AT_A_TIME):
+        yield np.arange(start, min(start + _PUDDLES_AT_A_TIME, total), dtype=np.int32)
+
+
+def _ids(connectivity: int, numbers: Array, depth: Array) -> Array:
+    return look_up(label_puddles(depth, connectivity)[0], np.zeros(1, np.int32), numbers + 1)
+
+
+def _measure(store: ChunkStore, connectivity: int, index: Index, *chunks: Any) -> tuple[Rim, int]:
+    filled, heights, steps, sinks, at = chunks
+    depth = water_depth(filled, heights)
+    labels, count = label_puddles(depth, connectivity)
+    parts = np.zeros(count, PUDDLE)
+    sum_cells(labels, filled, depth, steps, sinks, at, parts)
+    store.put(index, parts, parts["first"])
+    return Rim.of(labels), count

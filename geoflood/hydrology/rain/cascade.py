@@ -1,0 +1,91 @@
+"""The cascade of puddles: where each one's overflow goes, and how much that is.
+
+A puddle overflows only when it is full, so none of this depends on its hollows. As in `Pits`, one
+more puddle stands for all that is off the map. The sea holds nothing, and passes its water there.
+"""
+
+from dataclasses import dataclass
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index
+from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.sweep import sweep
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.flow.paths import FlowPaths, stopped_at
+from geoflood.hydrology.puddles.table import PuddleTable
+from geoflood.hydrology.rain.pits import Pits
+from geoflood.kernels import forest
+
+
+@dataclass(frozen=True)
+class Cascade:
+    pits: Pits
+    paths: FlowPaths  # over the filled surface, as far as the next puddle
+    spills: dict[Index, tuple[Array, Array]]  # the puddles that spill in each chunk, and where
+    entries: Array  # the pit that each puddle's overflow runs to
+    down: Array  # and that pit's puddle
+    volumes: Array  # in m³
+
+    def by_puddle(self, by_pit: Array) -> Array:
+        return np.bincount(self.pits.puddles, by_pit, self.down.size)
+
+    def inflows(self, by_pit: Array, *, all_full: bool = False) -> Array:
+        """What reaches each puddle, from what runs down the ground to each pit."""
+        inflows = self.by_puddle(by_pit)
+        forest.carry_down(self.down, inflows, self.volumes * (not all_full))
+        return inflows
+
+    def overflows(self, inflows: Array) -> Array:
+        overflows: Array = np.maximum(inflows - self.volumes, 0)
+        return overflows
+
+    def overflow_passing(self, inflows: Array) -> da.Array:
+        """The overflow that passes each cell."""
+        overflows = self.overflows(inflows)
+        sources = {i: (cells, overflows[puddles]) for i, (puddles, cells) in self.spills.items()}
+        spilt = map_chunks("spill", _at_cells, sources, self.paths.labels, dtype=float)
+        return self.paths.carry_down("Following the overflow", spilt)
+
+    def first_among(self, puddles: Array, ids: Array) -> Array:
+        """For each puddle, the id of the first of these from it downwards, or 0."""
+        down, rows = self.down.copy(), np.zeros(self.down.size, np.int32)
+        down[puddles], rows[puddles] = puddles, np.arange(1, puddles.size + 1)
+        forest.carry_up(down, rows)
+        first_ids: Array = np.append(0, ids)[rows]
+        return first_ids
+
+
+def find_cascade(
+    depth: da.Array, sinks: da.Array, puddles: PuddleTable, pits: Pits, grid: Grid
+) -> Cascade:
+    """Does its work when called. `sinks` are those of the filled surface."""
+    wet = cellwise(np.greater, depth, 0)
+    to_the_shore = stopped_at(wet, sinks)
+    wet_labels = cellwise(np.multiply, pits.paths.labels, wet)
+    counts = {index: labels.size for index, labels in pits.of_label.items()}
+    paths = FlowPaths("Linking puddles", to_the_shore, grid, wet_labels, counts)
+    pit_of_label = paths.carry_up(pits.of_label)
+
+    _, volumes, spill_cells, is_sea = puddles.figures
+    inland = np.flatnonzero(~is_sea)
+    shared = paths.layout.share_cells(spill_cells[inland])
+    spills = {index: (inland[which], cells) for index, (which, cells) in shared.items()}
+    labels = sweep("Leaving puddles", _at_spills, paths.labels, per_chunk=spills)
+    entries = np.full(puddles.total + 1, pits.puddles.size - 1, np.int32)
+    for index, (spilling, _) in spills.items():
+        entries[spilling] = pit_of_label[index][labels[index]]
+    volumes = np.append(np.where(is_sea, 0, volumes), 0)
+    return Cascade(pits, paths, spills, entries, pits.puddles[entries].astype(np.uint32), volumes)
+
+
+def _at_spills(_: Index, labels: Array, spills: tuple[Array, Array]) -> Array:
+    return labels.take(spills[1])
+
+
+def _at_cells(sources: tuple[Array, Array], like: Array) -> Array:
+    amounts = np.zeros(like.shape)
+    forest.add_by_label(*sources, amounts.ravel())
+    return amounts

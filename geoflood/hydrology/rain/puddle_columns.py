@@ -1,0 +1,40 @@
+"""The columns that a rain adds to the puddle table."""
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.reservation import reserve_memory
+from geoflood.features.layers import Columns
+from geoflood.hydrology.rain.rain_to_fill import rain_to_fill
+from geoflood.hydrology.rain.standing_water import RainTerrain, RainWater
+
+_BYTES_A_ROW, _BYTES_A_ROW_AND_RAIN = 90, 32
+
+
+def rain_columns(
+    terrain: RainTerrain, rains: RainWater, areas: da.Array, effective_areas: da.Array | None
+) -> Columns:
+    """What the puddle table gains. `effective_areas` is the cells' areas times their runoff, if any."""
+    cascade, kept = terrain.cascade, terrain.puddles.kept
+    per_puddle = _BYTES_A_ROW + len(rains.each) * _BYTES_A_ROW_AND_RAIN
+    reserve_memory(f"the rain's columns for {kept.size:,} puddles", cascade.down.size * per_puddle)
+    by_pit = cascade.pits.collect("Measuring catchments", areas)
+    upstream = cascade.inflows(by_pit, all_full=True)
+    if effective_areas is not None:
+        by_pit = cascade.pits.collect("Measuring runoff", effective_areas)
+    own_areas = cascade.by_puddle(by_pit)
+    columns = {
+        "upstream_m2": upstream[kept],
+        "rain_to_fill_mm": 1000 * rain_to_fill(cascade.down, cascade.volumes, own_areas)[kept],
+    }
+    for label, standing in rains.each.items():
+        inflows = standing.inflows[kept]
+        water = np.minimum(inflows, cascade.volumes[kept])
+        columns[f"inflow_{label}_m3"], columns[f"water_{label}_m3"] = inflows, water
+        columns[f"overflow_{label}_m3"] = inflows - water
+        columns[f"max_depth_{label}"] = standing.deepest[kept].astype(np.float64)
+    is_sea = terrain.puddles.figures.is_sea[kept]
+    for column in columns.values():
+        column[is_sea] = np.nan
+    ids = np.where(is_sea, 0, kept + np.int64(1))
+    return {"spills_to": cascade.first_among(kept, ids)[cascade.down[kept]], **columns}

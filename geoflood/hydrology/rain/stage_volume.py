@@ -1,0 +1,150 @@
+"""The cells under the hollows' water.
+
+A node's shore is the cells that get wet while its own surface rises: from its `bottoms`, its pit or
+pass, to its `tops`, where it spills. So each cell of a puddle is on the shore of just one node.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.hydrology.rain.pass_search import DRY
+from geoflood.kernels.jit import ZERO, inlined, kernel
+
+# Rounding leaves films of water, which would make the wet area depend on the chunks.
+_THINNEST_WATER = 1e-9
+
+
+class Ancestors(NamedTuple):
+    """What it takes to climb the tree. All are (nodes,)."""
+
+    parents: Array  # int32
+    skips: Array  # int32
+    bottoms: Array  # float64
+    tops: Array  # float64
+
+
+class StageZones(NamedTuple):
+    """One chunk's cells, sorted by the node on whose shore they are."""
+
+    starts: Array  # (shores + 1,) int64
+    bottoms: Array  # (shores,) float64
+    heights: Array  # (cells,) float
+    rows: Array  # (cells,) uint16
+    areas: Array  # (rows,) float64
+
+
+def skips_of(parents: Array) -> Array:
+    """An ancestor for each node, such that any climb takes log n steps (Myers 1983)."""
+    skips = parents.copy()
+    _lengthen(parents, skips, np.zeros_like(parents))
+    return skips
+
+
+@kernel
+def _lengthen(parents: Array, skips: Array, depths: Array) -> None:
+    for node in range(parents.size - 1, -1, -1):
+        parent = parents[node]
+        depths[node] = depths[parent] + (parent != node)
+        far = skips[parent]
+        if depths[parent] - depths[far] == depths[far] - depths[skips[far]]:
+            skips[node] = skips[far]
+
+
+@inlined
+def _climb(ancestors: Ancestors, node: int, height: float) -> int:
+    while ancestors.tops[node] <= height:
+        far = ancestors.skips[node]
+        node = far if ancestors.tops[far] <= height else ancestors.parents[node]
+    return node
+
+
+def find_zones(
+    hollows: Array, heights: Array, areas: Array, ancestors: Ancestors
+) -> tuple[StageZones, Array, Array]:
+    """The shores, their nodes, and (2, shores) with each one's area and volume up to its top.
+
+    `hollows`, as in `passes`, is used up.
+    """
+    nodes, sizes = np.zeros((2, min(hollows.size, ancestors.tops.size)), np.int32)
+    count = _number(
+        hollows, heights, ancestors, np.zeros(ancestors.tops.size, np.int32), nodes, sizes
+    )
+    nodes, starts, totals = (
+        nodes[:count].copy(),
+        np.append(0, sizes[:count].cumsum()),
+        np.zeros((2, count)),
+    )
+    cells = np.empty(starts[-1], heights.dtype), np.empty(starts[-1], np.uint16)
+    zones = StageZones(starts, ancestors.bottoms[nodes], *cells, areas)
+    _sort(hollows, heights, ancestors.tops[nodes], zones, starts.copy(), totals)
+    return zones, nodes, totals
+
+
+@kernel
+def _number(
+    hollows: Array, heights: Array, ancestors: Ancestors, numbers: Array, nodes: Array, sizes: Array
+) -> int:
+    """Replace each hollow by its cell's shore. `numbers` has each node's shore plus 1, or 0."""
+    count = 0
+    for row in range(hollows.shape[0]):
+        last_hollow, node = DRY, ZERO
+        for column in range(hollows.shape[1]):
+            hollow, height = hollows[row, column], heights[row, column]
+            if hollow == DRY:
+                continue
+            if hollow != last_hollow or height < ancestors.bottoms[node]:
+                last_hollow, node = hollow, hollow
+            node = _climb(ancestors, node, height)
+            if not numbers[node]:
+                nodes[count], numbers[node] = node, count + 1
+                count += 1
+            hollows[row, column] = zone = numbers[node] - 1
+            sizes[zone] += 1
+    return count
+
+
+@kernel
+def _sort(
+    of_cell: Array, heights: Array, tops: Array, zones: StageZones, places: Array, totals: Array
+) -> None:
+    """A counting sort, in which `places` has where each shore's next cell goes."""
+    for row in range(of_cell.shape[0]):
+        for column in range(of_cell.shape[1]):
+            zone, height = of_cell[row, column], heights[row, column]
+            if zone != DRY:
+                zones.heights[places[zone]], zones.rows[places[zone]] = height, row
+                places[zone] += 1
+                totals[0, zone] += zones.areas[row]
+                totals[1, zone] += zones.areas[row] * (tops[zone] - height)
+
+
+@kernel
+def sum_below_levels(zones: StageZones, chosen: Array, levels: Array) -> Array:
+    """(2, chosen): each shore's area up to a level, and its ground's volume above its bottom."""
+    sums = np.empty((2, chosen.size))
+    for at, zone in enumerate(chosen):
+        area = ground = 0.0
+        for cell in range(zones.starts[zone], zones.starts[zone + 1]):
+            height = zones.heights[np.uint32(cell)]
+            wet = zones.areas[zones.rows[np.uint32(cell)]] * (height <= levels[at])
+            area += wet
+            ground += wet * (height - zones.bottoms[zone])
+        sums[0, at], sums[1, at] = area, ground
+    return sums
+
+
+@kernel
+def standing_depth(labels: Array, levels: Array, heights: Array, filled: Array) -> Array:
+    """The depth under `levels[labels]`, and never more than under `filled`.
+
+    `levels` is (labels,) float64. The others are flat: int32, and twice the heights' type.
+    """
+    depths = np.empty(heights.size, heights.dtype)
+    for cell in range(labels.size):
+        level, brim = levels[np.uint32(labels[cell])], filled[cell]
+        depth = level - heights[cell]
+        depth = depth if depth > _THINNEST_WATER else 0.0
+        depths[cell] = depth if level < brim else brim - heights[cell]
+    return depths

@@ -1,0 +1,1 @@
+"""Runoff: how much of the rain on each cell runs off."""

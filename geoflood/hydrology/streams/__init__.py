@@ -1,0 +1,1 @@
+"""Streams: the network, its Strahler order and the height above drainage."""

@@ -1,0 +1,22 @@
+"""Height above the nearest drainage (HAND)."""
+
+import dask.array as da
+import numpy as np
+
+from geoflood.chunks.lazy import cellwise
+from geoflood.hydrology.conditioning.drain_cells import DrainCells
+from geoflood.hydrology.fill.surface import water_depth
+from geoflood.hydrology.flow.paths import first_downstream
+from geoflood.hydrology.streams.network import Network
+
+
+def height_above_drainage(
+    filled: da.Array, sinks: da.Array, network: Network, sea: float, drain_cells: DrainCells
+) -> da.Array:
+    """`sea` is its level, or NaN. With one, a way that meets no stream or drain ends in it."""
+    is_stream, ends = network.is_stream, filled.dtype.type(sea)
+    if drain_cells.outlets is not None:
+        ends = cellwise(np.where, drain_cells.outlets, filled.dtype.type(np.nan), ends)
+    levels = cellwise(np.where, is_stream, filled, ends)
+    drainage = first_downstream("the drainage", sinks, is_stream, levels, network.grid)
+    return cellwise(water_depth, filled, drainage)

@@ -1,0 +1,212 @@
+"""The stream network: traced chunk by chunk, and joined and ordered as a table.
+
+A segment runs from a source or a junction to just before the next junction, or to its outlet. It is
+a reach unless it starts in an outlet. A stretch is the part of a segment between two seams.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.halo import with_halo
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.reservation import reserve_memory
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sweep
+from geoflood.features.layers import Columns
+from geoflood.georef.compass import NO_SINK
+from geoflood.georef.grid import Grid
+from geoflood.hydrology.fill.sea import on_land
+from geoflood.hydrology.flow.paths import FlowPaths
+from geoflood.hydrology.streams.tracing import strahler, trace_stretches
+from geoflood.kernels import forest
+from geoflood.spec.units import Measure
+
+_ROUNDING = 1e-9
+_BYTES_A_STRETCH = 250
+
+
+class Stretches(NamedTuple):
+    """Cells are numbers in the flattened raster."""
+
+    first: Array
+    last: Array
+    after: Array  # the last cell's sink, or that cell itself if it is an outlet
+    continues: Array
+    cells: Array  # how many it has
+    length: Array  # as far as `after`
+    top: Array  # the first cell's level
+    bottom: Array  # and the last one's
+    upstream: Array
+
+
+@dataclass(frozen=True)
+class Network:
+    grid: Grid
+    paths: FlowPaths  # from all cells, as far as the outlets
+    sinks: da.Array  # NO_SINK off the streams
+    upstream: da.Array  # each cell's upstream area in m²
+    table: Columns
+    last_cells: Array  # by reach: the last of its own
+    end_cells: Array  # and the one in which its line ends
+    cell_counts: Array  # of its own
+    mouths: Array  # the stream cells that are outlets, in reading order
+    # For each chunk's stretches: the id of the reach or 0, its cells before them, and the order.
+    ids: dict[Index, Array]
+    offsets: dict[Index, Array]
+    orders: dict[Index, Array]
+
+    @property
+    def stats(self) -> dict[str, float]:
+        return {
+            "reaches": self.table["id"].size,
+            "stream_length_m": float(self.table["length_m"].sum()),
+            "highest_order": max(int(orders.max(initial=0)) for orders in self.orders.values()),
+        }
+
+    @property
+    def is_stream(self) -> da.Array:
+        return cellwise(np.not_equal, self.sinks, NO_SINK)
+
+    def rasterize(self, by_stretch: dict[Index, Array]) -> da.Array:
+        """Each stream cell with its stretch's value, and 0 elsewhere. Lazy."""
+        paint, dtype = partial(_paint, self.grid.steps_by_code()), by_stretch[0, 0].dtype
+        return map_chunks("streams", paint, by_stretch, with_halo(self.sinks, NO_SINK), dtype=dtype)
+
+
+def find_network(
+    sinks: da.Array, land: da.Array, filled: da.Array, least: Measure, grid: Grid
+) -> Network:
+    """Does its work when called. `least` is the area that a stream drains."""
+    paths, layout, store = FlowPaths("Following sinks", sinks, grid), Layout.of(sinks), ChunkStore()
+    drained, square_metres, is_stream = _drained(paths, land, least, grid)
+    sweep(
+        "Finding streams", partial(_keep_streams, store, square_metres), sinks, is_stream, drained
+    )
+    stream_sinks = store.to_dask("streams", layout, np.uint8, blank=NO_SINK)
+    traced = ChunkStore()
+    measure = partial(_measure, store, traced, layout, grid.steps_by_code())
+    lengths = layout.share_rows(grid.step_lengths())
+    counts = sweep(
+        "Tracing streams", measure, with_halo(stream_sinks, NO_SINK), filled, per_chunk=lengths
+    )
+    *cuts, count = np.cumsum(list(counts.values())).tolist()
+    reserve_memory(f"{count:,} stretches of stream", count * _BYTES_A_STRETCH)
+    stretches = Stretches(*map(np.concatenate, zip(*map(traced.use_up, layout), strict=True)))
+    table, by_reach, by_stretch = _join(stretches, grid)
+    ids, offsets, orders = (dict(zip(layout, np.split(x, cuts), strict=True)) for x in by_stretch)
+    mouths = stretches.last[stretches.after == stretches.last]
+    mouths = mouths[np.argsort(grid.reading_order(mouths))]
+    return Network(
+        grid,
+        paths,
+        stream_sinks,
+        cellwise(np.multiply, drained, square_metres),
+        table,
+        *by_reach,
+        mouths,
+        ids,
+        offsets,
+        orders,
+    )
+
+
+def _drained(
+    paths: FlowPaths, land: da.Array, least: Measure, grid: Grid
+) -> tuple[da.Array, float, da.Array]:
+    """Each cell's upstream area, the m² in its unit, and whether it makes a stream."""
+    areas = grid.cell_areas()
+
+    def upstream(by_row: Array) -> da.Array:
+        return paths.carry_down("Summing upstream", on_land(land, by_row))
+
+    are_equal = np.ptp(areas) == 0
+    unit = float(areas[0]) if are_equal else 1.0  # counts of cells are exact
+    drained = upstream(areas / unit)
+    counted = upstream(np.ones(areas.size)) if least.in_cells and not are_equal else drained
+    limit = least.amount if least.in_cells else least.amount * (1 - _ROUNDING) / unit
+    return drained, unit, cellwise(np.greater_equal, counted, limit)
+
+
+def _keep_streams(store: ChunkStore, unit: float, index: Index, *chunks: Array) -> None:
+    sinks, is_stream, drained = chunks
+    cells, stream_sinks = np.flatnonzero(is_stream), np.full(sinks.shape, NO_SINK, np.uint8)
+    stream_sinks.put(cells, sinks.take(cells))
+    store.put(index, stream_sinks, cells.astype(np.int32), drained.take(cells) * unit)
+
+
+def _measure(
+    store: ChunkStore,
+    traced: ChunkStore,
+    layout: Layout,
+    steps: Array,
+    index: Index,
+    *chunks: Array,
+) -> int:
+    """Puts the chunk's `Stretches` into `traced`, and returns how many there are."""
+    (sinks, filled, step_lengths), (_, in_order, upstream) = chunks, store.get(index, mapped=True)
+    cells, starts, continues = trace_stretches(sinks, steps)
+    rows, columns = np.divmod(cells, filled.shape[1])
+    codes = sinks[rows + 1, columns + 1]
+    direction = np.frexp(codes.astype(np.float32))[1]  # 0 for an outlet, and 1 to 8 for the codes
+    lengths = np.add.reduceat(step_lengths[rows, direction], starts[:-1])
+    first, last = cells[starts[:-1]], cells[starts[1:] - 1]
+    ends = layout.in_raster(index, last)
+    after = ends + steps[codes[starts[1:] - 1]] @ (layout.shape[1], 1)
+    levels = filled.take(first), filled.take(last)
+    where = layout.in_raster(index, first), ends, after
+    drained = upstream[in_order.searchsorted(last)]
+    traced.put(index, *Stretches(*where, continues, np.diff(starts), lengths, *levels, drained))
+    return first.size
+
+
+def _join(
+    stretches: Stretches, grid: Grid
+) -> tuple[Columns, tuple[Array, Array, Array], tuple[Array, ...]]:
+    """The reaches' table, and what `Network` keeps by reach and by stretch."""
+    first, last, after, continues = stretches[:4]
+    itself, by_first = np.arange(first.size, dtype=np.uint32), np.argsort(first)
+    down, flows_on = itself.copy(), after != last
+    down[flows_on] = by_first[first.searchsorted(after[flows_on], sorter=by_first)]
+    orders = strahler(down, forest.upstream_first(down))
+
+    along = np.where(continues[down], down, itself)  # as far as the segment's last stretch
+    cells, lengths = (_summed_down(along, each) for each in (stretches.cells, stretches.length))
+    tails = np.arange(first.size, dtype=np.int32)
+    forest.carry_up(along, tails)
+    heads = np.flatnonzero(~continues & (first != after))
+    heads = heads[np.argsort(grid.reading_order(first[heads]))]
+    ids, ends = np.zeros(first.size, np.int32), tails[heads]
+    ids[ends] = np.arange(1, heads.size + 1)
+    ids = ids[tails]
+
+    bottoms = np.where(flows_on, stretches.top[down], stretches.bottom)
+    table = {
+        "id": ids[heads].astype(np.int64),
+        "next_id": (ids[down] * flows_on)[ends].astype(np.int64),
+        "strahler": orders[heads].astype(np.int64),
+        "length_m": lengths[ends],
+        "upstream_m2": stretches.upstream[ends],
+        "top_level": stretches.top[heads].astype(np.float64),
+        "bottom_level": bottoms[ends].astype(np.float64),
+    }
+    cells = cells.astype(np.int64)
+    return table, (last[ends], after[ends], cells[ends]), (ids, cells - stretches.cells, orders)
+
+
+def _summed_down(down: Array, amounts: Array) -> Array:
+    sums = amounts.astype(np.float64)
+    forest.carry_down(down, sums, forest.NO_STORAGE)
+    return sums
+
+
+def _paint(steps: Array, by_stretch: Array, sinks: Array) -> Array:
+    cells, starts, _ = trace_stretches(sinks, steps)
+    painted = np.zeros(sinks[1:-1, 1:-1].shape, by_stretch.dtype)
+    painted.ravel()[cells] = np.repeat(by_stretch, np.diff(starts))
+    return painted

@@ -1,0 +1,43 @@
+"""The streams of one DEM."""
+
+from dataclasses import dataclass
+
+import dask.array as da
+
+from geoflood.georef.compass import NO_SINK
+from geoflood.georef.heights import sea_height
+from geoflood.hydrology.caching import cached
+from geoflood.hydrology.conditioning.results import Ground
+from geoflood.hydrology.fill.results import Fill
+from geoflood.hydrology.flow.results import Flow
+from geoflood.hydrology.streams.hand import height_above_drainage
+from geoflood.hydrology.streams.network import Network, find_network
+from geoflood.spec.options import STREAM_AREA, Model
+
+
+@dataclass
+class Streams:
+    """The cells that drain at least the stream area, as a network of reaches."""
+
+    model: Model
+    ground: Ground
+    fill: Fill
+    flow: Flow
+
+    @cached
+    def network(self) -> Network:
+        """The reaches, and how they join."""
+        least, fill = self.model.stream_area or STREAM_AREA, self.fill
+        return find_network(self.flow.land_sinks, fill.land, fill.filled, least, self.ground.grid)
+
+    @cached
+    def order(self) -> da.Array:
+        """The Strahler order of each stream cell, and 0 elsewhere."""
+        return self.fill.with_nodata(self.network.rasterize(self.network.orders), NO_SINK)
+
+    @cached
+    def hand(self) -> da.Array:
+        """The height above the nearest drainage."""
+        filled, sinks, drain_cells = self.fill.filled, self.flow.land_sinks, self.ground.drain_cells
+        sea = sea_height(self.model.sea_level, filled.dtype)
+        return height_above_drainage(filled, sinks, self.network, sea, drain_cells)

@@ -1,0 +1,1 @@
+"""Conversion between a caller's arrays and geoflood's chunked rasters."""

@@ -1,0 +1,120 @@
+"""Between a Grid and the coordinates of a DataArray, as rioxarray keeps them."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from affine import Affine
+
+from geoflood.chunks.layout import Chunks, Layout
+from geoflood.chunks.raster import InputRaster
+from geoflood.errors import warn
+from geoflood.georef.axes import Axis, x_comes_first
+from geoflood.georef.georeference import StoredGeoreference, locate
+from geoflood.georef.grid import Grid
+from geoflood.georef.heights import declared_unit, known_unit
+from geoflood.spec.options import Reading
+
+# A rotated grid's coordinates may stray so many cells from its transform.
+_TOLERANCE = 1e-3
+DEFAULT_READING = Reading()
+
+
+def axis_of(array: xr.DataArray, name: Any) -> Axis:
+    if name not in array.coords or array[name].dtype.kind not in "iuf":
+        return Axis(str(name))
+    return Axis(str(name), array[name].to_numpy(), array[name].attrs)
+
+
+def rows_first(array: xr.DataArray) -> xr.DataArray:
+    """The array with its x axis last."""
+    *others, first, second = array.dims
+    swapped = x_comes_first(axis_of(array, first), axis_of(array, second))
+    return array.transpose(*others, second, first) if swapped else array
+
+
+def grid_of(array: xr.DataArray, reading: Reading = DEFAULT_READING) -> Grid:
+    crs, transform = _stored_georeferencing(array)
+    y_name, x_name = array.dims[-2:]
+    if transform and (transform.b or transform.d) and {"xc", "yc"} <= set(array.coords):
+        transform = Affine(
+            *_fit_plane(array["xc"].transpose(y_name, x_name), *transform[:3]),
+            *_fit_plane(array["yc"].transpose(y_name, x_name), *transform[3:6]),
+        )
+    if crs and transform is None and not {y_name, x_name} & set(array.coords):
+        transform = Affine.scale(1, -1)
+    if (mapping := array.attrs.get("grid_mapping")) and not (crs or reading.crs):
+        warn(
+            f"The CRS is in the variable {mapping}, which this array has left behind, so it was "
+            'not used; open the file with decode_coords="all".'
+        )
+    is_point = str(array.attrs.get("AREA_OR_POINT", "")).lower() == "point"
+    axes = axis_of(array, y_name), axis_of(array, x_name)
+    stated = StoredGeoreference(array.shape[-2:], transform, crs, is_point, *axes)  # type: ignore[arg-type]
+    return locate(stated, reading.crs, reading.cell_size)
+
+
+def coordinates_of(grid: Grid, chunks: Chunks) -> dict[str, Any]:
+    """Cell centres. A rotated grid has them for every cell, so there they are lazy."""
+    rows, columns = (np.arange(length) + 0.5 for length in grid.shape)
+    if not grid.rotated:
+        return {"y": grid.position(rows, 0)[1], "x": grid.position(0, columns)[0]}
+    x, y = grid.position(
+        da.from_array(rows, chunks[:1])[:, None], da.from_array(columns, chunks[1:])
+    )
+    return {"xc": (("y", "x"), x), "yc": (("y", "x"), y)}
+
+
+def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:
+    import rioxarray  # noqa: F401 (adds `.rio`)
+
+    array = array.drop_vars([n for n, c in array.coords.items() if _is_grid_mapping(c)])
+    if grid.crs is not None:
+        array = array.rio.write_crs(grid.crs, inplace=True)
+    if grid.georeferenced or set(array.dims[-2:]) <= set(array.coords):
+        array = array.rio.write_transform(grid.transform, inplace=True)
+    if grid.pixel_is_point:
+        array.attrs["AREA_OR_POINT"] = "Point"
+    return array
+
+
+def _is_grid_mapping(coordinate: xr.DataArray) -> bool:
+    return bool(
+        {"crs_wkt", "spatial_ref", "GeoTransform", "grid_mapping_name"} & set(coordinate.attrs)
+    )
+
+
+def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None]:
+    if not (array.coords or array.attrs):
+        return None, None
+    import rioxarray  # noqa: F401 (adds `.rio`)
+
+    mappings = [name for name, coordinate in array.coords.items() if _is_grid_mapping(coordinate)]
+    if mappings and array.rio.grid_mapping not in mappings:  # arithmetic forgets its name
+        array = array.copy(deep=False).rio.write_grid_mapping(mappings[0], inplace=True)
+    mapping = array.coords.get(array.rio.grid_mapping)
+    text = None if mapping is None else mapping.attrs.get("GeoTransform")
+    return array.rio.crs or None, Affine.from_gdal(*map(float, text.split())) if text else None
+
+
+def _fit_plane(
+    centres: xr.DataArray, by_column: float, by_row: float, edge: float
+) -> tuple[float, float, float]:
+    """One coordinate's part of a rotated transform: the given one, as far as it fits."""
+    corner = centres[:2, :2].to_numpy()
+    measured_column = float(corner[0, 1] - corner[0, 0]) if corner.shape[1] > 1 else by_column
+    measured_row = float(corner[1, 0] - corner[0, 0]) if corner.shape[0] > 1 else by_row
+    measured_edge = float(corner[0, 0]) - (measured_column + measured_row) / 2
+    given, measured = (by_column, by_row, edge), (measured_column, measured_row, measured_edge)
+    tolerance = _TOLERANCE * np.hypot(by_column, by_row)
+    return given if np.allclose(given, measured, rtol=0, atol=tolerance) else measured
+
+
+def dem_array(read: InputRaster) -> xr.DataArray:
+    cells, grid = read.cells, read.grid
+    array = xr.DataArray(cells, coordinates_of(grid, Layout.of(cells).chunks), ("y", "x"))
+    array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}
+    if unit := declared_unit(read.unit, grid):
+        array.attrs["units"] = known_unit(unit) or unit
+    return with_georeferencing(array, grid)

@@ -1,0 +1,229 @@
+"""A caller's array as chunks on a grid, and results dressed like it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.task_spec import DataNode
+from numpy.typing import ArrayLike
+
+from geoflood.array_types import Array
+from geoflood.chunks.graph_layer import chunk_array
+from geoflood.chunks.layout import DEFAULT_SIDE, Layout, task_name
+from geoflood.chunks.lazy import cellwise, with_gaps_of
+from geoflood.chunks.raster import InputRaster
+from geoflood.chunks.sweep import gathered
+from geoflood.errors import GeofloodError
+from geoflood.georef.compass import directions
+from geoflood.georef.georeference import as_heights
+from geoflood.georef.grid import Grid
+from geoflood.georef.heights import Encoding, height_type
+from geoflood.io.arrays.coordinates import (
+    DEFAULT_READING,
+    axis_of,
+    coordinates_of,
+    grid_of,
+    rows_first,
+    with_georeferencing,
+)
+from geoflood.io.read.mosaic import Mosaic
+from geoflood.io.read.source import source_of
+from geoflood.io.read.tiles import RESAMPLE_ADVICE, onto
+from geoflood.spec.options import Model, Reading
+from geoflood.spec.outputs import RASTERS
+from geoflood.spec.values import LARGEST_CHUNK_SIDE
+
+RasterLike = xr.DataArray | ArrayLike
+_HEIGHTS = ("dem", "height", "filled")  # the arguments that may turn out to be depths
+
+
+@dataclass(frozen=True)
+class ArrayRaster:
+    cells: da.Array
+    """Floats with NaN for nodata. Bands, if any, are in one chunk."""
+    grid: Grid
+    given: xr.DataArray
+    lazy: bool
+    outside: da.Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        array: RasterLike,
+        name: str,
+        *,
+        bands: bool = False,
+        reading: Reading = DEFAULT_READING,
+    ) -> "ArrayRaster":
+        given = as_data_array(array, name, (3,) if bands else (2,))
+        encoding, grid = encoding_of(given), grid_of(given, reading)
+        if reading.nodata is not None:
+            encoding = replace(encoding, nodata=(*encoding.nodata, float(reading.nodata)))
+        if name in _HEIGHTS:
+            encoding, grid = as_heights(encoding, grid, given.attrs, reading.z_scale)
+        if reading.cell_size or (reading.crs and not {*given.dims} & {*given.coords}):
+            given = _with_coordinates(given, grid)
+        lazy = isinstance(given.data, da.Array)
+        if not reading.clip:
+            return cls(chunked(given.data, encoding), grid, given, lazy)
+
+        from geoflood.io.read.clip import ClipRuns
+
+        runs = ClipRuns.of(reading.clip, grid)
+        given = given[runs.box]
+        cells, outside = runs.within(runs.box).applied(chunked(given.data, encoding))
+        return cls(cells, grid.window(*runs.box), given, lazy, outside)
+
+    @property
+    def unit(self) -> str | None:
+        unit = self.given.attrs.get("units")
+        return unit if isinstance(unit, str) else None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the decoded cells."""
+        return np.dtype(self.cells.dtype)
+
+    def as_input(self, _: Layout) -> InputRaster:
+        """Return the cells with their metadata, in the chunks that they have."""
+        return InputRaster(self.cells, self.grid, self.unit, encoding_of(self.given), self.outside)
+
+    def aligned(self, array: RasterLike, name: str) -> "ArrayRaster":
+        """Return another array in the same chunks. It must be on the same grid."""
+        advice = "resample it first, for example with `rio.reproject_match`"
+        return _in_chunks(
+            ArrayRaster.of(array, name), name, self.grid, Layout.of(self.cells), advice
+        )
+
+    def result(
+        self, output: str, cells: da.Array, model: Model, *others: "ArrayRaster | Mosaic | None"
+    ) -> xr.DataArray:
+        """A raster output, with this raster's coordinates. It is lazy if any input was."""
+        row, dims = RASTERS[output], self.given.dims[-2:]
+        coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
+        for taken in ("direction", "rain", *RASTERS):
+            coords.pop(taken, None)
+        attrs: dict[str, Any] = {"long_name": row.label, "connectivity": model.connectivity}
+        attrs["_FillValue"] = cells.dtype.type(row.nodata)
+        if unit := row.unit_in(model.z_unit or self.unit, model):
+            attrs["units"] = unit
+        lazy = self.lazy or any(
+            isinstance(other, Mosaic) or other.lazy for other in others if other
+        )
+        data = cells if lazy else gathered(cells.rechunk({0: -1}) if row.each else cells)
+        if row.by_direction:
+            attrs["boundary"] = model.boundary
+            labels = directions(cells.shape[0])
+            array = xr.DataArray(data, {"direction": labels, **coords}, ("direction", *dims))
+        elif row.each:
+            labels = list(row.keys(model).values())
+            array = xr.DataArray(data, {row.each: labels, **coords}, (row.each, *dims))
+        else:
+            array = xr.DataArray(data, coords, dims)
+        array.name, array.attrs = output, attrs
+        return with_georeferencing(array, self.grid) if coords else array
+
+
+def aligned_array(
+    array: RasterLike, name: str, grid: Grid, layout: Layout, reading: Reading
+) -> ArrayRaster:
+    """Return an array on the DEM's grid: clipped or resampled, as far as `reading` allows."""
+    other = ArrayRaster.of(array, name)
+    if reading.cell_size and other.grid.misfit(grid) and not reading.resample:
+        alike = Reading(crs=reading.crs, cell_size=reading.cell_size)
+        other = ArrayRaster.of(array, name, reading=alike)
+    if not other.grid.georeferenced or other.grid.transform == grid.transform:
+        return _in_chunks(other, name, grid, layout, RESAMPLE_ADVICE)
+    moved = onto(source_of(other.cells, other.grid, name), grid, reading, f"`{name}`")
+    return replace(other, cells=moved.as_input(layout).cells, grid=grid)
+
+
+def _in_chunks(
+    raster: ArrayRaster, name: str, grid: Grid, layout: Layout, advice: str
+) -> ArrayRaster:
+    own = raster.grid
+    own = replace(own, crs=own.crs or grid.crs) if own.georeferenced else own
+    own.require_same(grid, f"`{name}`", "the first array", advice)
+    return replace(raster, cells=raster.cells.rechunk(layout.chunks), grid=grid)
+
+
+def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> xr.DataArray:
+    if not isinstance(array, xr.DataArray):
+        array = _wrap(array, name)
+    elif np.isnan(array.shape).any():
+        raise GeofloodError(
+            f"`{name}` has chunks of unknown size; call compute_chunk_sizes() on its data first."
+        )
+    for name_of_axis in [each for each, size in array.sizes.items() if size == 1]:
+        is_spare = array.ndim > max(dimensions) or (name_of_axis == "band" and 2 in dimensions)
+        if is_spare and array.ndim > 2 and axis_of(array, name_of_axis).role is None:
+            array = array.squeeze(name_of_axis, drop=True)
+    if array.ndim not in dimensions or not array.size:
+        raise GeofloodError(
+            f"`{name}` must be a {' or '.join(f'{n}-D' for n in dimensions)} array with at least "
+            f"one cell, not one of shape {array.shape}."
+        )
+    height_type(array.dtype)
+    return rows_first(array)
+
+
+def _with_coordinates(array: xr.DataArray, grid: Grid) -> xr.DataArray:
+    chunks = Layout.square(grid.shape, DEFAULT_SIDE).chunks
+    bare = xr.DataArray(
+        array.data, coordinates_of(grid, chunks), ("y", "x"), array.name, array.attrs
+    )
+    return with_georeferencing(bare, grid)
+
+
+def _wrap(array: ArrayLike, name: str) -> xr.DataArray:
+    try:
+        cells = array if isinstance(array, da.Array) else np.asanyarray(array)
+    except (ValueError, TypeError) as error:
+        raise GeofloodError(f"`{name}` is not a rectangular array of numbers.") from error
+    if np.isnan(cells.shape).any():
+        cells = cells.copy().compute_chunk_sizes()  # type: ignore[union-attr]
+    if cells.dtype.kind in "OUS":
+        raise GeofloodError(f"`{name}` must be an array of numbers; open a file with open_dem.")
+    if np.ma.isMaskedArray(cells):  # xarray would choose another float type
+        cells = Encoding().decode(cells)
+    dims = ("band", "y", "x")[-cells.ndim :] if cells.ndim in (2, 3) else None
+    return xr.DataArray(cells, dims=dims)
+
+
+def encoding_of(array: xr.DataArray) -> Encoding:
+    attrs = array.attrs
+    nodata = [attrs.get(name) for name in ("_FillValue", "missing_value", "nodata")]
+    values = [float(v) for given in nodata if given is not None for v in np.ravel(given)]
+    return Encoding(
+        tuple(value for value in values if not math.isnan(value)),
+        float(attrs.get("scale_factor", 1)),
+        float(attrs.get("add_offset", 0)),
+    )
+
+
+def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
+    """The cells in chunks that the kernels take, decoded if an encoding is given."""
+    if isinstance(cells, da.Array):
+        sides = [
+            sizes if min(sizes) > 0 and max(sizes) <= LARGEST_CHUNK_SIDE else DEFAULT_SIDE
+            for sizes in cells.chunks[-2:]
+        ]
+        stored: da.Array = cells.rechunk((*[-1] * (cells.ndim - 2), *sides))
+        if encoding is None:
+            return stored
+        if stored.dtype.kind != "f":  # whose gaps may be no nodata under another _FillValue
+            stored = with_gaps_of(Layout(stored.chunks[-2:]), stored)
+        return cellwise(encoding.decode, stored)
+    # Views, where `da.from_array` would copy and hash the whole array.
+    whole = np.asarray(encoding.decode(cells) if encoding else cells)
+    layout = Layout.square(whole.shape[-2:], DEFAULT_SIDE)
+    return chunk_array(
+        task_name("array"),
+        layout,
+        lambda key, index: DataNode(key, whole[..., *layout.window(index)]),
+        whole.dtype,
+        bands=whole.shape[:-2],
+    )

@@ -1,0 +1,1 @@
+"""Raster input: files, URLs and mosaics as lazy dask arrays."""

@@ -1,0 +1,79 @@
+"""Look through the words of an ASCII grid. GDAL reads any that is no number as 0."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+
+DRIVERS = ("AAIGrid", "GRASSASCIIGrid")
+
+_READ_BYTES = 2**20
+_VOID = re.compile(rb"(?i)\*|null|[+-]?(nan(\(\w*\))?|inf(inity)?|1\.#(qnan|snan|ind|inf)0*)")
+_HEADER_LINE = re.compile(rb"\s*([A-Za-z_]\w*)[ \t:=]*(\S*)[^\r\n]*")
+_NOT_DIGITS = re.compile(rb"[^-+.\d\s]|[-+.]\s|\.\d*\.|[\d.][-+]")
+
+
+class Scanned(NamedTuple):
+    damage: str | None
+    voids: Array  # the numbers of the cells at which runs of voids start and stop, in turn
+
+
+def read_header(file: IO[bytes]) -> dict[str, bytes]:
+    """Leaves the file at the first value."""
+    text, header, end = file.read(4096), {}, 0
+    while (line := _HEADER_LINE.match(text, end)) and not _VOID.fullmatch(line[0].split()[0]):
+        header[line[1].decode().lower()], end = line[2], line.end()
+    file.seek(end)
+    return header
+
+
+def void_word(header: dict[str, bytes]) -> bytes | None:
+    """The nodata value, if that is no number."""
+    word = header.get("nodata_value") or header.get("null")
+    return None if word is None or _is_number(word) else word
+
+
+def scan(file: IO[bytes], cells: int) -> Scanned:
+    """More values than cells would shear the rows. A remark after the last is harmless."""
+    declared, count, voids = void_word(read_header(file)), 0, [np.empty(0, np.int64)]
+    for text in _pieces(file):
+        words = text.split()
+        odd = {w for w in set(words) if not _is_number(w)} if _NOT_DIGITS.search(text) else set()
+        wrong = {word for word in odd if word != declared and not _VOID.fullmatch(word)}
+        first_wrong = min(map(words.index, wrong), default=len(words))
+        if odd:
+            is_void = np.array([False, *(word in odd for word in words[:first_wrong]), False])
+            voids.append(count + np.flatnonzero(np.diff(is_void)))
+        count += first_wrong
+        if wrong and count != cells:
+            word = words[first_wrong][:20].decode(errors="replace")
+            return Scanned(f"{word!r} is not a number", voids[0])
+        if wrong:
+            break
+    damage = None if count == cells else f"it has {count:,} values for {cells:,} cells"
+    return Scanned(damage, np.concatenate(voids))
+
+
+def _pieces(file: IO[bytes]) -> Iterator[bytes]:
+    rest = b""
+    while more := file.read(_READ_BYTES):
+        text = (rest + more).replace(b",", b".").replace(b"\x1a", b" ").replace(b"\0", b" ")
+        cut = max(map(text.rfind, (b" ", b"\t", b"\r", b"\n"))) + 1
+        rest = text[cut:]
+        yield text[:cut]
+    yield rest
+
+
+def _is_number(word: bytes) -> bool:
+    return re.fullmatch(rb"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", word) is not None
+
+
+def void_mask(voids: Array, width: int, rows: slice, columns: slice) -> Array:
+    cells = np.arange(rows.start, rows.stop)[:, None] * width + np.arange(
+        columns.start, columns.stop
+    )
+    mask: Array = voids.searchsorted(cells, "right") % 2 == 1
+    return mask

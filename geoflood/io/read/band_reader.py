@@ -1,0 +1,91 @@
+"""The stored numbers of one band, by windows, through GDAL."""
+
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+
+from geoflood.array_types import Array
+from geoflood.io.gdal import GDAL_ERRORS, gdal_messages, open_dataset, small_block_cache
+from geoflood.io.libgdal import open_file
+from geoflood.io.read import ascii_grid, integrity
+from geoflood.io.read.bands import Band, not_heights
+from geoflood.io.read.dataset_cache import CachedDataset
+from geoflood.spec.addresses import Address
+
+
+class DamageError(Exception):
+    """With a clause that says what is wrong with the file."""
+
+
+@dataclass(frozen=True, repr=False)
+class BandReader:
+    path: Address
+    band: Band
+    config: dict[str, str]  # GDAL's, for opening and reading it
+    has_mask: bool
+    alpha_band: int | None
+    is_placed: bool
+    cached_dataset: CachedDataset | None = field(compare=False)
+    voids: Array | None = None  # of an ASCII grid
+
+    def verified(self, members: tuple[Path, ...]) -> "BandReader":
+        """Raises DamageError. `members` are the files behind a VRT."""
+        voids = _verify(self.band.dataset, self.band.file)
+        for member in members:
+            with suppress(*GDAL_ERRORS):  # a VRT may also list a file of bare cells
+                try:
+                    if _verify(str(member), str(member)) is not None:
+                        raise DamageError("a VRT may read its words for nodata as 0")
+                except DamageError as error:
+                    raise DamageError(f"{member.name}: {error}") from error
+        return replace(self, voids=voids)
+
+    def read(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
+        """The cells, and which are masked."""
+        window, number = Window.from_slices(rows, columns), self.band.number
+        with small_block_cache(), self._configured(), self._opened() as dataset:
+            stored = dataset.read(number, window=window)
+            if damage := integrity.deflate_damage(dataset, number, rows, columns):
+                raise DamageError(damage)
+            is_rgb = self.band.picture and dataset.count >= 3
+            if is_rgb and (dataset.read((2, 3), window=window) != stored).any():
+                raise not_heights(self.path)
+            masks = [dataset.read_masks(number, window=window) == 0] if self.has_mask else []
+            if self.alpha_band:
+                masks.append(dataset.read(self.alpha_band, window=window) == 0)
+            if self.voids is not None:
+                masks.append(ascii_grid.void_mask(self.voids, dataset.width, rows, columns))
+        return stored, reduce(np.logical_or, masks) if masks else None
+
+    def _configured(self) -> AbstractContextManager[Any]:
+        return rasterio.Env(**self.config) if self.config else nullcontext()
+
+    def _opened(self) -> AbstractContextManager[Any]:
+        if self.cached_dataset:
+            return self.cached_dataset.borrow()
+        # A dataset that threads share returns wrong windows silently, so each read opens its own.
+        # Only a file without a transform is warned of, which makes threads take turns.
+        dataset: AbstractContextManager[Any] = (rasterio.open if self.is_placed else open_dataset)(
+            self.band.dataset
+        )
+        return dataset
+
+
+def _verify(name: str, file_name: str) -> Array | None:
+    """The voids of an ASCII grid, if it has any that are words."""
+    with gdal_messages() as logged, open_dataset(name) as dataset:
+        damage, voids = integrity.header_damage(logged), None
+        if not damage and dataset.driver in ("netCDF", "ENVI", *ascii_grid.DRIVERS):
+            with open_file(file_name) as file:
+                damage = integrity.size_damage(file, dataset)
+                if dataset.driver in ascii_grid.DRIVERS:
+                    damage, voids = ascii_grid.scan(file, dataset.width * dataset.height)
+    if damage:
+        raise DamageError(damage)
+    return voids if voids is not None and voids.size else None

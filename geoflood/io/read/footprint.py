@@ -1,0 +1,60 @@
+"""Where a file has data, as far as its header tells."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from geoflood.array_types import Box
+from geoflood.io.gdal import gdal_messages
+
+
+def of_dataset(dataset: Any, band: int) -> tuple[Box, ...]:
+    """Boxes outside which all is nodata, or none. With no nodata declared, GDAL reads 0 there."""
+    nodata, dtype = dataset.nodatavals[band - 1], np.dtype(dataset.dtypes[band - 1])
+    if nodata is None or (dtype.kind != "f" and not float(nodata).is_integer()):
+        return ()
+    if dataset.driver == "VRT":
+        return _of_vrt(dataset, band)
+    is_local_tiff = dataset.driver == "GTiff" and Path(dataset.name).is_file()
+    return _of_sparse_tiff(dataset, band) if is_local_tiff else ()
+
+
+def vrt_sources(dataset: Any, band: int) -> Iterator[tuple[str, Box | None]]:
+    """Each one's file name, and the cells that it gives."""
+    for text in dataset.tags(band, ns="vrt_sources").values():
+        source, box = ElementTree.XML(text), None
+        if (target := source.find("DstRect")) is not None:
+            x, y, width, height = (
+                float(target.attrib[k]) for k in ("xOff", "yOff", "xSize", "ySize")
+            )
+            box = np.s_[math.floor(y) : math.ceil(y + height), math.floor(x) : math.ceil(x + width)]
+        yield Path(source.findtext("SourceFilename", "")).name, box
+
+
+def _of_vrt(dataset: Any, band: int) -> tuple[Box, ...]:
+    """Between its sources, one of a subclass holds what a function makes."""
+    boxes = [box for _, box in vrt_sources(dataset, band)]
+    is_plain = "subclass" not in str(dataset.tags(ns="xml:VRT")).lower()
+    return tuple(filter(None, boxes)) if is_plain and all(boxes) else ()
+
+
+def _of_sparse_tiff(dataset: Any, band: int) -> tuple[Box, ...]:
+    """The runs of blocks that it stores, unless it stores all."""
+    height, width = dataset.block_shapes[band - 1]
+    stored = np.zeros((math.ceil(dataset.height / height), math.ceil(dataset.width / width)), bool)
+    with gdal_messages() as logged:
+        for y, x in np.ndindex(stored.shape):
+            stored[y, x] = bool(dataset.get_tag_item(f"BLOCK_OFFSET_{x}_{y}", "TIFF", band))
+    if logged or stored.all():  # an offset that cannot be read looks like none
+        return ()
+    # Each run has two ends, one after the other.
+    rows, ends = np.nonzero(np.diff(stored, prepend=False, append=False))
+    tops, sides = rows[::2] * height, np.minimum(ends * width, dataset.width).reshape(-1, 2)
+    return tuple(
+        np.s_[top : min(top + height, dataset.height), left:right]
+        for top, (left, right) in zip(tops.tolist(), sides.tolist(), strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Vector input: feature files and spreadsheets, reprojected to the DEM's CRS."""

@@ -1,0 +1,1 @@
+"""Output: GeoTIFF, GeoPackage and CSV, published only when complete."""

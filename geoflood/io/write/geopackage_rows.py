@@ -1,0 +1,151 @@
+"""Fill the empty layers of a GeoPackage through sqlite3.
+
+So the threads can encode the next batches while one is written, and the spatial index needs no
+insertion for each row.
+"""
+
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.tasks import stream_locally
+from geoflood.features.layers import Batch, Features
+from geoflood.io.write import rtree
+from geoflood.io.write.geometry_blobs import geometry_blobs
+
+_VALUES_AT_A_TIME = 20_000
+
+
+def fill_layers(path: Path, layers: dict[str, Features], stage: str) -> None:
+    with closing(sqlite3.connect(path, check_same_thread=False)) as database, database:
+        if sys.version_info >= (3, 12):  # Apple's SQLite would guard the index's own tables
+            database.setconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE, False)
+        # A draft needs no safety from power cuts.
+        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF; BEGIN")
+        for name, features in layers.items():
+            with _without_triggers(database, name):
+                _Layer(database, name).fill(features, stage)
+
+
+class _Encoded(NamedTuple):
+    values: list[Any]  # row after row
+    rows: int
+    extent: Array  # its least and greatest x and y
+    leaves: rtree.Level
+
+
+class _Layer:
+    def __init__(self, database: sqlite3.Connection, name: str) -> None:
+        self._database, self._name, self._index = database, name, f"rtree_{name}_geom"
+        self._srs_id = self._one("SELECT srs_id FROM gpkg_contents WHERE table_name = ?", name)
+        self._node_bytes = self._one(f"SELECT length(data) FROM {self._index}_node")
+        self._rows, self._last_node = 0, rtree.ROOT
+        self._leaves: list[Array] = []  # their boxes
+        self._extents: list[Array] = []
+
+    def fill(self, features: Features, stage: str) -> None:
+        stream_locally(
+            [partial(self._encode, make) for make in features.batches], stage, self._append
+        )
+        if not self._rows:
+            return
+        self._add_branches()
+        (west, _, south, _), (_, east, _, north) = (f(self._extents, 0) for f in (np.min, np.max))
+        self._database.execute(
+            "UPDATE gpkg_contents SET min_x = ?, max_x = ?, min_y = ?, max_y = ? "
+            "WHERE table_name = ?",
+            (west, east, south, north, self._name),
+        )
+        self._database.execute(
+            "UPDATE gpkg_ogr_contents SET feature_count = ? WHERE table_name = ?",
+            (self._rows, self._name),
+        )
+
+    def _encode(self, make: Callable[[], Batch]) -> _Encoded | None:
+        table, shapes = make()
+        if not len(shapes.corners):
+            return None
+        bounds = shapes.bounds()
+        columns = [
+            geometry_blobs(shapes, bounds, self._srs_id),
+            *(c.tolist() for c in table.values()),
+        ]
+        leaves = rtree.pack(np.arange(len(bounds)), rtree.widened(bounds), self._node_bytes)
+        extent = np.where([True, False] * 2, bounds.min(axis=0), bounds.max(axis=0))
+        return _Encoded(_interleaved(columns), len(bounds), extent, leaves)
+
+    def _append(self, batch: _Encoded | None) -> None:
+        if batch is None:
+            return
+        # SQLite numbers the rows from 1, and stores NaN as NULL.
+        self._insert(self._name, batch.values, batch.rows, "NULL, ")
+        batch.leaves.nodes["entries"]["id"] += self._rows + 1
+        leaves = self._add_nodes(batch.leaves.nodes)[batch.leaves.node_of_entry]
+        self._insert(f"{self._index}_rowid", leaves.tolist(), batch.rows, "NULL, ")
+        self._rows += batch.rows
+        self._leaves.append(batch.leaves.boxes)
+        self._extents.append(batch.extent)
+
+    def _add_branches(self) -> None:
+        """Level by level, from the leaves up to the root."""
+        boxes, depth = np.concatenate(self._leaves), 1
+        children = np.arange(len(boxes)) + rtree.ROOT + 1
+        while True:
+            nodes, boxes, node_of_child = rtree.pack(children, boxes, self._node_bytes)
+            numbers = self._add_nodes(nodes) if nodes.size > 1 else np.array([rtree.ROOT])
+            links = np.column_stack((children, numbers[node_of_child]))
+            self._insert(f"{self._index}_parent", links.ravel().tolist(), len(links))
+            if nodes.size == 1:
+                break
+            children, depth = numbers, depth + 1
+        nodes["depth"] = depth
+        change = f"UPDATE {self._index}_node SET data = ? WHERE nodeno = ?"
+        self._database.execute(change, (nodes.tobytes(), rtree.ROOT))
+
+    def _add_nodes(self, nodes: Array) -> Array:
+        """Returns their numbers."""
+        blobs = nodes.view(f"V{self._node_bytes}").tolist()
+        self._insert(f"{self._index}_node", blobs, nodes.size, "NULL, ")
+        self._last_node += nodes.size
+        return np.arange(self._last_node - nodes.size, self._last_node) + 1
+
+    def _insert(self, table: str, values: list[Any], rows: int, first: str = "") -> None:
+        """Many rows a statement, as other threads can work only while one runs."""
+        width = len(values) // rows
+        most = min(_VALUES_AT_A_TIME, self._database.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
+        row, start = f"({first}{', '.join('?' * width)})", 0
+        while left := len(values) - start:
+            # Powers of two, so that few statements need parsing.
+            count = 1 << (min(left, most) // width).bit_length() - 1
+            statement = f"INSERT INTO {table} VALUES {', '.join([row] * count)}"
+            self._database.execute(statement, values[start : start + count * width])
+            start += count * width
+
+    def _one(self, query: str, *values: object) -> Any:
+        return self._database.execute(query, values).fetchone()[0]
+
+
+def _interleaved(columns: list[list[Any]]) -> list[Any]:
+    values = [None] * sum(map(len, columns))
+    for place, column in enumerate(columns):
+        values[place :: len(columns)] = column
+    return values
+
+
+@contextmanager
+def _without_triggers(database: sqlite3.Connection, table: str) -> Iterator[None]:
+    """They keep the index and the count up to date, with functions that only a GIS has."""
+    query = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?"
+    triggers = database.execute(query, (table,)).fetchall()
+    for name, _ in triggers:
+        database.execute(f"DROP TRIGGER {name}")
+    yield
+    for _, statement in triggers:
+        database.execute(statement)

@@ -1,0 +1,1 @@
+"""Maps as pictures: the preview, and plots on matplotlib axes."""

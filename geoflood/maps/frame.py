@@ -1,0 +1,108 @@
+"""What makes a drawing a map: coordinates, the CRS, a north arrow and names."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import ScaledTranslation
+
+from geoflood.array_types import Array
+from geoflood.georef import crs as systems
+from geoflood.georef.grid import Grid
+from geoflood.maps.drawing import MARK, Mark, facing
+
+INK = "#222222"
+_PUDDLE_INK = "#08306b"
+
+
+def ground_size(grid: Grid) -> tuple[float, float]:
+    """The width and the height of the map's bounds, in metres."""
+    width, height = (float(np.ptp(axis)) for axis in grid.corners())
+    dx, dy = (float(sizes[len(sizes) // 2]) for sizes in grid.cell_sizes)
+    a, b, _, d, e, _ = grid.transform[:6]
+    return width * dx / math.hypot(a, d), height * dy / math.hypot(b, e)
+
+
+def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
+    (x, y), (across, up), halo = (
+        grid.corners(),
+        facing(grid),
+        [withStroke(linewidth=2.5, foreground="w")],
+    )
+    axes.set_xlim(*(x.min(), x.max())[::across])
+    axes.set_ylim(*(y.min(), y.max())[::up])
+    width, height = ground_size(grid)
+    for axis, share in ((axes.xaxis, width / height), (axes.yaxis, height / width)):
+        axis.set_major_locator(
+            MaxNLocator(max(round(5 * min(share, 1)), 1), steps=[1, 2, 5, 10], min_n_ticks=1)
+        )
+        axis.set_major_formatter(FuncFormatter(lambda at, _: f"{at:.10g}{'°' * grid.in_degrees}"))
+    axes.tick_params(labelsize=8, color="#999999", labelcolor=INK)
+    axes.tick_params("y", labelrotation=90)
+    for label in axes.get_yticklabels():
+        label.set_verticalalignment("center")
+
+    for mark in marks:
+        ink = MARK if mark.is_outlet else _PUDDLE_INK
+        if mark.is_outlet:
+            axes.plot(mark.x, mark.y, "o", color=ink, markeredgecolor="white", clip_on=False)
+        right, above = np.less((axes.transLimits.transform(mark[:2])), 0.85)
+        axes.annotate(
+            mark.text,
+            mark[:2],
+            (5 if right else -5, 5 if above else -5),
+            textcoords="offset points",
+            ha="left" if right else "right",
+            va="bottom" if above else "top",
+            color=ink,
+            size=9,
+            weight="bold",
+            path_effects=halo,
+        )
+    if (north := _north(grid)) is not None:
+        arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 1.5, "path_effects": halo}
+        corner = axes.transAxes + ScaledTranslation(-0.3, -0.2, axes.figure.dpi_scale_trans)
+        place: dict[str, Any] = {
+            "xycoords": corner,
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "center",
+        }
+        axes.annotate(
+            "N",
+            (1, 1),
+            tuple(-30 * north),
+            **place,
+            arrowprops=arrow,
+            weight="bold",
+            path_effects=halo,
+        )
+
+
+def _north(grid: Grid) -> Array | None:
+    """True north at the map's middle, as a direction on the page."""
+    crs = grid.projection
+    if not (crs and crs.is_projected and crs.geodetic_crs):
+        return np.array([0, 1]) if grid.georeferenced else None
+    there, back = (
+        systems.transformer(crs, crs.geodetic_crs),
+        systems.transformer(crs.geodetic_crs, crs),
+    )
+    if not (there and back):
+        return None
+    middle = grid.position(grid.shape[0] / 2, grid.shape[1] / 2)
+    longitude, latitude = there.transform(*middle)
+    step: Array = np.subtract(back.transform(longitude, latitude + 1e-3), middle) * facing(grid)
+    return step / np.hypot(*step) if np.isfinite(step).all() and step.any() else None
+
+
+def crs_caption(grid: Grid) -> str:
+    if grid.projection is None:
+        return "No CRS" if grid.georeferenced else "No georeferencing: columns and rows"
+    name, code = grid.projection.name, systems.name_of(grid.projection)
+    if name.lower() in ("unnamed", "unknown", ""):
+        return "A CRS with no name" if name == code else code
+    return name if name == code else f"{name} ({code})"

@@ -1,0 +1,142 @@
+"""A finished map as a PNG, for people without a GIS."""
+
+import math
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from PIL import Image
+
+from geoflood.errors import writing
+from geoflood.georef.grid import Grid
+from geoflood.io.gdal import ignoring
+from geoflood.maps.drawing import Drawing, caption, draw
+from geoflood.maps.frame import INK, crs_caption, frame, ground_size
+from geoflood.maps.thumbnail import Preview
+from geoflood.spec.legends import ColourClass, number
+
+_DPI = 125
+_MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.8, 5.4  # inches
+_MARGIN, _HEADING, _CAPTION = 0.4, 0.9, 0.75
+
+_one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
+
+
+def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
+    """A map for each scene, side by side."""
+    grid, (width, height) = preview.grid, ground_size(preview.grid)
+    with _one_at_a_time:
+        figure, panels, legend_corner = _lay_out(width, height, len(preview.scenes))
+        canvas = FigureCanvasAgg(figure)
+        picture = Image.new("RGB", canvas.get_width_height(), "white")
+        _add_text(figure, _MARGIN, figure.get_figheight() - 0.42, title, size=16, weight="bold")
+        for axes, (label, scene) in zip(panels, preview.scenes.items(), strict=True):
+            drawing, left, top = draw(preview, label), axes.bbox.x0 / _DPI, axes.bbox.y1 / _DPI
+            _add_text(figure, left, top + 0.18, caption(preview, label), size=10)
+            frame(axes, grid, drawing.marks)
+            _paste(picture, drawing, axes, grid, scene.small.step)
+        _add_legend(figure, legend_corner, drawing.legends)
+        _add_scale(panels[-1], width, grid)
+        _add_text(figure, _MARGIN, 0.12, crs_caption(grid), size=8)
+        with ignoring(UserWarning, "Glyph"):
+            canvas.draw()
+        lettering = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+        picture.paste(lettering, mask=lettering)
+        figure.clear()
+    with writing(name):
+        picture.save(path, "png", compress_level=3)
+
+
+def _paste(picture: Image.Image, drawing: Drawing, axes: Axes, grid: Grid, step: int) -> None:
+    """As bytes, where matplotlib's own images would take 200 MB of floats."""
+    left, bottom, width, height = (round(edge) for edge in axes.bbox.bounds)
+    size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
+    (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
+    to_map = [[(east - west) / size[0], 0, west], [0, (south - north) / size[1], north], [0, 0, 1]]
+    to_cells = (np.reshape((~grid.transform)[:9], (3, 3)) @ to_map)[:2]
+    shade = np.dstack((drawing.shade, np.full_like(drawing.shade, 255)))
+    for layer in (shade, *drawing.water):
+        mapping = (to_cells / step * len(layer) / len(shade)).ravel().tolist()
+        how = Image.Resampling.BILINEAR if layer is shade else Image.Resampling.NEAREST
+        placed = Image.fromarray(layer).transform(size, Image.Transform.AFFINE, mapping, how)
+        picture.paste(placed, corner, mask=placed)
+
+
+def _lay_out(
+    width: float, height: float, maps: int
+) -> tuple[Figure, list[Axes], tuple[float, float]]:
+    """Several maps are smaller, and stand in rows that make the page about square."""
+    inches = (_MAP_SIDE if maps == 1 else _MAP_SIDE * 2 / 3) / max(width, height)
+    width, height = width * inches, height * inches
+    pitch_x, pitch_y = max(width, _MAP_SIDE / 2) + _MARGIN, height + _CAPTION
+    columns = min(math.ceil(math.sqrt(maps * pitch_y / pitch_x)), maps)
+    across = columns * pitch_x + _LEGEND_WIDTH + _MARGIN
+    down = (
+        max(math.ceil(maps / columns) * pitch_y - _CAPTION, _LEGEND_HEIGHT)
+        + _HEADING
+        + 2.5 * _MARGIN
+    )
+    figure, panels = Figure((across, down), _DPI, facecolor="none"), []
+    for row, column in (divmod(at, columns) for at in range(maps)):
+        left, bottom = _MARGIN + column * pitch_x, down - _HEADING - row * pitch_y - height
+        axes = figure.add_axes((left / across, bottom / down, width / across, height / down))
+        axes.set_facecolor("none")
+        axes.spines[:].set(color="#999999", linewidth=0.8)
+        panels.append(axes)
+    return figure, panels, (1 - (_LEGEND_WIDTH + _MARGIN / 2) / across, 1 - _HEADING / down)
+
+
+def _add_text(figure: Figure, x: float, y: float, text: str, **font: Any) -> None:
+    """At a place in inches."""
+    shown = "".join(c if c.isprintable() else "?" for c in text)
+    figure.text(x, y, shown, transform=figure.dpi_scale_trans, color=INK, parse_math=False, **font)
+
+
+def _add_legend(
+    figure: Figure, corner: tuple[float, float], legends: dict[str, list[ColourClass]]
+) -> None:
+    x, y = corner
+    for title, (_, *classes) in legends.items():
+        figure.legend(
+            handles=[Patch(facecolor=each.colour, label=each.label) for each in classes],
+            title=title,
+            title_fontproperties={"weight": "bold", "size": 10},
+            loc="upper left",
+            bbox_to_anchor=(x, y),
+            alignment="left",
+            frameon=False,
+            borderaxespad=0,
+        )
+        y -= (0.6 + 0.21 * len(classes)) / figure.get_figheight()
+
+
+def _add_scale(axes: Axes, width: float, grid: Grid) -> None:
+    power = 10.0 ** math.floor(math.log10(width / 4))
+    length = max(n * power for n in (1, 2, 5) if n == 1 or n * power <= width / 4)
+    label = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
+    if grid.crs is None:
+        label = f"{number(length)} {'map units' if grid.georeferenced else 'cells'}"
+    bar = AnchoredSizeBar(
+        axes.transAxes,
+        length / width,
+        label,
+        "upper left",
+        pad=0,
+        borderpad=0,
+        sep=4,
+        frameon=False,
+        color=INK,
+        fontproperties=FontProperties(size=10),
+        bbox_to_anchor=(0, 0),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.35, axes.figure.dpi_scale_trans),
+    )
+    bar.size_bar.get_children()[0].set_linewidth(4)
+    axes.add_artist(bar)

@@ -1,0 +1,98 @@
+"""Heights, depths and rivers at a size that fits a picture, whatever the raster's."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.sweep import sweep
+from geoflood.features.layers import Columns
+from geoflood.georef.grid import Grid
+from geoflood.spec.options import Model
+
+LONGEST_SIDE = 1200
+
+
+class Thumbnail(NamedTuple):
+    rasters: Array
+    """Heights and depths, sampled, and the largest accumulation, so that no river breaks."""
+    step: int  # the cells to a pixel's side
+    deepest: float
+    flow_range: tuple[float, float]
+
+
+class Scene(NamedTuple):
+    small: Thumbnail
+    volume_m3: float
+
+
+class Outlined(NamedTuple):
+    ids: Array  # sampled like the heights
+    table: Columns
+
+
+class Preview(NamedTuple):
+    scenes: dict[str, Scene]  # by the rain's label, which is empty for endless rain
+    by_order: bool  # whether the flow is the streams' order
+    catchments: Outlined | None
+    puddles: Array | None  # the ids of those in the table, sampled like the heights
+    grid: Grid
+    unit: str  # that of the heights
+    model: Model
+
+
+def sampled_for_picture(what: str, ids: da.Array) -> Array:
+    layout = Layout.of(ids)
+    step = math.ceil(max(layout.shape) / LONGEST_SIDE)
+    small = np.zeros([math.ceil(length / step) for length in layout.shape], ids.dtype)
+    for index, part in sweep(f"Drawing {what}", partial(_sample, layout, step), ids).items():
+        top, left = (math.ceil(span.start / step) for span in layout.window(index))
+        small[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return small
+
+
+def _sample(layout: Layout, step: int, index: Index, chunk: Array) -> Array:
+    rows, columns = layout.window(index)
+    return chunk[-rows.start % step :: step, -columns.start % step :: step].copy()
+
+
+def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:
+    layout = Layout.of(heights)
+    step = math.ceil(max(layout.shape) / LONGEST_SIDE)
+    rasters = np.full((3, *(math.ceil(length / step) for length in layout.shape)), np.nan)
+    extremes = []
+    chunks = sweep("Reducing", partial(_reduce, layout, step), heights, depth, accumulation)
+    for index, (small, found) in chunks.items():
+        top, left = (span.start // step for span in layout.window(index))
+        target = rasters[:, top : top + small.shape[1], left : left + small.shape[2]]
+        np.fmax(target, small, out=target)  # a pixel may straddle a seam
+        extremes.append(found)
+    deepest, largest, negated_least = np.nan_to_num(np.fmax.reduce(extremes)).tolist()
+    return Thumbnail(rasters, step, deepest, (-negated_least, largest))
+
+
+def _reduce(
+    layout: Layout, step: int, index: Index, heights: Array, depth: Array, accumulation: Array
+) -> tuple[Array, list[float]]:
+    skips = [-span.start % step for span in layout.window(index)]
+    rivers = _largest_by_rows(_largest_by_rows(accumulation, step, skips[0]).T, step, skips[1]).T
+    small = np.full((3, *rivers.shape), np.nan, heights.dtype)
+    small[2] = rivers
+    sampled = [_sample(layout, step, index, each) for each in (heights, depth)]
+    small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = sampled
+    deepest, largest = (float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers))
+    return small, [deepest, largest, -float(np.fmin.reduce(accumulation, axis=None))]
+
+
+def _largest_by_rows(cells: Array, step: int, skip: int) -> Array:
+    """One row for the rows before `skip`, if any, and one for each `step` rows from there."""
+    starts = np.union1d([0], np.arange(skip, len(cells), step)).astype(int)
+    stops = np.append(starts[1:], len(cells))
+    largest: Array = cells[starts]
+    for further in range(1, min(step, len(cells))):  # far faster than `reduceat`
+        np.fmax(largest, cells[np.minimum(starts + further, stops - 1)], out=largest)
+    return largest

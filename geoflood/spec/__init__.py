@@ -1,0 +1,1 @@
+"""The declared options, outputs and presets. Light enough for `--help` to import."""

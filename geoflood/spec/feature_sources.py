@@ -1,0 +1,148 @@
+"""From what a user gives as features to their sources: files, typed points and shapes in memory."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from geoflood.errors import UsageError
+from geoflood.spec.addresses import Remote, address_of
+from geoflood.spec.values import Kind
+
+OUTLET_KINDS = ("mouths", "reaches", "puddles")
+_SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".dat", ".map", ".id", ".mid")
+_COORDINATE = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*"
+
+
+@dataclass(frozen=True)
+class FeatureFile:
+    path: Path
+    layer: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path.absolute()}" + (f"|layername={self.layer}" if self.layer else "")
+
+
+@dataclass(frozen=True)
+class TypedPoint:
+    x: float
+    y: float
+
+    def __str__(self) -> str:
+        return f"{self.x!r},{self.y!r}"
+
+
+@dataclass(frozen=True)
+class TypedBox:
+    bounds: tuple[float, ...]  # west, south, east and north
+
+    def __str__(self) -> str:
+        return ",".join(map(repr, self.bounds))
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    shapes: Any  # a GeoDataFrame, a GeoSeries or a list of shapely geometries
+
+    def __str__(self) -> str:
+        return "shapes in memory"
+
+
+FeatureSource = FeatureFile | TypedPoint | TypedBox | InMemory
+
+
+def files_of(source: FeatureSource) -> list[Path]:
+    """All that a change to the features would change."""
+    if not isinstance(source, FeatureFile):
+        return []
+    path = source.path.absolute()
+    if path.is_dir():
+        return sorted(file for file in path.iterdir() if file.is_file())
+    suffixes = _SIDECARS if path.suffix.lower() in (".shp", ".tab", ".mif") else ()
+    beside = [path.with_suffix(case(end)) for end in suffixes for case in (str.lower, str.upper)]
+    journal = path.with_name(f"{path.name}-wal")  # holds the edits of a GeoPackage that is open
+    return [
+        file for file in (path, *beside, journal) if os.path.isfile(file) and file.stat().st_size
+    ]
+
+
+def _sources(points: bool, given: Any) -> tuple[FeatureSource, ...] | None:
+    several = isinstance(given, Iterable) and not isinstance(given, str) and not _is_table(given)
+    items = list(given) if several else [given]
+    if points and len(items) == 2 and all(isinstance(each, Real) for each in items):
+        return (TypedPoint(*map(float, items)),) if all(map(math.isfinite, items)) else None
+    if items and all(_is_shape(each) or each is None for each in items):
+        return (InMemory(items),)
+    sources: list[FeatureSource] = []
+    for item in items:
+        found = _source(points, item)
+        if found is None:
+            return None
+        sources += found
+    return tuple(sources) or None
+
+
+def _source(points: bool, item: Any) -> tuple[FeatureSource, ...] | None:
+    if isinstance(item, FeatureSource):
+        return (item,)
+    if _is_table(item):
+        return (InMemory(item.copy()),)
+    if isinstance(item, os.PathLike) or (isinstance(item, str) and item):
+        text = os.fspath(item)
+        typed = re.fullmatch(f"{_COORDINATE},{_COORDINATE}", text, re.IGNORECASE)
+        if points and typed and not os.path.exists(text):
+            return _sources(points, map(float, typed.groups()))
+        if isinstance(address_of(text), Remote):
+            raise UsageError(f"Features must be a file on this computer; download {text} first.")
+        path, _, layer = text.partition("|layername=")
+        return (FeatureFile(Path(path), layer or None),)
+    is_more = _is_shape(item) or (isinstance(item, Iterable) and not isinstance(item, str))
+    return _sources(points, item) if is_more else None
+
+
+def _is_table(value: Any) -> bool:
+    return hasattr(value, "to_crs")
+
+
+def _is_shape(value: Any) -> bool:
+    return hasattr(value, "geom_type") and not _is_table(value)
+
+
+def _outlets(given: Any) -> str | tuple[FeatureSource, ...] | None:
+    items = list(given) if isinstance(given, list | tuple) else [given]
+    kinds = [each for each in items if isinstance(each, str) and each in OUTLET_KINDS]
+    if kinds and len(items) > 1:
+        raise UsageError(f"--outlets {kinds[0]} cannot be combined with other outlets.")
+    for text in items:
+        if isinstance(text, str) and text.isalpha() and not (kinds or os.path.exists(text)):
+            return None  # a misspelt kind
+    return kinds[0] if kinds else _sources(True, given)
+
+
+def _area(given: Any) -> tuple[FeatureSource, ...] | None:
+    items = list(given) if isinstance(given, list | tuple) or hasattr(given, "tolist") else [given]
+    if len(items) == 4 and all(isinstance(each, Real) for each in items):
+        items = [",".join(map(str, items))]
+    found: list[FeatureSource] = []
+    for item in [given] if _is_table(given) else items:
+        if isinstance(item, str) and "," in item and not re.search(r"[^-+.,\d\seE]", item):
+            typed = re.fullmatch(",".join([_COORDINATE] * 4), item, re.IGNORECASE)
+            west, south, east, north = map(float, typed.groups()) if typed else (0, 0, 0, 0)
+            if west == east or south >= north:
+                return None
+            item = TypedBox((west, south, east, north))
+        if not (sources := _sources(False, item)):
+            return None
+        found += sources
+    return tuple(found) or None
+
+
+CLIP_AREA = Kind("features", "a file of polygons, or a box W,S,E,N", _area)
+OUTLETS = Kind("features", "mouths, reaches, puddles, a file of points, or X,Y", _outlets)
+SHAPES = Kind("features", "a vector file, or shapes", partial(_sources, False))
+SHAPES_OR_POINTS = Kind("features", "a vector file, X,Y, or shapes", partial(_sources, True))

@@ -1,0 +1,198 @@
+"""How layers look, in QGIS and in the preview. Class limits come from the data."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+from geoflood.georef.compass import COMPASS, OUTLET, directions
+
+CLEAR = "#ffffff00"
+
+SEA = "#b9cdd6"
+_WATER = ("#a5e3f5", "#74d0f0", "#45bbea", "#1ea2e0", "#0b85d0", "#0668bd")
+_RIVERS = ("#46599c", "#2a377f", "#0e1450")
+_WARM = ("#fff3c4", "#fed98e", "#fdae4f", "#f07a24", "#c9480b", "#8c2d04")
+_TERRAIN = ("#c5dab6", "#e0e8c6", "#f5efd3", "#ecd9b8", "#dcc2a8", "#f7f2ee")
+_ORDERS = ("#7fa6e0", "#5f8bd6", "#4470c8", "#2f57b5", "#1f3d9a", "#0e1460")
+_DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
+_MOST_PATCHES = 1000
+RIVER_SHARE = 0.03
+# From north round the colour wheel, so that opposite directions have opposite colours.
+_WHEEL = ("#4a7fd4", "#46b5c4", "#5bb368", "#b5c44a", "#f2c14e", "#ee8f4a", "#d9596b", "#9c6bc4")
+
+
+class Symbol(NamedTuple):
+    """A vector layer's look. Colours are r,g,b,a."""
+
+    colour: str
+    outline: str
+    label: str  # a QGIS expression, in which {height} is the heights' unit
+    label_colour: str
+    labelled_from: int
+    """The millimetres that a feature must be wide on the screen, so that no map is crowded."""
+    width: str = "0.2"  # of its lines in millimetres, as an expression
+    drawn_from: int = 0  # like `labelled_from`, for a point
+
+
+_VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
+_LEVEL = """'#' || "id" || ' spills at ' || round("level", 2) || ' {height}'"""
+PUDDLE = Symbol("100,184,228,110", "15,90,163,255", f"{_VOLUME} || ' m³'", "8,48,107,255", 7)
+SPILL_POINT = Symbol("232,89,12,255", "255,255,255,255", _LEVEL, "160,52,3,255", 12, drawn_from=4)
+_DIGITS = """if("{}" < 1e5, 4, if("{}" < 1e7, 2, 0))"""
+_AREA = f"""'#' || "id" || char(10) || format_number("{{}}" / 1e6, {_DIGITS}) || ' km²'"""
+_RED, _DARK_RED = "176,48,42,255", "122,20,16,255"
+STREAM = Symbol("26,76,170,255", "", "", "", 0, width='0.25 * "strahler"')
+CATCHMENT = Symbol("0,0,0,0", _RED, _AREA.replace("{}", "area_m2"), _DARK_RED, 12, width="0.4")
+WHOLE_CATCHMENT = Symbol(
+    "176,48,42,30", _RED, _AREA.replace("{}", "upstream_m2"), _DARK_RED, 0, "0.7"
+)
+OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
+
+
+class Values(NamedTuple):
+    """What a raster's legend is made for."""
+
+    least: float
+    most: float
+    unit: str
+    mean: float = 0
+    connectivity: int = 8
+    rare: float = 0  # what RIVER_SHARE of the cells exceed
+    least_depth: float = 0  # of a puddle that counts
+
+
+class ColourClass(NamedTuple):
+    upper: float  # it takes the values up to and including this one that the class before does not
+    colour: str  # #rrggbb or #rrggbbaa
+    label: str
+
+
+class Legend(NamedTuple):
+    classes: list[ColourClass]
+    kind: str = "classes"
+    """Or "codes", one value each, or "tints", which blend and multiply onto the hillshade."""
+
+
+def water(values: Values) -> Legend:
+    least = values.least_depth
+    limits = [step for step in _round_steps(values.most) if step > least] or [math.inf]
+    dry = f"under {number(least)} {values.unit}" if least else "dry"
+    # Less a rounding, as a puddle of just that depth counts.
+    return Legend(
+        [ColourClass(least * (1 - 1e-6), CLEAR, dry), *_classes(least, limits, _WATER, values.unit)]
+    )
+
+
+def sea(level: float, unit: str) -> Legend:
+    """For the filled surface, on which only the sea lies at this very level."""
+    rounding = max(abs(level) * 2e-7, 1e-6)
+    limits = (
+        (level - rounding, CLEAR, "lower land"),
+        (level + rounding, SEA, f"at {level:g} {unit}"),
+    )
+    return Legend([*(ColourClass(*each) for each in limits), ColourClass(math.inf, CLEAR, "land")])
+
+
+def totals(values: Values) -> Legend:
+    """Around the mean, as a few cliffs are far above all the rest."""
+    sloping = _classes(0, [*_round_steps(2 * values.mean)[1:], math.inf], _WARM, values.unit)
+    return Legend([ColourClass(0, CLEAR, "no lower neighbour"), *sloping])
+
+
+def shares(_: Values) -> Legend:
+    return Legend([ColourClass(0, CLEAR, "none"), *_classes(0, [0.2, 0.4, 0.6, 0.8, 1], _WARM, "")])
+
+
+def rivers(values: Values) -> Legend:
+    """Only the few cells that most water passes, by powers of ten. The slopes stay clear."""
+    first = _round_steps(values.rare)[-1] if values.rare > 0 else max(values.least, 0)
+    if first >= values.most > 0:  # a tiny or an even map has only one river
+        first = max(_round_steps(values.most)[-2], values.least)
+    limits = [limit for limit in (10 * first, 100 * first) if 0 < 2 * limit <= values.most]
+    slopes = ColourClass(first, CLEAR, f"up to {number(first)} {pretty_unit(values.unit)}")
+    return Legend(
+        [slopes, *_classes(first, [*limits, math.inf], _RIVERS[: len(limits) + 1], values.unit)]
+    )
+
+
+def orders(values: Values) -> Legend:
+    """From the least order above 0 on. The highest get the darkest colours."""
+    drawn = range(max(int(values.least), 1), max(int(values.most), 1) + 1)
+    colours = (_ORDERS[max(len(_ORDERS) - 1 - drawn[-1] + order, 0)] for order in drawn)
+    classes = [
+        ColourClass(n, colour, f"order {n}") for n, colour in zip(drawn, colours, strict=True)
+    ]
+    return Legend([ColourClass(drawn[0] - 1, CLEAR, "no stream"), *classes])
+
+
+def patches(values: Values) -> Legend:
+    """A colour for each id, in turn. A legend cannot list many, so those then share classes."""
+    step = math.ceil(values.most / _MOST_PATCHES) or 1
+    classes = [
+        ColourClass(
+            last, _WHEEL[3 * at % 8], f"{last - step + 1} – {last}" if step > 1 else str(last)
+        )
+        for at, last in enumerate(range(step, max(int(values.most), 1) + step, step))
+    ]
+    return Legend([ColourClass(0, CLEAR, "none"), *classes])
+
+
+def lowland(values: Values) -> Legend:
+    """The ground that lies little above the streams, which is what floods."""
+    *limits, last = _round_steps(max(values.mean / 2, 1e-3))[1:]
+    low = _classes(0, [*limits, last, math.inf], (*_WATER[:0:-1], CLEAR), values.unit)
+    return Legend(low)
+
+
+def wetness(values: Values) -> Legend:
+    usual = round(values.mean)
+    limits = [usual - 1, usual, usual + 1, usual + 3, usual + 6, math.inf]
+    driest, *others = _classes(usual - 2, limits, _DRY_TO_WET, "")
+    return Legend([driest._replace(label=f"up to {number(limits[0])}"), *others])
+
+
+def terrain(values: Values) -> Legend:
+    span, last = values.most - values.least or 1, len(_TERRAIN) - 1
+    stops = [(values.least + span * step / last, tint) for step, tint in enumerate(_TERRAIN)]
+    classes = [ColourClass(z, tint, f"{number(z)} {values.unit}") for z, tint in stops]
+    return Legend(classes, "tints")
+
+
+def compass(values: Values) -> Legend:
+    colours = dict(zip(COMPASS, _WHEEL, strict=True))
+    paths = [ColourClass(COMPASS[to][2], colours[to], to) for to in directions(values.connectivity)]
+    return Legend([*paths, ColourClass(OUTLET, "#111111", "outlet")], "codes")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def pretty_unit(unit: str) -> str:
+    return {"m2": "m²", "m3": "m³"}.get(unit, f"{unit[:-2]}²" if unit.endswith("^2") else unit)
+
+
+def _classes(
+    lowest: float, limits: list[float], colours: tuple[str, ...], unit: str
+) -> list[ColourClass]:
+    """The last class is open, for values that rounding has put above its limit."""
+    classes = []
+    for (low, high), colour in zip(
+        pairwise([lowest, *limits]), colours[-len(limits) :], strict=True
+    ):
+        span = f"{number(low)} – {number(high)}" if high < math.inf else f"over {number(low)}"
+        upper = math.inf if high == limits[-1] else high
+        classes.append(ColourClass(upper, colour, f"{span} {pretty_unit(unit)}".strip()))
+    return classes
+
+
+def _top_power(largest: float) -> int:
+    return min(max(math.ceil(math.log10(largest)), -300), 300) if 0 < largest < math.inf else 0
+
+
+def _round_steps(largest: float) -> list[float]:
+    """Limits of 1, 2 and 5 times a power of ten, the last of them the first to reach `largest`."""
+    top = _top_power(largest)
+    steps = [float(f"{n}e{power}") for power in range(top - 3, top) for n in (2, 5, 10)]
+    last = next((at for at, step in enumerate(steps) if 0 < largest <= step), len(steps) - 1)
+    return steps[: last + 1][-len(_WATER) :]

@@ -1,0 +1,256 @@
+"""Each output, declared once. File names, the budget, the map, the report and the plugin follow.
+
+An output is computed by the property of `Flood` with its name, and a table's layer by NAME_layer.
+Light enough for `--help` to import.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+from geoflood.errors import UsageError
+from geoflood.georef.compass import NO_SINK
+from geoflood.spec import legends, summary_text
+from geoflood.spec.values import one_of
+
+
+class Bytes(NamedTuple):
+    """For each cell: some, and as many more as hold so many heights, and some a neighbour."""
+
+    fixed: int = 0
+    heights: int = 0
+    neighbour: int = 0
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    title: str
+    _: KW_ONLY
+    needs: tuple[str, ...]  # the outputs that it is computed from
+    memory: Bytes  # what a task takes, at its most
+    scratch: Bytes  # what its own step stores, on the easiest terrain
+    libraries: tuple[str, ...] = ()  # that it loads: "vectors" or "pictures"
+    options: tuple[str, ...] = ()
+    """Those that shape only the outputs that list them, and what needs these."""
+    requires: str | None = None  # an option without which it cannot be had
+    default: bool = False
+    asked_by: tuple[str, ...] = ()  # the options that add it to the default
+    only_if_asked: bool = False  # whether "all" too leaves it out without one of those
+    companions: tuple[str, ...] = ()  # further needs, where the options ask for those
+    in_dialog: bool = False  # whether the plugin makes it by default too
+    printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
+
+    def is_allowed(self, model: Any) -> bool:
+        return self.requires is None or model.has(self.requires)
+
+    def is_in_all(self, model: Any) -> bool:
+        return self.is_asked_for(model) if self.only_if_asked else self.is_allowed(model)
+
+    def is_asked_for(self, model: Any) -> bool:
+        return any(map(model.has, self.asked_by))
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A part of the map. Its title starts with the quantity, as QGIS's panel cuts it off."""
+
+    name: str
+    title: str
+    _: KW_ONLY
+    z_order: int  # higher lies on top
+    shown: bool = False
+    hidden_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Raster(Output, Layer):
+    unit: str
+    """In it, {height} is the heights' unit, {drop} that to the exponent, {accumulated} what is."""
+    dtype: str | None  # None for the heights' own
+    style: Callable[[legends.Values], legends.Legend]
+    nodata: float = math.nan
+    overviews: str = "average"
+    smooth: bool = False  # whether a predictor helps to compress it
+    by_direction: bool = False
+    each: str | None = None
+    """An option that maps labels to values, for each of which there is a raster."""
+    long_name: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.long_name or self.title[0].lower() + self.title[1:]
+
+    def unit_in(self, height: str | None, model: Any) -> str | None:
+        drop = height if model.exponent in (1, math.inf) else f"{height}^{model.exponent:g}"
+        known = height or not ("{height}" in self.unit or "{drop}" in self.unit)
+        units = {
+            "height": height,
+            "drop": drop,
+            "accumulated": summary_text.accumulation_unit(model),
+        }
+        return self.unit.format(**units) if known else None
+
+    def keys(self, model: Any) -> dict[str, str]:
+        """Its names in the summary and in files, each with its label."""
+        labels = getattr(model, self.each) or () if self.each else [""]
+        return {f"{self.name}_{label}" if label else self.name: label for label in labels}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vector(Layer):
+    geometry: str
+    style: legends.Symbol
+    only_with: str | None = None  # an option
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Output):
+    """A GeoPackage. Its first layer has the output's name."""
+
+    layers: tuple[Vector, ...]
+    csv: bool
+
+    def layers_under(self, model: Any) -> list[Vector]:
+        return [each for each in self.layers if not each.only_with or model.has(each.only_with)]
+
+
+class Picture(Output):
+    """A PNG of a `Preview`."""
+
+
+_FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
+_RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
+
+# fmt: off
+_ROWS = (
+    Raster("filled", "Filled surface", default=True, unit="{height}", dtype=None, smooth=True,
+        needs=(), memory=_FILLING, scratch=Bytes(4, heights=2),
+        style=legends.terrain, z_order=10, shown=True, hidden_by=("ground",)),
+    Raster("depth", "Water depth", default=True, unit="{height}", dtype=None,
+        needs=("filled",), memory=_FILLING, scratch=Bytes(),
+        style=legends.water, z_order=63, shown=True, hidden_by=("rain_depth",)),
+    Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True,
+        unit="D8 code", dtype="uint8", nodata=NO_SINK, overviews="nearest",
+        needs=("filled",), memory=_FILLING, scratch=Bytes(2),
+        style=legends.compass, z_order=40),
+    Raster("drop_total", "Drop total", default=True, unit="{drop}", dtype=None,
+        needs=("filled",), memory=_FILLING, scratch=Bytes(),
+        style=legends.totals, z_order=20),
+    Raster("weights", "Flow weights", long_name="flow weight", default=True,
+        unit="fraction", dtype="float32", by_direction=True,
+        needs=("sinks",), memory=Bytes(24, heights=5, neighbour=8), scratch=Bytes(),
+        style=legends.shares, z_order=30),
+    # A mean would thin the rivers out, and the nearest cell would break them into dots.
+    Raster("accumulation", "Flow accumulation", in_dialog=True,
+        unit="{accumulated}", dtype="float32", overviews="rms",
+        needs=("weights",), options=("runoff",), memory=_ROUTING, scratch=Bytes(7),
+        style=legends.rivers, z_order=60, shown=True, hidden_by=("rain_depth", "streams"),
+        printed=summary_text.describe_runoff),
+    Raster("rain_depth", "Rain depth", long_name="water depth after rain", unit="{height}",
+        dtype=None, each="rain", requires="rain", asked_by=("rain",),
+        printed=summary_text.describe_rain,
+        needs=("sinks",), options=("rain", "loss", "runoff"), memory=_RAINING, scratch=Bytes(13),
+        style=legends.water, z_order=68, shown=True),
+    Raster("rain_flow", "Rain flow", unit="m3", dtype="float32", overviews="rms",
+        each="rain", requires="rain", asked_by=("rain",),
+        needs=(), companions=("rain_depth",), memory=_RAINING, scratch=Bytes(),
+        style=legends.rivers, z_order=65, shown=True),
+    Table("puddles", "Puddles", csv=True, asked_by=("rain",), in_dialog=True,
+        printed=summary_text.describe_puddles,
+        needs=("sinks",), companions=("rain_depth",),
+        memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
+        layers=(
+            Vector("puddles", "Puddles", geometry="MultiPolygon", style=legends.PUDDLE,
+                z_order=70, shown=True, hidden_by=("depth", "rain_depth")),
+            Vector("spill_points", "Spill points", geometry="Point", style=legends.SPILL_POINT,
+                z_order=80),
+        )),
+    Raster("stream_order", "Stream order", unit="Strahler order", dtype="uint8", nodata=NO_SINK,
+        overviews="highest", needs=("sinks",), options=("stream_area",),
+        memory=_TRACING, scratch=Bytes(5),
+        style=legends.orders, z_order=62),
+    Table("streams", "Streams", csv=False, asked_by=("outlets", "stream_area"),
+        printed=summary_text.describe_streams, needs=("stream_order",), options=("stream_area",),
+        memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
+        layers=(
+            Vector("streams", "Streams", geometry="LineString", style=legends.STREAM,
+                z_order=67, shown=True),
+        )),
+    Raster("catchment_ids", "Catchment ids", long_name="catchment id", unit="id", dtype="int32",
+        nodata=-1, overviews="nearest", needs=("stream_order",), options=("outlets", "snap"),
+        memory=_TRACING, scratch=Bytes(4), style=legends.patches, z_order=42),
+    Table("catchments", "Catchments", csv=True, asked_by=("outlets",),
+        printed=summary_text.describe_catchments, needs=("catchment_ids",), options=("outlets", "snap"),
+        memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
+        layers=(
+            Vector("catchments", "Catchments", geometry="MultiPolygon", style=legends.CATCHMENT,
+                z_order=74, shown=True),
+            Vector("outlets", "Outlets", geometry="Point", style=legends.OUTLET_POINT,
+                z_order=84, shown=True),
+            Vector("whole_catchments", "Whole catchments", geometry="MultiPolygon",
+                style=legends.WHOLE_CATCHMENT, z_order=72, only_with="points"),
+        )),
+    Raster("hand", "Height above drainage", long_name="height above the nearest drainage",
+        unit="{height}", dtype=None, needs=("stream_order",), memory=_TRACING, scratch=Bytes(4),
+        style=legends.lowland, z_order=46),
+    Raster("wetness", "Wetness index", long_name="topographic wetness index", unit="ln(m)",
+        dtype="float32", needs=("weights",), memory=_ROUTING, scratch=Bytes(7),
+        style=legends.wetness, z_order=44),
+    Raster("ground", "Corrected ground", unit="{height}", dtype=None, smooth=True,
+        asked_by=("fill_voids", "walls", "culverts", "breach"), only_if_asked=True,
+        printed=summary_text.describe_ground,
+        needs=("filled",), memory=Bytes(32, heights=5), scratch=Bytes(heights=1),
+        style=legends.terrain, z_order=12, shown=True),
+    Picture("preview", "Preview picture",
+        needs=("depth", "accumulation"), companions=("rain_depth", "rain_flow", "streams", "catchments"),
+        memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
+)
+# fmt: on
+SEA_LAYER = Layer("sea", "Sea", z_order=69, shown=True)
+"""Drawn from the filled surface, over the depths and the rivers."""
+OUTPUTS: dict[str, Output] = {row.name: row for row in _ROWS}
+RASTERS = {row.name: row for row in _ROWS if isinstance(row, Raster)}
+
+
+def parse_outputs(outputs: str | Iterable[str], known: Iterable[str] = OUTPUTS) -> tuple[str, ...]:
+    """Known names or "all", from a list or from text with commas."""
+    given = outputs.split(",") if isinstance(outputs, str) else outputs
+    names = [str(name).strip() for name in given if str(name).strip()] or [""]
+    return tuple(one_of(*known, "all").checked("output", name) for name in names)
+
+
+def choose_outputs(
+    outputs: str | Iterable[str] | None, model: Any, known: Iterable[str] = OUTPUTS
+) -> tuple[str, ...]:
+    """The outputs that are meant under a Model's options, in the order of `known`."""
+    rows = [OUTPUTS[name] for name in known]
+    if outputs is None:
+        return tuple(row.name for row in rows if row.default or row.is_asked_for(model))
+    names = parse_outputs(outputs, known)
+    for row in rows:
+        if row.name in names and not row.is_allowed(model):
+            raise UsageError(f"The output {row.name} needs the option --{row.requires}; give it.")
+    return tuple(r.name for r in rows if r.name in names or ("all" in names and r.is_in_all(model)))
+
+
+def with_companions(names: Collection[str], model: Any) -> list[str]:
+    """These outputs, and those whose figures come with them."""
+    extra = {companion for name in names for companion in (*OUTPUTS[name].companions, "ground")}
+    extra = {name for name in extra if OUTPUTS[name].is_asked_for(model)}
+    return [name for name in OUTPUTS if name in names or name in extra]
+
+
+def with_needs(names: Collection[str], model: Any) -> set[Output]:
+    """These outputs, and all that they are computed from."""
+    found = with_companions(names, model)
+    needs = {need for name in found for need in OUTPUTS[name].needs} - {*found}
+    return with_needs({*found, *needs}, model) if needs else {OUTPUTS[name] for name in found}
+
+
+def unused_options(names: Collection[str], model: Any) -> list[str]:
+    """The options that were given, but shape none of these outputs."""
+    used = {option for row in with_needs(names, model) for option in row.options}
+    listed = dict.fromkeys(option for row in OUTPUTS.values() for option in row.options)
+    return [option for option in listed if option not in used and model.has(option)]

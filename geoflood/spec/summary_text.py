@@ -1,0 +1,96 @@
+"""A summary's figures in words: the lines that each output adds to the printed report."""
+
+from typing import Any
+
+from geoflood.spec.legends import pretty_unit
+
+_ENDINGS = {
+    "border": "over the border",
+    "nodata": "beside nodata",
+    "sea": "in the sea",
+    "flats": "on flats",
+    "drains": "in drains",
+}
+
+
+def describe_ground(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    if "lowered_cells" not in stats:
+        return {}
+    changes = [
+        f"{amount(stats[f'{how}_cells'], 'cells')} {how} by {amount(stats[f'{how}_m3'], 'm³')}"
+        for how in ("raised", "lowered")
+        if stats[f"{how}_cells"]
+    ]
+    if voids := stats["filled_void_cells"]:
+        changes.insert(0, f"{amount(voids, 'cells')} of voids filled")
+    return {"ground": ", ".join(changes) or "unchanged"}
+
+
+def describe_puddles(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    found, kept = stats["puddles_found"], stats["puddles_kept"]
+    some = f", of which {kept:,} are deep and large enough"
+    return {"puddles": f"{found:,}{some * (kept != found)}"}
+
+
+def accumulation_unit(model: Any) -> str:
+    """A runoff in metres makes cubic metres of the areas."""
+    units: str = model.accumulation_units
+    return "runoff × m²" if units == "m2" and model.runoff is not None else units
+
+
+def describe_runoff(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    units = model.accumulation_units
+    keys = {f"ended_{place}_{units}": where for place, where in _ENDINGS.items()}
+    ended = (amount(stats[key], where) for key, where in keys.items() if key in stats)
+    runoff = amount(stats[f"runoff_{units}"], pretty_unit(accumulation_unit(model)))
+    return {"runoff": runoff, "  ended": ", ".join(ended)}
+
+
+def describe_rain(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    lines = {}
+    for label in model.rain:
+        given, stored, left = (stats[f"{part}_{label}_m3"] for part in ("rain", "stored", "left"))
+        water = _water(stored, stats[f"wet_area_{label}_m2"], stats[f"max_depth_{label}_m"])
+        lines[f"rain {label}"] = f"of {amount(given, 'm³')}, {water}; {amount(left, 'm³')} leave"
+    return lines
+
+
+def describe_streams(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    if not stats["reaches"]:
+        return {"streams": "none; a smaller --stream-area may find some"}
+    length, order = amount(stats["stream_length_m"] / 1000, "km"), stats["highest_order"]
+    return {"streams": f"{length} in {stats['reaches']:,} reaches, up to order {order}"}
+
+
+def describe_catchments(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    area = amount(stats["catchment_area_m2"] / 1e6, "km²")
+    return {"catchments": f"{stats['catchments']:,}, of {area} in all"}
+
+
+def inland_volume(stats: dict[str, Any]) -> float:
+    inland = stats["volume_m3"] - stats.get("sea_volume_m3", 0)
+    return float(inland) if inland > 1e-9 * stats["volume_m3"] else 0.0
+
+
+def stored_volume(stats: dict[str, Any]) -> str:
+    if not stats.get("sea_volume_m3"):
+        return amount(stats["volume_m3"], "m³")
+    inland, sea = amount(inland_volume(stats), "m³"), amount(stats["sea_volume_m3"], "m³")
+    return f"{inland} on land, and {sea} in the sea"
+
+
+def brim_full(stats: dict[str, Any]) -> str:
+    if stats.get("sea_volume_m3"):
+        return stored_volume(stats)
+    return _water(stats["volume_m3"], stats["wet_area_m2"], stats["max_depth_m"])
+
+
+def _water(volume: float, area: float, depth: float) -> str:
+    return f"{amount(volume, 'm³')} stand on {amount(area, 'm²')}, up to {amount(depth, 'm')} deep"
+
+
+def amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "none"
+    unit = "cell" if (value, unit) == (1, "cells") else unit
+    return f"{value:,.0f} {unit}" if 1000 <= abs(value) < 1e15 else f"{value:.4g} {unit}"
