@@ -1,9 +1,9 @@
-"""What geoflood raises and warns of."""
+"""Errors and warnings."""
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from urllib.parse import unquote
@@ -21,7 +21,21 @@ def without_secrets(text: str, whole: bool = False) -> str:
 
 
 class GeofloodError(Exception):
-    """Something that the user can put right. The message names the cause and the way out."""
+    """An error that the caller can correct. Its message names the cause and the remedy.
+
+    Parameters
+    ----------
+    *messages : str
+        The message. Passwords and queries are removed from the URLs in it.
+
+    Examples
+    --------
+    >>> try:
+    ...     geoflood.open_dem("missing.tif")
+    ... except geoflood.GeofloodError as error:
+    ...     print(error)
+    missing.tif does not exist; check the path or pattern.
+    """
 
     def __init__(self, *messages: object) -> None:
         super().__init__(*(without_secrets(s) if isinstance(s, str) else s for s in messages))
@@ -40,28 +54,46 @@ class BandError(FileError):
 
 
 class GeofloodWarning(UserWarning):
-    """The result is sound only if a guess about the input was."""
+    """A warning that geoflood had to assume something about an input.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", geoflood.GeofloodWarning)
+    ...     puddles = geoflood.Drainage([[1, 2]]).puddles
+    >>> print(caught[0].message)
+    There is no CRS and no height unit, ... give z_unit= if they are not.
+    """
+
+
+def emit_warning(message: str) -> None:
+    """Give a GeofloodWarning through Python's `warnings`."""
+    warnings.warn(message, GeofloodWarning, stacklevel=4)
 
 
 # `warnings.catch_warnings` is process-wide, and a batch runs its DEMs on threads.
-_collected: ContextVar[list[str] | None] = ContextVar("collected_warnings", default=None)
+_handler: ContextVar[Callable[[str], object]] = ContextVar("on_warning", default=emit_warning)
 
 
 def warn(message: str) -> None:
-    collected = _collected.get()
-    if collected is None:
-        warnings.warn(message, GeofloodWarning, stacklevel=3)
-    elif message not in collected:
-        collected.append(message)
+    """Tell the user of an assumption about the input."""
+    _handler.get()(message)
 
 
 @contextmanager
-def collecting_warnings(into: list[str]) -> Iterator[None]:
-    token = _collected.set(into)
+def handling_warnings(handler: Callable[[str], object]) -> Iterator[None]:
+    """Within this, `warn` calls the handler."""
+    token = _handler.set(handler)
     try:
         yield
     finally:
-        _collected.reset(token)
+        _handler.reset(token)
+
+
+def collecting_warnings(into: list[str]) -> AbstractContextManager[None]:
+    """Within this, `warn` appends each new message to a list."""
+    return handling_warnings(lambda message: into.extend({message} - {*into}))
 
 
 @contextmanager

@@ -11,12 +11,10 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 import pytest
-from terrain import JACKSBORO, hills, json_lines, load, save
+from terrain import JACKSBORO, ROOT, hills, json_lines, load, save
 
 import geoflood as gf
 from geoflood.cli import main
-
-ROOT = Path(__file__).parents[1]
 
 
 def examples(page, language):

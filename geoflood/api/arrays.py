@@ -1,4 +1,4 @@
-"""The steps on arrays."""
+"""The hydrological steps as functions on arrays."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,6 +11,7 @@ import xarray as xr
 
 from geoflood.api.analysis import AmountOrRaster, ArrayAnalysis, RainLike
 from geoflood.api.files import FeaturesLike
+from geoflood.api.public import public
 from geoflood.array_types import Array
 from geoflood.chunks.gaps import read_surface
 from geoflood.chunks.lazy import cellwise
@@ -26,24 +27,42 @@ from geoflood.hydrology.flow import directions as sinking
 from geoflood.hydrology.flow import weights as weighting
 from geoflood.hydrology.puddles import table as puddles
 from geoflood.io.arrays.raster import ArrayRaster, RasterLike
-from geoflood.spec.options import Model, check_runoff, warn_of_unused_options
+from geoflood.spec.options import OPTIONS, Model, check_runoff, warn_of_unused_options
 from geoflood.spec.outputs import RASTERS, choose_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@public
 def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = None) -> xr.DataArray:
-    """The surface after rain has filled every hollow and the excess has run off.
+    """Fill the depressions of a DEM, as endless rain would.
 
-    Each level is a copy of some cell's height, or of `sea_level`. Water leaves over the border and
-    into nodata. This needs the whole map, so it does its work when called, chunk by chunk.
+    Water leaves over the border and into nodata. Each level is a copy of some cell's height,
+    or of `sea_level`. The work is done at once, chunk by chunk.
+
+    Parameters
+    ----------
+    dem : xarray.DataArray or array_like
+        Heights, in any unit, with NaN for nodata.
+    {options}
+
+    Returns
+    -------
+    xarray.DataArray
+        The filled surface, in the unit of `dem`.
+
+    Examples
+    --------
+    >>> geoflood.fill([[5, 5, 5], [5, 1, 5], [5, 4, 5]]).values[1]
+    array([5., 4., 5.])
     """
     model = Model(connectivity=connectivity, sea_level=sea_level)
     ground = ArrayRaster.of(dem, "dem")
     return ground.result("filled", filling.fill(read_surface(ground.cells), model), model)
 
 
+@public
 def drop_total(
     height: RasterLike,
     *,
@@ -54,7 +73,26 @@ def drop_total(
     distance: str = "ground",
     sea_level: float | None = None,
 ) -> xr.DataArray:
-    """The sum of `drop ** exponent` to each cell's lower neighbours, on `height + water`. Lazy."""
+    """Sum the drops from each cell to its lower neighbours, each raised to the exponent.
+
+    Parameters
+    ----------
+    height : xarray.DataArray or array_like
+        Heights, in any unit, with NaN for nodata.
+    water : float or array_like, optional
+        A water depth to add to the heights, in their unit.
+    {options}
+
+    Returns
+    -------
+    xarray.DataArray
+        The totals, in the height unit to the exponent. They are lazy if an input is.
+
+    Examples
+    --------
+    >>> geoflood.drop_total([[1, 3, 2]]).values
+    array([[0., 5., 0.]])
+    """
     model = Model.among(locals())
     rock = _surface(height, "height", model)
     surface, depth = _with_water(rock, water)
@@ -62,6 +100,7 @@ def drop_total(
     return rock.result("drop_total", totals, model, depth)
 
 
+@public
 def flow_weights(
     height: RasterLike,
     *,
@@ -73,10 +112,32 @@ def flow_weights(
     distance: str = "ground",
     sea_level: float | None = None,
 ) -> xr.DataArray:
-    """The share of each cell's water that goes in each `direction`: `drop ** exponent / total`.
+    """Share each cell's flow among its lower neighbours (multiple flow direction, MFD).
 
-    A cell with no lower neighbour gives nothing or, with `sinks`, everything to its sink. After a
-    fill, pass the filled surface itself: height plus depth rounds, and leaves lakes uneven. Lazy.
+    A neighbour gets ``drop ** exponent / drop_total``. After a fill, pass the filled surface
+    itself: height plus depth rounds, and leaves lakes uneven.
+
+    Parameters
+    ----------
+    height : xarray.DataArray or array_like
+        Heights, in any unit, with NaN for nodata.
+    water : float or array_like, optional
+        A water depth to add to the heights, in their unit.
+    sinks : xarray.DataArray or array_like, optional
+        Flow directions from `find_sinks`. A cell with no lower neighbour then gives all its
+        flow in that direction. Without them it gives nothing, so rivers stop at lakes.
+    {options}
+
+    Returns
+    -------
+    xarray.DataArray
+        Fractions from 0 to 1, with a first dimension ``direction``. They are lazy if an
+        input is.
+
+    Examples
+    --------
+    >>> geoflood.flow_weights([[1, 3, 2]]).sel(direction=["W", "E"]).values[:, 0, 1]
+    array([0.8, 0.2], dtype=float32)
     """
     model = Model.among(locals())
     rock = _surface(height, "height", model)
@@ -90,6 +151,7 @@ def flow_weights(
     return result
 
 
+@public
 def find_sinks(
     filled: RasterLike,
     *,
@@ -99,11 +161,29 @@ def find_sinks(
     distance: str = "ground",
     sea_level: float | None = None,
 ) -> xr.DataArray:
-    """Each cell's flow direction: the one neighbour that its water runs to, as a D8 code.
+    """Find each cell's flow direction: the one neighbour (its sink) that it drains to.
 
-    E is 1, SE 2, S 4, SW 8, W 16, NW 32, N 64, NE 128; an outlet is 0 and nodata 255. Across a
-    flat or a lake the water takes the fewest steps, over the lowest ground of `dem` where given.
-    This needs the whole map, so it does its work when called, chunk by chunk.
+    Across a flat or a lake, water takes the fewest steps. The work is done at once, chunk by
+    chunk.
+
+    Parameters
+    ----------
+    filled : xarray.DataArray or array_like
+        The filled surface, in any unit, with NaN for nodata.
+    dem : xarray.DataArray or array_like, optional
+        The ground. Of equally short paths across a lake, that over the lowest ground wins.
+    {options}
+
+    Returns
+    -------
+    xarray.DataArray
+        D8 codes: E is 1, SE 2, S 4, SW 8, W 16, NW 32, N 64 and NE 128. An outlet is 0, and
+        nodata 255.
+
+    Examples
+    --------
+    >>> geoflood.find_sinks([[1, 3, 2]]).values
+    array([[ 0, 16,  0]], dtype=uint8)
     """
     model = Model.among(locals())
     surface = _surface(filled, "filled", model)
@@ -113,6 +193,7 @@ def find_sinks(
     return surface.result("sinks", found.cells, model, ground)
 
 
+@public
 def accumulate(
     weights: RasterLike,
     *,
@@ -120,13 +201,33 @@ def accumulate(
     units: str = "cells",
     boundary: str | None = None,
 ) -> xr.DataArray:
-    """Each cell's runoff plus all that reaches it from upstream.
+    """Compute the flow accumulation: each cell's runoff plus all that reaches it.
 
-    Runoff is 1 a cell unless a raster is given, and is multiplied by the cell's area with
-    `units="m2"`. The boundary is the one that the weights record, else `boundary`, else "edge".
-    This needs the whole map, so it does its work when called, chunk by chunk.
+    The work is done at once, chunk by chunk.
+
+    Parameters
+    ----------
+    weights : xarray.DataArray or array_like
+        Flow weights from `flow_weights`, with the directions first.
+    runoff : xarray.DataArray or array_like, optional
+        What each cell adds, in any unit. By default 1.
+    units : {'cells', 'm2'}, default 'cells'
+        With 'm2', the runoff is multiplied by each cell's area in square metres.
+    boundary : {'edge', 'wrap'}, optional
+        By default the boundary that the weights record, else 'edge'.
+
+    Returns
+    -------
+    xarray.DataArray
+        The accumulation, in `units` times the unit of `runoff`.
+
+    Examples
+    --------
+    >>> geoflood.accumulate(geoflood.flow_weights([[1, 3, 2]])).values
+    array([[1.8, 1. , 1.2]], dtype=float32)
     """
     shares = ArrayRaster.of(weights, "weights", bands=True)
+    OPTIONS["accumulation_units"].kind.checked("units", units)
     recorded = shares.given.attrs.get("boundary")
     model = Model(boundary=boundary or recorded or "edge", accumulation_units=units)
     if recorded and model.boundary != recorded:
@@ -145,6 +246,7 @@ def accumulate(
     return shares.result("accumulation", found.cells, model, rain)
 
 
+@public
 def find_puddles(
     filled: RasterLike,
     *,
@@ -154,11 +256,29 @@ def find_puddles(
     min_depth: float = 0,
     min_area: float = 0,
 ) -> "pd.DataFrame":
-    """One row for each connected set of cells where `filled` stands above `dem`.
+    """List the depressions (puddles): the connected cells where `filled` is above `dem`.
 
-    The columns are id, level, max_depth, cells, area_m2, volume_m3, spill_x and spill_y. Puddles
-    below `min_depth` (in the heights' unit) or `min_area` (m²) are left out, and the others keep
-    their ids. This needs the whole map, so it does its work when called, chunk by chunk.
+    Puddles that are left out keep their ids. The work is done at once, chunk by chunk.
+
+    Parameters
+    ----------
+    filled : xarray.DataArray or array_like
+        The filled surface, in the height unit.
+    dem : xarray.DataArray or array_like
+        The ground, on the same grid and in the same unit.
+    {options}
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each puddle: ``id``, ``level`` and ``max_depth`` (in the height unit),
+        ``cells``, ``area_m2``, ``volume_m3``, and ``spill_x`` and ``spill_y`` (in the CRS).
+
+    Examples
+    --------
+    >>> dem = [[5, 5, 5], [5, 1, 5], [5, 4, 5]]
+    >>> geoflood.find_puddles(geoflood.fill(dem), dem=dem, z_unit="m").volume_m3.tolist()
+    [3.0]
     """
     import pandas as pd
 
@@ -176,6 +296,7 @@ def find_puddles(
     )
 
 
+@public
 def flood(
     dem: RasterLike,
     *,
@@ -210,10 +331,29 @@ def flood(
     cell_size: float | None = None,
     z_scale: float = 1,
 ) -> xr.Dataset:
-    """The rasters of `run`, under their output names. "all" means every raster.
+    """Compute several raster outputs of one DEM, each shared step only once.
 
-    Those of the rains have a first dimension, `rain`, with their labels.
-    Each step that needs the whole map does its work when this is called, and only once.
+    Rasters and features are given as for `Drainage`.
+
+    Parameters
+    ----------
+    dem : xarray.DataArray or array_like
+        Heights, with NaN for nodata.
+    outputs : str or list of str, optional
+        Names of the raster properties of `Drainage`, or 'all'. By default filled, depth,
+        sinks, drop_total and weights, and those that other keywords ask for.
+    {options}
+
+    Returns
+    -------
+    xarray.Dataset
+        The rasters by name. Those of the rains have a first dimension ``rain``.
+
+    Examples
+    --------
+    >>> dem = [[5, 5, 5], [5, 1, 5], [5, 4, 5]]
+    >>> geoflood.flood(dem, outputs="depth,accumulation").depth.values[1]
+    array([0., 3., 0.])
     """
     model = Model.among(locals())
     names = choose_outputs(outputs, model, RASTERS)
@@ -224,23 +364,40 @@ def flood(
 
 
 class FloodStep(NamedTuple):
-    """One moment of the plain priority-flood. The arrays are its own."""
+    """One step of `flood_steps`, which describes the fields. The arrays are its own copies."""
 
     level: xr.DataArray
-    """NaN until it is known."""
     sink: xr.DataArray
-    """The D8 code of the cell that the level came from; 0 for an outlet, 255 until it is known."""
     state: xr.DataArray
-    """"unknown", "todo", "done" or "nodata"."""
     current: tuple[int, int] | None
-    """The row and column of the cell that was just taken; None in the first step."""
 
 
+@public
 def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[FloodStep]:
-    """The plain priority-flood with four neighbours, one state at a time, for small DEMs.
+    """Run the plain priority-flood with 4 neighbours, one cell at a time, to watch it.
 
-    In the first state the drain cells are to-do. In each later one, the to-do cell with the lowest
-    level has been taken, and has given its unknown neighbours their levels.
+    In the first step the cells on the edge are to-do. In each later one, the lowest to-do
+    cell is done, and its unknown neighbours get their levels. It suits small DEMs only.
+
+    Parameters
+    ----------
+    dem : xarray.DataArray or array_like
+        Heights, in any unit, with NaN for nodata.
+    {options}
+
+    Returns
+    -------
+    iterator of FloodStep
+        Named tuples. ``level`` has the water levels, with NaN where unknown. ``sink`` has the
+        D8 code of the cell that each level came from: 0 for an outlet, 255 where unknown.
+        ``state`` has 'unknown', 'todo', 'done' or 'nodata'. ``current`` is the row and column
+        of the cell that was just done, or None in the first step.
+
+    Examples
+    --------
+    >>> first, second, *_ = geoflood.flood_steps([[5, 5, 5], [5, 1, 5], [5, 4, 5]])
+    >>> second.current, float(second.level[1, 1])
+    ((2, 1), 4.0)
     """
     model = Model(sea_level=sea_level)
     ground = ArrayRaster.of(dem, "dem")

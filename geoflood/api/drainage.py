@@ -1,17 +1,19 @@
-"""One object that holds a DEM, its options and whatever has been worked out from them."""
+"""The class `Drainage`: one DEM, its options and its results."""
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 import xarray as xr
 
 from geoflood.api.analysis import AmountOrRaster, ArrayAnalysis, RainLike
 from geoflood.api.files import FeaturesLike, PathLike
+from geoflood.api.outputs import Outputs
+from geoflood.api.public import public, with_option_docs
 from geoflood.errors import UsageError, collecting_warnings, warn
 from geoflood.io.arrays.raster import RasterLike
 from geoflood.job.discovery import Job
@@ -22,7 +24,7 @@ from geoflood.spec import values
 from geoflood.spec.addresses import Address
 from geoflood.spec.filenames import stem_of
 from geoflood.spec.options import Model, Settings
-from geoflood.spec.outputs import OUTPUTS, Picture, Raster, choose_outputs, unused_options
+from geoflood.spec.outputs import choose_outputs, unused_options
 from geoflood.spec.rain_amounts import label_of
 from geoflood.spec.units import Measure
 
@@ -33,14 +35,42 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 
-class Drainage:
-    """Where rain stands and runs on one DEM. Each result is worked out on first use, and once.
+@with_option_docs
+class Drainage(Outputs):
+    """Where rain stands and runs on one DEM: depressions, flow, streams and catchments.
 
-    `dem` is a file, a list of tiles of one surface, or an array. The keywords are the options of
-    `run` that shape results, and a further raster may be a file or an array too. Each raster output
-    is an attribute that holds a DataArray, and each table one that holds a GeoDataFrame.
+    Each result is a property, which is computed on first use and kept. Rasters, such as
+    `depth`, are DataArrays. The tables `puddles`, `streams` and `catchments` are
+    GeoDataFrames. `plot` draws a map, and `write` saves the results for a GIS.
+
+    Below, a *raster* is a path, a URL or an array on the DEM's grid. *Features* are a vector
+    file, a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these. The *height
+    unit* is the DEM's own: see `z_unit`.
+
+    Parameters
+    ----------
+    dem : path, list of paths, xarray.DataArray or array_like
+        A file or a URL, the tiles of one surface, or heights with NaN for nodata.
+    {options}
+
+    Examples
+    --------
+    A valley of 10 m cells with a pit in the middle, after 50 mm of rain:
+
+    >>> dem = [
+    ...     [9, 9, 9, 9, 9],
+    ...     [9, 6, 9, 6, 9],
+    ...     [9, 5, 1, 5, 9],
+    ...     [9, 9, 3, 9, 9],
+    ...     [9, 9, 2, 9, 9],
+    ... ]
+    >>> land = geoflood.Drainage(dem, crs=25832, cell_size=10, rain=50, stream_area="4cells")
+    >>> land.puddles[["volume_m3", "water_50mm_m3"]]
+       volume_m3  water_50mm_m3
+    0      200.0           60.0
     """
 
+    @public
     def __init__(
         self,
         dem: RasterLike | PathLike | Iterable[PathLike],
@@ -91,14 +121,44 @@ class Drainage:
         self._done: set[str] = set()  # the outputs that `stats` covers
 
     @property
+    @public
     def stats(self) -> dict[str, float | None]:
-        """The summary's figures, for what has been worked out so far."""
+        """The summary's statistics, for the results that have been asked for so far.
+
+        Returns
+        -------
+        dict
+            Numbers whose names end in their unit, such as ``volume_m3``.
+
+        Examples
+        --------
+        >>> land.depth.shape, land.stats["volume_m3"]
+        ((5, 5), 200.0)
+        """
         return self._working(partial(self._analysis.stats, self._done)) if self._done else {}
 
+    @public
     def plot(self, ax: "Axes | None" = None, *, rain: str | float | None = None) -> "Axes":
-        """Draw the preview's map, in the DEM's coordinates, on these axes or on new ones.
+        """Draw a map of the water over a hillshade, in the DEM's coordinates.
 
-        `rain` picks one of the rains by its label or its amount. By default it is the last.
+        It has the streams and catchments too, if they were asked for.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default new ones.
+        rain : str or float, optional
+            The rain to draw: its label, or its amount in mm. By default the last.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes, on which more can be drawn.
+
+        Examples
+        --------
+        >>> land.plot(rain=50).get_title("left")
+        'Rain 50mm: 60 m³ stored, 4 neighbours'
         """
         from geoflood.maps.plot import plot
 
@@ -112,6 +172,7 @@ class Drainage:
             self._done.update(drawn)
         return plot(self._results[drawn], label, ax)
 
+    @public
     def write(
         self,
         out_dir: PathLike,
@@ -123,10 +184,28 @@ class Drainage:
         compress: str = "deflate",
         overviews: bool = True,
     ) -> dict[str, Any]:
-        """Write the files of `run`, and return the summary.
+        """Write the results as GeoTIFFs and GeoPackages, with styles for QGIS, as `run` does.
 
-        `name` starts their names. It is the stem of the DEM's file by default, or else "dem".
-        Nothing tells whether an array has changed, so with one, `skip_existing` always writes.
+        With an array or geometries among the inputs, `skip_existing` always writes, as
+        nothing tells whether they have changed.
+
+        Parameters
+        ----------
+        out_dir : path
+            The folder for the results. It is made if it does not exist.
+        name : str, optional
+            The start of the files' names. By default the stem of the DEM's file, else 'dem'.
+        {options}
+
+        Returns
+        -------
+        dict
+            The summary, as from `run`.
+
+        Examples
+        --------
+        >>> list(land.write("valley", outputs="rain_depth,streams")["outputs"])
+        ['rain_depth_50mm', 'streams']
         """
         paths = tuple(source.path for source in self._sources)
         stem = stem_of(paths[0].absolute().name) if len(paths) == 1 else "dem"
@@ -166,32 +245,36 @@ class Drainage:
             *self._analysis.grid.shape, "".join(chosen)
         )
 
-    if TYPE_CHECKING:
+    def _raster(self, name: str) -> xr.DataArray:
+        return self._result(name, self._compute_raster)
 
-        def __getattr__(self, output: str) -> Any: ...
+    def _table(self, name: str) -> "GeoDataFrame":
+        return self._result(name, self._compute_table)
 
-    def _result(self, name: str) -> Any:
+    @public
+    def _result(self, name: str, compute: Callable[[str], R]) -> R:
         if name not in self._results:
             choose_outputs([name], self._model)  # refuses one that lacks its option
-            make = self._raster if isinstance(OUTPUTS[name], Raster) else self._table
-            self._results[name] = self._working(partial(make, name))
+            self._results[name] = self._working(partial(compute, name))
             self._done.add(name)
-        return self._results[name]
+            if name == "catchment_ids" and self._model.has("points"):
+                self._done.add("catchments")  # which were measured for their warnings
+        return cast(R, self._results[name])
 
-    def _raster(self, name: str) -> xr.DataArray:
+    def _compute_raster(self, name: str) -> xr.DataArray:
         raster = self._arrays.raster(name)
         _ = self._analysis.fill.totals  # warns of undeclared nodata
         return raster
 
-    def _table(self, name: str) -> "GeoDataFrame":
+    def _compute_table(self, name: str) -> "GeoDataFrame":
         from geopandas import GeoDataFrame
 
-        self._analysis.stats([name])  # warns of all that makes its figures doubtful
+        self._analysis.stats([name])  # warns of all that makes its numbers uncertain
         table, shapes = self._analysis.layer(name).whole()
         return GeoDataFrame(table, geometry=shapes, crs=self._analysis.grid.projection)
 
     def _working(self, work: Callable[[], R]) -> R:
-        """Pass each warning on once, and keep it for the summaries."""
+        """Call `work`, give each new warning once, and keep it for the summaries."""
         known = len(self._warnings)
         try:
             with collecting_warnings(self._warnings):
@@ -208,14 +291,9 @@ def _in_brief(value: Any) -> object:
 
 
 def _snapshot(value: Any) -> Any:
-    """Results come later, and must not see what the caller does to an array in the meantime."""
+    """Copy the arrays in an argument, so that later changes by the caller do not affect results."""
     if isinstance(value, dict):
         return {key: _snapshot(each) for key, each in value.items()}
     if isinstance(value, Iterator | list | tuple):
         return list(map(_snapshot, value))
     return value.copy() if isinstance(value, np.ndarray | xr.DataArray) else value
-
-
-for _name, _row in OUTPUTS.items():
-    if not isinstance(_row, Picture):
-        setattr(Drainage, _name, property(partial(Drainage._result, name=_name), doc=_row.title))

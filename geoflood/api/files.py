@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from geoflood.api.public import public
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, cut
 from geoflood.errors import GeofloodError, UsageError, warn
 from geoflood.georef.heights import Encoding, height_type
@@ -19,7 +20,7 @@ from geoflood.io.write.geotags import Format
 from geoflood.io.write.geotiff import write_geotiff
 from geoflood.io.write.staging import claimed_folder, publish, remove_abandoned
 from geoflood.spec.addresses import address_of
-from geoflood.spec.options import OPTIONS, Model
+from geoflood.spec.options import Model, checked
 from geoflood.spec.outputs import RASTERS
 
 PathLike = str | os.PathLike[str]
@@ -27,6 +28,7 @@ FeaturesLike = Any
 """A vector file, "X,Y", a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these."""
 
 
+@public
 def open_dem(
     source: PathLike | Iterable[PathLike],
     *,
@@ -39,17 +41,33 @@ def open_dem(
     cell_size: float | None = None,
     z_scale: float = 1,
 ) -> xr.DataArray:
-    """A DEM as a lazy, dask-chunked array of heights, scaled, with NaN for nodata.
+    """Open a DEM as a lazy, chunked array of heights.
 
-    `source` is a file, a URL or a list of tiles of one surface, where the first tile with data in
-    a cell wins. `chunks` is the chunk side in cells, or rows and columns. `band`
-    picks one of several bands or subdatasets, from 1. `nodata` is a further value to mask.
-    The others are the options of `run`, and `clip` takes a box or polygons.
+    Parameters
+    ----------
+    source : path or list of paths
+        A file or a URL, or the tiles of one surface. Where tiles overlap, the first with data
+        wins.
+    chunks : int or (int, int), optional
+        The side of a chunk in cells, or its rows and columns. By default 1024.
+    {options}
+
+    Returns
+    -------
+    xarray.DataArray
+        The heights in the file's unit, scaled, with NaN for nodata, georeferenced as
+        rioxarray expects.
+
+    Examples
+    --------
+    >>> dem = geoflood.open_dem("data/jacksboro.tif", chunks=256)
+    >>> dem.shape, dem.data.chunksize
+    ((344, 403), (256, 256))
     """
     sides: tuple[Any, ...] = (
         chunks if isinstance(chunks, tuple) and len(chunks) == 2 else (chunks, chunks)
     )
-    sides = tuple(map(OPTIONS["chunks"].checked, sides))
+    sides = tuple(checked("chunks", side) for side in sides)
     reading, paths = Model.among(locals()), map(address_of, path_list(source))
     surface = open_surface(paths, reading, tiles=not isinstance(source, str | os.PathLike))
     rows, columns = (
@@ -58,6 +76,7 @@ def open_dem(
     return dem_array(surface.as_input(Layout((rows, columns))))
 
 
+@public
 def write_raster(
     array: RasterLike,
     path: PathLike,
@@ -66,12 +85,26 @@ def write_raster(
     compress: str = "deflate",
     overviews: bool = True,
 ) -> None:
-    """Write a 2-D array, or one with bands in front, as a tiled GeoTIFF, a few chunks at a time.
+    """Write an array as a tiled GeoTIFF, a few chunks at a time.
 
-    The file appears under its name only once it is whole. `compress` is "deflate", "zstd" or
-    "none". Floats get NaN as their nodata, and integers keep their `_FillValue`.
+    The file appears under its name only once it is complete. Floats get NaN as their nodata,
+    and integers keep their ``_FillValue``.
+
+    Parameters
+    ----------
+    array : xarray.DataArray or array_like
+        A 2-D array, or a 3-D one with the bands first.
+    path : path
+        The file to write.
+    {options}
+
+    Examples
+    --------
+    >>> geoflood.write_raster(geoflood.fill(geoflood.open_dem("data/jacksboro.tif")), "full.tif")
+    >>> geoflood.open_dem("full.tif").shape
+    (344, 403)
     """
-    OPTIONS["compress"].checked(compress)
+    checked("compress", compress)
     path, given = Path(path), as_data_array(array, "array", (2, 3))
     if path.suffix.lower() not in ("", ".tif", ".tiff"):
         warn(f"{path.name} is written as a GeoTIFF, whatever its ending; name it .tif.")

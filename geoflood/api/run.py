@@ -1,9 +1,10 @@
-"""The whole job, from Python."""
+"""One job from files to files, as the command runs it."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from geoflood.api.files import FeaturesLike, PathLike, path_list
+from geoflood.api.public import public
 from geoflood.errors import UsageError, warn
 from geoflood.job.discovery import find_jobs
 from geoflood.job.resources import acquire
@@ -12,6 +13,7 @@ from geoflood.job.summary import new_summary
 from geoflood.spec.options import Settings
 
 
+@public
 def run(
     source: PathLike | Iterable[PathLike],
     out_dir: PathLike,
@@ -59,10 +61,29 @@ def run(
     scratch: PathLike | None = None,
     scheduler: str | None = None,
 ) -> dict[str, Any]:
-    """Open one DEM, flood it and write the results into `out_dir`, as `geoflood run` does.
+    """Process one DEM and write its results, as the command ``geoflood run`` does.
 
-    The keywords are the command's options. With `mosaic`, `source` may name several tiles.
-    Returns the summary, or raises GeofloodError and leaves `out_dir` as it was.
+    Features are given as for `Drainage`, and a raster as a path. After an error, `out_dir`
+    is as it was.
+
+    Parameters
+    ----------
+    source : path or list of paths
+        A file or a URL. With `mosaic`, the tiles of one surface.
+    out_dir : path
+        The folder for the results. It is made if it does not exist.
+    {options}
+
+    Returns
+    -------
+    dict
+        The summary, with ``status``, ``outputs`` (paths by name), ``stats`` and ``warnings``.
+
+    Examples
+    --------
+    >>> summary = geoflood.run("data/jacksboro.tif", "results", connectivity=8, rain=80)
+    >>> summary["status"], summary["stats"]["puddles_found"]
+    ('ok', 988)
     """
     options = dict(locals())
     paths = path_list(options.pop("source"))

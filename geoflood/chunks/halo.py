@@ -8,6 +8,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.task_spec import Task
+from numpy.typing import DTypeLike
 
 from geoflood.array_types import Array
 from geoflood.chunks.graph_layer import blank_of, chunk_array, chunk_of
@@ -38,11 +39,17 @@ def with_halo(array: da.Array, beyond: float | str) -> da.Array:
     return chunk_array(name, layout, node, array.dtype, needs=[array], blank=blank, halo=1)
 
 
+def empty_with_halo(shape: tuple[int, ...], dtype: DTypeLike, beyond: float | str) -> Array:
+    """Return an array for a chunk and its halo. Unless the map wraps, the halo holds `beyond`."""
+    padded = np.empty((shape[0] + 2, shape[1] + 2), dtype)
+    if beyond != WRAP:
+        padded[0] = padded[-1] = padded[:, 0] = padded[:, -1] = beyond
+    return padded
+
+
 def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
     centre = chunks[steps.index((0, 0))]
-    padded = np.empty((centre.shape[0] + 2, centre.shape[1] + 2), centre.dtype)
-    if len(steps) < 9:
-        padded[0] = padded[-1] = padded[:, 0] = padded[:, -1] = beyond
+    padded = empty_with_halo(centre.shape, centre.dtype, beyond)
     for (down, across), chunk in zip(steps, chunks, strict=True):
         padded[_PLACE[down], _PLACE[across]] = chunk[_FACING[down], _FACING[across]]
         release_pages(chunk)

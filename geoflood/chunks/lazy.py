@@ -68,6 +68,19 @@ def even(layout: Layout, value: np.generic) -> da.Array:
     )
 
 
+def scattered(cells: Array, values: Array, like: da.Array) -> da.Array:
+    """Return a raster of zeros with the values added at these cells of the flattened raster."""
+    shared = Layout.of(like).share_cells(cells)
+    own = {index: (within, values[which]) for index, (which, within) in shared.items()}
+    return map_chunks("scattered", _scatter, own, like, dtype=values.dtype)
+
+
+def _scatter(own: tuple[Array, Array], like: Array) -> Array:
+    chunk = np.zeros(like.shape, own[1].dtype)
+    np.add.at(chunk.ravel(), *own)
+    return chunk
+
+
 def with_gaps_of(layout: Layout, array: da.Array) -> da.Array:
     """The same array, but blank in the layout's gaps, and only there."""
     if layout.gaps is None and Layout.of(array).gaps is None:

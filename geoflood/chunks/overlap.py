@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from geoflood.array_types import Array
 from geoflood.chunks.graph_layer import chunk_array, chunk_of
-from geoflood.chunks.halo import WRAP
+from geoflood.chunks.halo import WRAP, empty_with_halo
 from geoflood.chunks.layout import Index, Layout, task_name
 
 _ROWS_AT_A_TIME = 6
@@ -42,7 +42,7 @@ def map_with_halo(
         columns = np.flatnonzero(visited[rows].any(axis=0)).tolist()
         own, *rest = (_only(rows, columns, each) for each in (array, *others))
         own_rows = np.concatenate([by_row[layout.window((row, 0))[0]] for row in rows])
-        step = _Step(name, function, Layout(own.chunks), None if beyond == WRAP else beyond)
+        step = _Step(name, function, Layout(own.chunks), beyond)
         parts[top] = _overlapped(step, own, own_rows, rest, dtype, bands), rows, columns
 
     def node(key: Any, index: Index) -> Alias:
@@ -67,7 +67,7 @@ def _overlapped(
         da.from_array(by_row, (array.chunks[0], -1), name=False),
         *others,
         depth=[1, 0, *(0 for _ in others)],
-        boundary=[WRAP if step.constant is None else "none", "none", *("none" for _ in others)],
+        boundary=[WRAP if step.beyond == WRAP else "none", "none", *("none" for _ in others)],
         trim=False,
         align_arrays=False,
         allow_rechunk=False,
@@ -88,23 +88,22 @@ def _only(rows: list[int], columns: list[int], array: da.Array) -> da.Array:
 
 
 class _Step:
-    """It pads a constant on itself, as dask's takes longer to plan than a small DEM to route."""
+    """Pad a chunk at the border, and call the function. dask's own padding is slow to plan."""
 
     def __init__(
-        self, name: str, function: Callable[..., Array], layout: Layout, constant: Any
+        self, name: str, function: Callable[..., Array], layout: Layout, beyond: float | str
     ) -> None:
-        self._function, self._layout, self.constant = function, layout, constant
+        self._function, self._layout, self.beyond = function, layout, beyond
         self.__name__, self._token = name, uuid.uuid4().hex
 
     def __dask_tokenize__(self) -> str:
         return self._token
 
     def __call__(self, chunk: Array, *others: Array, block_id: Index) -> Array:
-        top, bottom, left, right = self._layout.on_border(block_id[-2:]).astype(int).tolist()
-        if self.constant is not None and top + bottom + left + right:
-            rows, columns = chunk.shape
-            shape = top + rows + bottom, left + columns + right
-            padded = np.full(shape, self.constant, chunk.dtype)
-            padded[top : top + rows, left : left + columns] = chunk
+        on_border = self._layout.on_border(block_id[-2:])
+        if self.beyond != WRAP and on_border.any():
+            padded = empty_with_halo(self._layout.size(block_id[-2:]), chunk.dtype, self.beyond)
+            top, _, left, _ = on_border.astype(int)
+            padded[top : top + chunk.shape[0], left : left + chunk.shape[1]] = chunk
             chunk = padded
         return self._function(chunk, *others)

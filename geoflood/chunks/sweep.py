@@ -74,13 +74,14 @@ def sampled(array: da.Array, cells: Array) -> Array:
     """The values of some cells, which go by their numbers in the flattened raster."""
     shared, values = Layout.of(array).share_cells(cells), np.full(cells.size, blank_of(array))
     wanted = {index: within for index, (_, within) in shared.items() if within.size}
-    for index, found in sweep("Looking up cells", _take, array, per_chunk=wanted).items():
+    for index, found in sweep("Looking up cells", take_cells, array, per_chunk=wanted).items():
         values[shared[index][0]] = found
     return values
 
 
-def _take(_: Index, chunk: Array, cells: Array) -> Array:
-    return chunk.take(cells)
+def take_cells(_: Index, chunk: Array, cells: Array) -> Array:
+    """Return some cells of a chunk, as a sweep's task. A number past its end gives the last."""
+    return chunk.take(cells, mode="clip")
 
 
 def _tasks(

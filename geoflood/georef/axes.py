@@ -12,9 +12,13 @@ from geoflood.errors import GeofloodError, warn
 # Coordinates may stray so many cells from a line, besides their rounding; more gets a warning.
 _EVEN, _NEARLY_EVEN = 1e-3, 0.1
 _UNCERTAIN_SIZE = 0.01
+LONGITUDE, LATITUDE = "lon|long|lng|longitude", "lat|latitude"
+EASTING, NORTHING = "x|east|easting", "y|north|northing"
+"""Patterns for the names of coordinates, in any kind of file."""
+
 _NAMES = {
-    "X": r"x|lon|long|longitude|e|east|easting|rlon|grid_longitude|projection_x_coordinate",
-    "Y": r"y|lat|latitude|n|north|northing|rlat|grid_latitude|projection_y_coordinate",
+    "X": f"{LONGITUDE}|{EASTING}|e|rlon|grid_longitude|projection_x_coordinate",
+    "Y": f"{LATITUDE}|{NORTHING}|n|rlat|grid_latitude|projection_y_coordinate",
 }
 _DEGREES = {"X": r"degrees?_?e(ast)?", "Y": r"degrees?_?n(orth)?"}
 
@@ -51,7 +55,7 @@ class Axis(NamedTuple):
         if re.fullmatch("|".join(_DEGREES.values()), self.attribute("units")):
             return True
         name, unit = self.attribute("standard_name") or self.name.lower(), self.attribute("units")
-        named = name in ("lon", "long", "longitude", "lat", "latitude")
+        named = bool(re.fullmatch(f"{LONGITUDE}|{LATITUDE}", name))
         named |= bool(self.role and unit.startswith("deg") and not re.match("rl|grid_", name))
         if not (named and (not unit or unit.startswith("deg")) and self.values is not None):
             return False

@@ -89,5 +89,5 @@ def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:
             raise GeofloodError(
                 f"{demand.shape[0]:,} × {demand.shape[1]:,} cells need at least "
                 f"{needed / MB:,.0f} MB of disk space in {folder}, which has {free / MB:,.0f} MB "
-                "free; make room, or give -o or --scratch a folder on a larger disk."
+                "free; make room, or give --out-dir or --scratch a folder on a larger disk."
             )

@@ -13,8 +13,10 @@ from typing import Any
 
 from geoflood.errors import writing
 from geoflood.io.write.staging import claimed_folder, publish
+from geoflood.spec.keywords import FLAG_PATTERN
 from geoflood.spec.options import FEATURES, OPTIONS
 from geoflood.spec.outputs import OUTPUTS, Layer, Output, Raster, Table
+from geoflood.spec.presets import DEFAULTS, PRESETS, SHARED_ADVANCED, SHARED_OPTIONS, Preset
 from geoflood.version import __version__
 
 _METADATA = f"""[general]
@@ -59,11 +61,22 @@ def declarations() -> dict[str, Any]:
         "options": options,
         "layers": sorted(layers, key=itemgetter("z_order")),
         "files": files,
+        "flag_pattern": FLAG_PATTERN,
+        "only_on_the_command_line": [name for name, each in OPTIONS.items() if not each.dialog],
+        "presets": [_preset(preset) for preset in PRESETS],
         "requirements": [
             line for line in about.get_all("Requires-Dist", []) if "extra" not in line
         ],
         "python": [int(part) for part in re.findall(r"\d+", about["Requires-Python"])[:2]],
     }
+
+
+def _preset(preset: Preset) -> dict[str, Any]:
+    fields = {
+        "main": preset.options | SHARED_OPTIONS,
+        "advanced": preset.advanced | SHARED_ADVANCED,
+    }
+    return preset._asdict() | {"fields": fields, "defaults": DEFAULTS | {"overwrite": True}}
 
 
 def _layer(row: Output, layer: Layer) -> dict[str, Any]:

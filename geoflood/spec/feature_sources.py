@@ -12,11 +12,11 @@ from typing import Any
 
 from geoflood.errors import UsageError
 from geoflood.spec.addresses import Remote, address_of
-from geoflood.spec.values import Kind
+from geoflood.spec.values import NUMBER, Kind
 
 OUTLET_KINDS = ("mouths", "reaches", "puddles")
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".dat", ".map", ".id", ".mid")
-_COORDINATE = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*"
+_COORDINATE = rf"\s*({NUMBER})\s*"
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _source(points: bool, item: Any) -> tuple[FeatureSource, ...] | None:
         return (InMemory(item.copy()),)
     if isinstance(item, os.PathLike) or (isinstance(item, str) and item):
         text = os.fspath(item)
-        typed = re.fullmatch(f"{_COORDINATE},{_COORDINATE}", text, re.IGNORECASE)
+        typed = re.fullmatch(f"{_COORDINATE},{_COORDINATE}", text)
         if points and typed and not os.path.exists(text):
             return _sources(points, map(float, typed.groups()))
         if isinstance(address_of(text), Remote):
@@ -131,7 +131,7 @@ def _area(given: Any) -> tuple[FeatureSource, ...] | None:
     found: list[FeatureSource] = []
     for item in [given] if _is_table(given) else items:
         if isinstance(item, str) and "," in item and not re.search(r"[^-+.,\d\seE]", item):
-            typed = re.fullmatch(",".join([_COORDINATE] * 4), item, re.IGNORECASE)
+            typed = re.fullmatch(",".join([_COORDINATE] * 4), item)
             west, south, east, north = map(float, typed.groups()) if typed else (0, 0, 0, 0)
             if west == east or south >= north:
                 return None
@@ -142,7 +142,16 @@ def _area(given: Any) -> tuple[FeatureSource, ...] | None:
     return tuple(found) or None
 
 
-CLIP_AREA = Kind("features", "a file of polygons, or a box W,S,E,N", _area)
-OUTLETS = Kind("features", "mouths, reaches, puddles, a file of points, or X,Y", _outlets)
-SHAPES = Kind("features", "a vector file, or shapes", partial(_sources, False))
-SHAPES_OR_POINTS = Kind("features", "a vector file, X,Y, or shapes", partial(_sources, True))
+CLIP_AREA = Kind(
+    "features", "features or (W, S, E, N)", "a file of polygons, or a box W,S,E,N", _area
+)
+OUTLETS = Kind(
+    "features",
+    "str, features or (x, y)",
+    "mouths, reaches, puddles, a file of points, or X,Y",
+    _outlets,
+)
+SHAPES = Kind("features", "features", "a vector file, or shapes", partial(_sources, False))
+SHAPES_OR_POINTS = Kind(
+    "features", "features or (x, y)", "a vector file, X,Y, or shapes", partial(_sources, True)
+)

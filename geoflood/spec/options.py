@@ -46,25 +46,54 @@ FEATURES = {
 }
 
 
+# The groups of `geoflood run --help`, in their order.
+GROUPS = RESULTS, ROUTING, RAIN, PUDDLES, STREAMS, CORRECTIONS, READING, RESOURCES = (
+    "Results",
+    "Flow routing",
+    "Rain",
+    "Puddles",
+    "Streams and catchments",
+    "Corrections to the ground",
+    "Reading the DEM",
+    "Memory and threads",
+)
+
+
 class Option(NamedTuple):
+    """The declaration of one option."""
+
+    group: str
     default: Any
     kind: Kind
     label: str  # for the dialog and, up to any bracket, for errors
     help: str
     metavar: str | None = None
     dialog: str | None = "advanced"  # its part of the plugin's dialog: "main", "advanced" or none
-    recorded: bool = True  # whether it shapes the files, and so is stored with them
+    recorded: bool = True  # whether it affects the files, and so is stored with them
     tunes: str | None = None  # an option without which it does nothing
-
-    def checked(self, value: Any) -> Any:
-        if value is None and self.default is None:
-            return None
-        return self.kind.checked(self.label.partition(" (")[0].lower().replace("crs", "CRS"), value)
 
 
 def option(*declaration: Any, **more: Any) -> Any:
+    """Return a dataclass field that carries an `Option`."""
     declared = Option(*declaration, **more)
     return field(default=declared.default, metadata={"option": declared})
+
+
+def flag_of(name: str) -> str:
+    """Return an option's flag. Messages name options by their flags."""
+    return f"--{name.replace('_', '-')}"
+
+
+def checked(name: str, value: Any) -> Any:
+    """Return an option's parsed value, or raise UsageError."""
+    declared = OPTIONS[name]
+    if value is None and declared.default is None:
+        return None
+    noun = declared.label.partition(" (")[0].lower().replace("crs", "CRS")
+    try:
+        return declared.kind.checked(noun, value)
+    except UsageError as error:
+        raise UsageError(f"{error} Check {flag_of(name)}.") from None
 
 
 # fmt: off
@@ -72,101 +101,103 @@ def option(*declaration: Any, **more: Any) -> Any:
 class _Checked:
     def __post_init__(self) -> None:
         for name in OPTIONS.keys() & vars(self):
-            object.__setattr__(self, name, OPTIONS[name].checked(getattr(self, name)))
+            object.__setattr__(self, name, checked(name, getattr(self, name)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(_Checked):
-    """How the inputs are read."""
+    """The options for reading the inputs."""
 
-    clip: Any = option(None, CLIP_AREA, "Clip (to an area)",
-        "Keep the cells whose centres lie in these polygons, or in this box in the DEM's CRS.",
+    clip: Any = option(READING, None, CLIP_AREA, "Clip area",
+        "Keep only the cells whose centres lie in these polygons, or in a box in the DEM's CRS.",
         "FEATURES|W,S,E,N")
-    resample: bool = option(False, SWITCH, "Resample other grids",
-        "Warp the tiles and rasters that lie on another grid onto that of the first DEM.")
-    crs: str | None = option(None, values.CRS, "CRS (if the file's is missing or wrong)",
-        "The DEM's CRS, such as EPSG:25832, if its file has none or the wrong one.", "CRS")
-    cell_size: float | None = option(None, values.POSITIVE, "Cell size",
-        "The side of a cell in the CRS's unit, if the file has none or the wrong one.", "S")
-    z_scale: float = option(1, values.FACTOR, "Height factor",
-        "Multiply the heights by this, as for a 16-bit picture.", "F")
-    band: int | str | None = option(None, values.BAND, "Band",
-        "Which of several bands or subdatasets has the heights: from 1, or by its name.", "N")
-    nodata: float | None = option(None, values.ANY_NUMBER, "Nodata value (a further one)",
+    resample: bool = option(READING, False, SWITCH, "Resample other grids",
+        "Warp tiles and rasters that lie on another grid onto the grid of the first DEM.")
+    crs: str | None = option(READING, None, values.CRS, "CRS (if the file's is missing or wrong)",
+        "The DEM's CRS, such as EPSG:25832, if it has none or a wrong one.", "CRS")
+    cell_size: float | None = option(READING, None, values.POSITIVE, "Cell size",
+        "The cell size in the CRS's unit, if the DEM has none or a wrong one.", "S")
+    z_scale: float = option(READING, 1, values.FACTOR, "Height factor",
+        "Multiply the heights by this factor, for example those of a 16-bit picture.", "F")
+    band: int | str | None = option(READING, None, values.BAND, "Band",
+        "The band or subdataset that holds the heights: its number from 1, or its name.", "N")
+    nodata: float | None = option(READING, None, values.ANY_NUMBER, "Nodata value (an extra one)",
         "Treat this stored value as nodata too.", "V")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Routing(_Checked):
-    """Which cells are neighbours, and how far apart."""
+    """The options that define a cell's neighbours and the distances to them."""
 
-    connectivity: int = option(4, one_of(4, 8), "Connectivity (neighbours)",
-        "Water passes a cell's 4 sides, or its corners too. Most GIS tools use 8.", dialog="main")
-    boundary: str = option("edge", one_of("edge", "wrap"), "Boundary",
+    connectivity: int = option(ROUTING, 4, one_of(4, 8), "Connectivity (neighbours)",
+        "Water flows to 4 neighbours, or diagonally too. Most GIS tools use 8.", dialog="main")
+    boundary: str = option(ROUTING, "edge", one_of("edge", "wrap"), "Boundary",
         "What lies beyond the border: nothing (edge), or the opposite side (wrap).")
-    distance: str = option("ground", one_of("ground", "cells"), "Distance",
-        "Measure the way to a neighbour on the ground, or in cells.")
-    sea_level: float | None = option(None, values.FINITE, "Sea level",
-        "Set the terrain in a sea, or on a plain, of this height.", "H", dialog="main")
+    distance: str = option(ROUTING, "ground", one_of("ground", "cells"), "Distance",
+        "Measure the distance to a neighbour on the ground, or in cells.")
+    sea_level: float | None = option(ROUTING, None, values.FINITE, "Sea level",
+        "Surround the terrain with a sea at this level, in the height unit.", "H", dialog="main")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model(Routing, Reading):
-    """Everything that shapes the results."""
+    """All the options that affect the results."""
 
-    exponent: float = option(2, values.POWER, "Exponent",
-        "Water is shared by drop to this power; inf gives all to the steepest.", "P", dialog="main")
-    route_flats: bool = option(True, SWITCH, "Route across flats",
-        "Lead the weights across flats and lakes. Without this, water stops there.")
-    accumulation_units: str = option("cells", one_of("cells", "m2"), "Accumulation units",
-        "Count the cells upstream, or their area in square metres.")
-    z_unit: str | None = option(None, one_of("m", "ft", "us-ft", "mm", "cm", "dm"), "Height unit",
-        "The heights' unit. By default the one that the file declares, else metres.")
-    stream_area: Measure | None = option(None, units.AREA, "Stream area (the least it drains)",
-        "The least area that a stream drains: m2, ha, km2 or cells; 1000cells by default.", "AREA",
+    exponent: float = option(ROUTING, 2, values.POWER, "Exponent",
+        "Share the flow by the drop to this power; inf gives all to the steepest.", "P",
         dialog="main")
-    outlets: Any = option(None, OUTLETS, "Outlets (of catchments)",
-        "Whose catchments: mouths (the default), reaches, puddles, a file of points, or X,Y. "
-        "Points can be repeated.", "WHAT", dialog="main")
-    snap: Measure | None = option(None, units.LENGTH, "Snapping distance",
-        "How far a point may move to a stream: m, km or cells; 10cells by default.", "LENGTH",
-        tunes="points")
-    min_depth: float = option(0, values.AMOUNT, "Minimum depth (of a puddle)",
-        "Keep puddles this deep, in the heights' unit.", "D", dialog="main")
-    min_area: float = option(0, values.AMOUNT, "Minimum area (of a puddle)",
-        "Keep puddles this large, in square metres.", "M2", dialog="main")
-    rain: Any = option(None, rain_amounts.RAINS, "Rain (in mm, such as 30,80)",
-        "Let this much rain fall: amounts in mm, such as 30,80, or rasters of mm.", "LIST",
+    route_flats: bool = option(ROUTING, True, SWITCH, "Route across flats",
+        "Route the flow weights across flats and lakes. Otherwise water stops there.")
+    accumulation_units: str = option(ROUTING, "cells", one_of("cells", "m2"), "Accumulation units",
+        "Accumulate the number of upstream cells, or their area in square metres.")
+    z_unit: str | None = option(READING, None, one_of("m", "ft", "us-ft", "mm", "cm", "dm"),
+        "Height unit", "The height unit. By default the one that the DEM declares, else metres.")
+    stream_area: Measure | None = option(STREAMS, None, units.AREA, "Stream area (threshold)",
+        "The upstream area at which a stream starts: in m2, or with ha, km2 or cells. By default "
+        "1000cells.", "AREA", dialog="main")
+    outlets: Any = option(STREAMS, None, OUTLETS, "Outlets (of catchments)",
+        "The catchments' outlets (pour points): mouths (the default), reaches, puddles, or one or "
+        "more points, from a file or as X,Y.", "WHAT", dialog="main")
+    snap: Measure | None = option(STREAMS, None, units.LENGTH, "Snapping distance",
+        "How far an outlet may move to a stream: in m, or with km or cells. By default 10cells.",
+        "LENGTH", tunes="points")
+    min_depth: float = option(PUDDLES, 0, values.AMOUNT, "Minimum depth (of a puddle)",
+        "List only depressions at least this deep, in the height unit.", "D", dialog="main")
+    min_area: float = option(PUDDLES, 0, values.AMOUNT, "Minimum area (of a puddle)",
+        "List only depressions at least this large, in square metres.", "M2", dialog="main")
+    rain: Any = option(RAIN, None, rain_amounts.RAINS, "Rain (in mm, such as 30,80)",
+        "One or more rains: amounts in mm, such as 30,80, or rasters of mm.", "LIST",
         dialog="main")
-    loss: Any = option(0, rain_amounts.MILLIMETRES, "Loss (in mm)",
-        "What soaks in or is piped away of each rain, in mm, or a raster of that.", "MM|FILE",
+    loss: Any = option(RAIN, 0, rain_amounts.MILLIMETRES, "Loss (in mm)",
+        "The mm of each rain that soil and sewers take: a number or a raster.", "MM|FILE",
         dialog="main")
-    runoff: Any = option(None, rain_amounts.RUNOFF, "Runoff",
-        "A raster or a number that scales the rain, and accumulates in place of 1.", "FILE|F")
-    fill_voids: bool = option(False, SWITCH, "Fill voids",
+    runoff: Any = option(RAIN, None, rain_amounts.RUNOFF, "Runoff",
+        "A runoff coefficient, as a number or a raster. It multiplies the rain, and is what each "
+        "cell adds to the accumulation.", "FILE|F")
+    fill_voids: bool = option(CORRECTIONS, False, SWITCH, "Fill voids",
         "Give each patch of nodata inside the DEM the height of its lowest neighbour.")
-    walls: Any = option(None, SHAPES, "Walls (buildings, dikes)",
-        "Raise the cells that these lines or polygons touch, by their field height.", "FEATURES")
-    wall_height: float | None = option(None, values.AMOUNT, "Wall height",
-        "For walls with no height of their own, in the heights' unit; 3 m by default.", "H",
+    walls: Any = option(CORRECTIONS, None, SHAPES, "Walls (buildings, dikes)",
+        "Raise the cells under these lines or polygons by their field height.", "FEATURES")
+    wall_height: float | None = option(CORRECTIONS, None, values.AMOUNT, "Wall height",
+        "The height of walls that have none, in the height unit. By default 3 m.", "H",
         tunes="walls")
-    culverts: Any = option(None, SHAPES, "Culverts",
-        "Cut an even bed along each of these lines, from one end to the other.", "FEATURES")
-    breach: Measure | None = option(None, units.LENGTH, "Breach length",
-        "Give each pit the cheapest cut to lower ground, up to this long: m, km or cells.",
+    culverts: Any = option(CORRECTIONS, None, SHAPES, "Culverts",
+        "Cut a bed of even slope along each of these lines.", "FEATURES")
+    breach: Measure | None = option(CORRECTIONS, None, units.LENGTH, "Breach length",
+        "Breach each pit by its least-cost cut, up to this length: in m, or with km or cells.",
         "LENGTH")
-    breach_depth: float | None = option(None, values.AMOUNT, "Breach depth",
-        "The deepest that a cut may be, in the heights' unit.", "D", tunes="breach")
-    drains: Any = option(None, SHAPES_OR_POINTS, "Drains (sinkholes, inlets, pumps)",
-        "Water leaves the map in the cells that these features, or X,Y, touch.", "FEATURES")
-    closed: bool = option(False, SWITCH, "Closed edges",
+    breach_depth: float | None = option(CORRECTIONS, None, values.AMOUNT, "Breach depth",
+        "The greatest depth of a cut, in the height unit.", "D", tunes="breach")
+    drains: Any = option(CORRECTIONS, None, SHAPES_OR_POINTS, "Drains (sinkholes, inlets, pumps)",
+        "Water leaves the map in the cells under these features, or at X,Y.", "FEATURES")
+    closed: bool = option(CORRECTIONS, False, SWITCH, "Closed edges",
         "The border and nodata hold water back, as on a DEM clipped to a catchment.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.closed and (self.sea_level is not None or self.boundary == "wrap"):
             other = "--boundary wrap" if self.sea_level is None else "--sea-level"
-            raise UsageError(f"--closed and {other} say different things of the edge; give one.")
+            raise UsageError(f"--closed and {other} contradict each other at the edge; give one.")
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Model":
@@ -219,30 +250,32 @@ class Settings(Model):
     """Everything about a run."""
 
     out_dir: Path = Path()
-    outputs: tuple[str, ...] = option(None,
-        Kind("choices", "a list", parse_outputs, tuple(OUTPUTS)), "Results",
+    outputs: tuple[str, ...] = option(RESULTS, None,
+        Kind("choices", "str or list of str", "a list", parse_outputs, tuple(OUTPUTS)), "Results",
         f"Some of {', '.join(OUTPUTS)}; or all. By default the first five, and those that "
         "other options ask for.", "LIST", dialog="main")
-    mosaic: str | None = option(None, values.FILE_NAME, "Mosaic's name",
-        "The DEMs are tiles of one surface, called NAME.", "NAME", dialog=None)
-    compress: str = option("deflate", one_of("deflate", "zstd", "none"), "Compression",
-        "How the rasters are compressed.", dialog=None)
-    overviews: bool = option(True, SWITCH, "Overviews",
-        "Add overviews to the rasters.", dialog=None)
-    overwrite: bool = option(False, SWITCH, "Overwrite existing results",
-        "Replace results of the same name, which else are an error.", dialog="main", recorded=False)
-    skip_existing: bool = option(False, SWITCH, "Skip existing results",
-        "Skip DEMs whose results are whole and current.", dialog=None, recorded=False)
-    chunks: int | None = option(None, values.SIDE, "Chunk side",
-        "The side of a chunk in cells.", "N", dialog=None, recorded=False)
-    threads: int | None = option(None, values.COUNT, "Number of threads",
-        "The most threads to work on.", "N", dialog=None, recorded=False)
-    memory: int | None = option(None, values.SIZE, "Memory (a cap)",
-        "The most memory to use, such as 2GB.", "SIZE", recorded=False)
-    scratch: Path | None = option(None, values.FOLDER, "Scratch folder",
-        "Where temporary files go. By default inside -o.", "DIR", dialog=None, recorded=False)
-    scheduler: str | None = option(None, values.TEXT, "Scheduler",
-        "Work on this dask.distributed cluster.", "ADDRESS", dialog=None, recorded=False)
+    mosaic: str | None = option(READING, None, values.FILE_NAME, "Mosaic's name",
+        "Join the DEMs as tiles of one surface, with this name.", "NAME", dialog=None)
+    compress: str = option(RESULTS, "deflate", one_of("deflate", "zstd", "none"), "Compression",
+        "The compression of the rasters.", dialog=None)
+    overviews: bool = option(RESULTS, True, SWITCH, "Overviews",
+        "Add overviews (pyramids) to the rasters.", dialog=None)
+    overwrite: bool = option(RESULTS, False, SWITCH, "Overwrite existing results",
+        "Replace existing files of the same name.", dialog="main", recorded=False)
+    skip_existing: bool = option(RESULTS, False, SWITCH, "Skip existing results",
+        "Skip a DEM whose results are complete and up to date.", dialog=None, recorded=False)
+    chunks: int | None = option(RESOURCES, None, values.SIDE, "Chunk side",
+        "The side of a chunk, in cells.", "N", dialog=None, recorded=False)
+    threads: int | None = option(RESOURCES, None, values.COUNT, "Number of threads",
+        "The most threads to use.", "N", dialog=None, recorded=False)
+    memory: int | None = option(RESOURCES, None, values.SIZE, "Memory (a limit)",
+        "The most memory to use: in bytes, or a size such as 2GB.", "SIZE", recorded=False)
+    scratch: Path | None = option(RESOURCES, None, values.FOLDER, "Scratch folder",
+        "The folder for temporary files. By default the results' folder.", "DIR", dialog=None,
+        recorded=False)
+    scheduler: str | None = option(RESOURCES, None, values.TEXT, "Scheduler",
+        "The address of a dask.distributed cluster to work on.", "ADDRESS", dialog=None,
+        recorded=False)
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -258,14 +291,14 @@ class Settings(Model):
         return {name: _plain(getattr(self, name)) for name in OPTIONS if OPTIONS[name].recorded}
 
 
-def _place_in_help(option: Field[Any]) -> int:
+def _order_in_summary(option: Field[Any]) -> int:
     is_of = (option.name in {each.name for each in fields(kind)} for kind in (Reading, Model))
     return 0 if option.name == "outputs" else 2 if next(is_of) else 1 if next(is_of) else 3
 
 
 OPTIONS: dict[str, Option] = {
     each.name: each.metadata["option"]
-    for each in sorted(fields(Settings), key=_place_in_help)
+    for each in sorted(fields(Settings), key=_order_in_summary)
     if each.metadata
 }
 
@@ -273,7 +306,7 @@ OPTIONS: dict[str, Option] = {
 def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
     if not model.rain and "runoff" in unused_options(outputs, model):
         raise UsageError(
-            "Without --rain, the runoff shapes only the accumulation; add that to --outputs."
+            "Without --rain, the runoff affects only the accumulation; add that to --outputs."
         )
 
 
@@ -288,9 +321,10 @@ def warn_of_unused_options(model: Model, outputs: tuple[str, ...]) -> None:
         advice_for["stream_area"] = "add streams to --outputs"
     for name, tuned in ((name, option.tunes) for name, option in OPTIONS.items()):
         if tuned and model.has(name) and not model.has(tuned):
-            advice_for[name] = "give points as --outlets" if tuned == "points" else f"give --{tuned}"
+            needed = "points as --outlets" if tuned == "points" else flag_of(tuned)
+            advice_for[name] = f"give {needed}"
     for name, advice in advice_for.items():
-        warn(f"--{name.replace('_', '-')} shapes none of the outputs; {advice} to use it.")
+        warn(f"{flag_of(name)} affects none of the outputs; {advice} to use it.")
 
 
 def _plain(value: Any) -> Any:

@@ -29,6 +29,7 @@ class Output:
     title: str
     _: KW_ONLY
     needs: tuple[str, ...]  # the outputs that it is computed from
+    asked_by: tuple[str, ...]  # the options that add it to the default outputs
     memory: Bytes  # what a task takes, at its most
     scratch: Bytes  # what its own step stores, on the easiest terrain
     libraries: tuple[str, ...] = ()  # that it loads: "vectors" or "pictures"
@@ -36,7 +37,6 @@ class Output:
     """Those that shape only the outputs that list them, and what needs these."""
     requires: str | None = None  # an option without which it cannot be had
     default: bool = False
-    asked_by: tuple[str, ...] = ()  # the options that add it to the default
     only_if_asked: bool = False  # whether "all" too leaves it out without one of those
     companions: tuple[str, ...] = ()  # further needs, where the options ask for those
     in_dialog: bool = False  # whether the plugin makes it by default too
@@ -125,41 +125,40 @@ _RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
 
 # fmt: off
 _ROWS = (
-    Raster("filled", "Filled surface", default=True, unit="{height}", dtype=None, smooth=True,
+    Raster("filled", "Filled surface", default=True, asked_by=(),
+        unit="{height}", dtype=None, smooth=True,
         needs=(), memory=_FILLING, scratch=Bytes(4, heights=2),
         style=legends.terrain, z_order=10, shown=True, hidden_by=("ground",)),
-    Raster("depth", "Water depth", default=True, unit="{height}", dtype=None,
+    Raster("depth", "Water depth", default=True, asked_by=(), unit="{height}", dtype=None,
         needs=("filled",), memory=_FILLING, scratch=Bytes(),
         style=legends.water, z_order=63, shown=True, hidden_by=("rain_depth",)),
-    Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True,
+    Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True, asked_by=(),
         unit="D8 code", dtype="uint8", nodata=NO_SINK, overviews="nearest",
         needs=("filled",), memory=_FILLING, scratch=Bytes(2),
         style=legends.compass, z_order=40),
-    Raster("drop_total", "Drop total", default=True, unit="{drop}", dtype=None,
+    Raster("drop_total", "Drop total", default=True, asked_by=(), unit="{drop}", dtype=None,
         needs=("filled",), memory=_FILLING, scratch=Bytes(),
         style=legends.totals, z_order=20),
-    Raster("weights", "Flow weights", long_name="flow weight", default=True,
+    Raster("weights", "Flow weights", long_name="flow weight", default=True, asked_by=(),
         unit="fraction", dtype="float32", by_direction=True,
         needs=("sinks",), memory=Bytes(24, heights=5, neighbour=8), scratch=Bytes(),
         style=legends.shares, z_order=30),
-    # A mean would thin the rivers out, and the nearest cell would break them into dots.
-    Raster("accumulation", "Flow accumulation", in_dialog=True,
+    # In overviews, a mean would thin the rivers out, and the nearest cell would break them up.
+    Raster("accumulation", "Flow accumulation", in_dialog=True, asked_by=(),
         unit="{accumulated}", dtype="float32", overviews="rms",
         needs=("weights",), options=("runoff",), memory=_ROUTING, scratch=Bytes(7),
         style=legends.rivers, z_order=60, shown=True, hidden_by=("rain_depth", "streams"),
         printed=summary_text.describe_runoff),
-    Raster("rain_depth", "Rain depth", long_name="water depth after rain", unit="{height}",
-        dtype=None, each="rain", requires="rain", asked_by=("rain",),
-        printed=summary_text.describe_rain,
+    Raster("rain_depth", "Rain depth", long_name="water depth after rain", asked_by=("rain",),
+        unit="{height}", dtype=None, each="rain", requires="rain",
         needs=("sinks",), options=("rain", "loss", "runoff"), memory=_RAINING, scratch=Bytes(13),
-        style=legends.water, z_order=68, shown=True),
-    Raster("rain_flow", "Rain flow", unit="m3", dtype="float32", overviews="rms",
-        each="rain", requires="rain", asked_by=("rain",),
+        style=legends.water, z_order=68, shown=True, printed=summary_text.describe_rain),
+    Raster("rain_flow", "Rain flow", asked_by=("rain",),
+        unit="m3", dtype="float32", overviews="rms", each="rain", requires="rain",
         needs=(), companions=("rain_depth",), memory=_RAINING, scratch=Bytes(),
         style=legends.rivers, z_order=65, shown=True),
-    Table("puddles", "Puddles", csv=True, asked_by=("rain",), in_dialog=True,
-        printed=summary_text.describe_puddles,
-        needs=("sinks",), companions=("rain_depth",),
+    Table("puddles", "Puddles", csv=True, in_dialog=True, asked_by=("rain",),
+        needs=("sinks",), companions=("rain_depth",), printed=summary_text.describe_puddles,
         memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
         layers=(
             Vector("puddles", "Puddles", geometry="MultiPolygon", style=legends.PUDDLE,
@@ -167,23 +166,24 @@ _ROWS = (
             Vector("spill_points", "Spill points", geometry="Point", style=legends.SPILL_POINT,
                 z_order=80),
         )),
-    Raster("stream_order", "Stream order", unit="Strahler order", dtype="uint8", nodata=NO_SINK,
-        overviews="highest", needs=("sinks",), options=("stream_area",),
-        memory=_TRACING, scratch=Bytes(5),
+    Raster("stream_order", "Stream order", asked_by=(),
+        unit="Strahler order", dtype="uint8", nodata=NO_SINK, overviews="highest",
+        needs=("sinks",), options=("stream_area",), memory=_TRACING, scratch=Bytes(5),
         style=legends.orders, z_order=62),
     Table("streams", "Streams", csv=False, asked_by=("outlets", "stream_area"),
-        printed=summary_text.describe_streams, needs=("stream_order",), options=("stream_area",),
+        needs=("stream_order",), options=("stream_area",), printed=summary_text.describe_streams,
         memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
         layers=(
             Vector("streams", "Streams", geometry="LineString", style=legends.STREAM,
                 z_order=67, shown=True),
         )),
-    Raster("catchment_ids", "Catchment ids", long_name="catchment id", unit="id", dtype="int32",
-        nodata=-1, overviews="nearest", needs=("stream_order",), options=("outlets", "snap"),
-        memory=_TRACING, scratch=Bytes(4), style=legends.patches, z_order=42),
+    Raster("catchment_ids", "Catchment ids", long_name="catchment id", asked_by=(),
+        unit="id", dtype="int32", nodata=-1, overviews="nearest",
+        needs=("stream_order",), options=("outlets", "snap"), memory=_TRACING, scratch=Bytes(4),
+        style=legends.patches, z_order=42),
     Table("catchments", "Catchments", csv=True, asked_by=("outlets",),
-        printed=summary_text.describe_catchments, needs=("catchment_ids",), options=("outlets", "snap"),
-        memory=_TRACING, scratch=Bytes(), libraries=("vectors",),
+        needs=("catchment_ids",), options=("outlets", "snap"), memory=_TRACING, scratch=Bytes(),
+        libraries=("vectors",), printed=summary_text.describe_catchments,
         layers=(
             Vector("catchments", "Catchments", geometry="MultiPolygon", style=legends.CATCHMENT,
                 z_order=74, shown=True),
@@ -193,18 +193,17 @@ _ROWS = (
                 style=legends.WHOLE_CATCHMENT, z_order=72, only_with="points"),
         )),
     Raster("hand", "Height above drainage", long_name="height above the nearest drainage",
-        unit="{height}", dtype=None, needs=("stream_order",), memory=_TRACING, scratch=Bytes(4),
-        style=legends.lowland, z_order=46),
-    Raster("wetness", "Wetness index", long_name="topographic wetness index", unit="ln(m)",
-        dtype="float32", needs=("weights",), memory=_ROUTING, scratch=Bytes(7),
+        asked_by=(), unit="{height}", dtype=None, needs=("stream_order",),
+        memory=_TRACING, scratch=Bytes(4), style=legends.lowland, z_order=46),
+    Raster("wetness", "Wetness index", long_name="topographic wetness index", asked_by=(),
+        unit="ln(m)", dtype="float32", needs=("weights",), memory=_ROUTING, scratch=Bytes(7),
         style=legends.wetness, z_order=44),
     Raster("ground", "Corrected ground", unit="{height}", dtype=None, smooth=True,
         asked_by=("fill_voids", "walls", "culverts", "breach"), only_if_asked=True,
-        printed=summary_text.describe_ground,
         needs=("filled",), memory=Bytes(32, heights=5), scratch=Bytes(heights=1),
-        style=legends.terrain, z_order=12, shown=True),
-    Picture("preview", "Preview picture",
-        needs=("depth", "accumulation"), companions=("rain_depth", "rain_flow", "streams", "catchments"),
+        style=legends.terrain, z_order=12, shown=True, printed=summary_text.describe_ground),
+    Picture("preview", "Preview picture", asked_by=(), needs=("depth", "accumulation"),
+        companions=("rain_depth", "rain_flow", "streams", "catchments"),
         memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
 )
 # fmt: on
@@ -221,13 +220,18 @@ def parse_outputs(outputs: str | Iterable[str], known: Iterable[str] = OUTPUTS) 
     return tuple(one_of(*known, "all").checked("output", name) for name in names)
 
 
+def default_outputs(usual: Iterable[str], model: Any, known: Iterable[str] = OUTPUTS) -> list[str]:
+    """Return the `usual` outputs, and those that a Model's options ask for."""
+    return [*usual, *(name for name in known if OUTPUTS[name].is_asked_for(model))]
+
+
 def choose_outputs(
     outputs: str | Iterable[str] | None, model: Any, known: Iterable[str] = OUTPUTS
 ) -> tuple[str, ...]:
     """The outputs that are meant under a Model's options, in the order of `known`."""
     rows = [OUTPUTS[name] for name in known]
     if outputs is None:
-        return tuple(row.name for row in rows if row.default or row.is_asked_for(model))
+        outputs = default_outputs([row.name for row in rows if row.default], model, known)
     names = parse_outputs(outputs, known)
     for row in rows:
         if row.name in names and not row.is_allowed(model):

@@ -12,9 +12,9 @@ from typing import Any
 from geoflood.errors import UsageError
 from geoflood.spec.addresses import REMOTE, Address, Remote, address_of
 from geoflood.spec.filenames import stem_of
-from geoflood.spec.values import FILE_NAME, Kind
+from geoflood.spec.values import FILE_NAME, NUMBER, Kind
 
-_NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[+-]?inf|nan)\s*"
+_AMOUNT = rf"\s*({NUMBER}|[+-]?inf|nan)\s*"
 _LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w*$|^\D.*[/\\]")
 # A query may hold commas.
 _COMMA_AMONG_URLS = r"(?i),(?=\s*(?:[\d.]+(?:mm)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a-z]\w*(?:,|$)))"
@@ -29,7 +29,7 @@ def _amount_or_raster(value: Any) -> Any:
     if isinstance(value, str | os.PathLike | Remote) and isinstance(address_of(value), Remote):
         return address_of(value)
     if isinstance(value, str):
-        if number := re.fullmatch(rf"{_NUMBER}(?:mm)?\s*", value, re.IGNORECASE):
+        if number := re.fullmatch(rf"{_AMOUNT}(?:mm)?\s*", value, re.IGNORECASE):
             value = float(number[1])
         elif not (os.path.exists(value) or _LIKE_A_FILE.search(value)):
             return None
@@ -45,7 +45,7 @@ def _amount_or_raster(value: Any) -> Any:
 
 def _runoff(value: Any) -> Any:
     if isinstance(value, str) and value:
-        is_number = re.fullmatch(_NUMBER, value) and not os.path.exists(value)
+        is_number = re.fullmatch(_AMOUNT, value) and not os.path.exists(value)
         value = float(value) if is_number else address_of(value)
     return _amount_or_raster(value) if isinstance(value, str | os.PathLike | Real) else value
 
@@ -83,6 +83,12 @@ def _label(rain: Any, before: int) -> str:
     return name if isinstance(name, str) and name != "elevation" else f"rain{before + 1}"
 
 
-MILLIMETRES = Kind("text", "an amount in mm, from 0 up, or a raster", _amount_or_raster)
-RAINS = Kind("text", "amounts in mm or rasters, such as 30,80", _rains)
-RUNOFF = Kind("raster", "a path that is not empty, or a number from 0 up", _runoff)
+MILLIMETRES = Kind(
+    "text", "float or raster", "an amount in mm, from 0 up, or a raster", _amount_or_raster
+)
+RAINS = Kind(
+    "text", "float, raster, list or dict", "amounts in mm or rasters, such as 30,80", _rains
+)
+RUNOFF = Kind(
+    "raster", "float or raster", "a path that is not empty, or a number from 0 up", _runoff
+)

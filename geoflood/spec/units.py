@@ -4,14 +4,12 @@ import math
 import re
 from collections.abc import Mapping
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
-from geoflood.spec.values import Kind
+from geoflood.spec.values import NUMBER, Kind
 
 _METRES = {"": 1, "m": 1, "km": 1000}
 _SQUARE_METRES = {"": 1, "m2": 1, "ha": 10**4, "km2": 10**6}
-_MEASURE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]\w*)?")
 
 
 class Measure(NamedTuple):
@@ -23,23 +21,15 @@ class Measure(NamedTuple):
 
 
 def _measure(units: Mapping[str, int], may_be_zero: bool, value: Any) -> Measure | None:
-    if isinstance(value, bool) or not isinstance(value, str | Real | Measure):
-        return None
-    match = _MEASURE.fullmatch(str(value).strip().lower().replace("²", "2"))
+    match = re.fullmatch(rf"({NUMBER})\s*([a-z]\w*)?", str(value).strip().lower().replace("²", "2"))
     if not match or (unit := match[2] or "") not in (*units, "cell", "cells"):
         return None
     amount = float(match[1]) * units.get(unit, 1)
-    allowed = math.isfinite(amount) and (amount > 0 or may_be_zero)
-    return Measure(amount, unit not in units) if allowed else None
+    allowed = 0 < amount < math.inf or (may_be_zero and amount == 0)
+    return Measure(abs(amount), unit not in units) if allowed else None
 
 
-LENGTH = Kind(
-    "text",
-    "a length from 0 up, such as 30, 30m, 2km or 10cells",
-    partial(_measure, _METRES, True),
-)
-AREA = Kind(
-    "text",
-    "an area above 0, such as 5000, 5000m2, 20ha, 10km2 or 1000cells",
-    partial(_measure, _SQUARE_METRES, False),
-)
+_A_LENGTH = "a length from 0 up, such as 30, 30m, 2km or 10cells"
+_AN_AREA = "an area above 0, such as 5000, 5000m2, 20ha, 10km2 or 1000cells"
+LENGTH = Kind("text", "float or str", _A_LENGTH, partial(_measure, _METRES, True))
+AREA = Kind("text", "float or str", _AN_AREA, partial(_measure, _SQUARE_METRES, False))

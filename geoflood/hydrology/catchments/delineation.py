@@ -6,8 +6,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Layout
-from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks, scattered
 from geoflood.chunks.sweep import sampled
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.flow.paths import first_downstream
@@ -28,7 +27,9 @@ class Targets(NamedTuple):
 
 def of_mouths(network: Network) -> Targets:
     ids = np.arange(1, network.mouths.size + 1)
-    cells = network.paths.spread("Sharing mouths", _marked(network.mouths, ids, network.sinks))
+    cells = network.paths.spread(
+        "Sharing mouths", scattered(network.mouths, ids.astype(np.int32), network.sinks)
+    )
     return Targets(cells, ids, 0 * ids, network.mouths)
 
 
@@ -39,7 +40,7 @@ def of_reaches(network: Network, sinks: da.Array) -> Targets:
 
 
 def of_gauges(gauges: "Gauges", sinks: da.Array, grid: Grid) -> Targets:
-    marked = _marked(gauges.cells, gauges.ids, sinks)
+    marked = scattered(gauges.cells, gauges.ids.astype(np.int32), sinks)
     cells = first_downstream("gauges", sinks, cellwise(np.greater, marked, 0), marked, grid)
     below = grid.downstream(gauges.cells, sampled(sinks, gauges.cells))
     next_ids = np.where(below == gauges.cells, 0, sampled(cells, below))
@@ -55,15 +56,3 @@ def of_puddles(puddles: PuddleTable, cascade: Cascade) -> Targets:
     of_label = {index: of_pit[pit] for index, pit in pits.of_label.items()}
     cells = map_chunks("catchments", np.take, of_label, pits.paths.labels, dtype=np.int32)
     return Targets(cells, ids, first_ids[cascade.down[kept]], puddles.figures.spill_cells[kept])
-
-
-def _marked(cells: Array, ids: Array, like: da.Array) -> da.Array:
-    shared = Layout.of(like).share_cells(cells)
-    marks = {index: (within, ids[which]) for index, (which, within) in shared.items()}
-    return map_chunks("targets", _mark, marks, like, dtype=np.int32)
-
-
-def _mark(marks: tuple[Array, Array], like: Array) -> Array:
-    marked = np.zeros(like.shape, np.int32)
-    marked.put(*marks)
-    return marked

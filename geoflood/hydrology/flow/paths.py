@@ -17,7 +17,7 @@ from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.store import ChunkStore
-from geoflood.chunks.sweep import sweep
+from geoflood.chunks.sweep import sweep, take_cells
 from geoflood.georef.grid import Grid
 from geoflood.kernels import forest
 
@@ -91,7 +91,7 @@ class FlowPaths:
     def spread(self, stage: str, values: da.Array) -> da.Array:
         """Each cell with the value at its way's end, where ends go by their own numbers. Lazy."""
         labels = {index: to.labels for index, to in self._entries.items()}
-        beyond = self._beyond_seams(sweep(stage, _take, values, per_chunk=labels))
+        beyond = self._beyond_seams(sweep(stage, take_cells, values, per_chunk=labels))
         return map_chunks(stage, _spread, beyond, self.labels, values, dtype=values.dtype)
 
     def _beyond_seams(self, at_entries: ByLabel) -> ByLabel:
@@ -164,10 +164,6 @@ def _sum(_: Index, labels: Array, amounts: Array, wanted: slice) -> Array:
 
 def _cell_numbers(like: Array) -> Array:
     return np.arange(like.size, dtype=np.int32).reshape(like.shape)
-
-
-def _take(_: Index, values: Array, labels: Array) -> Array:
-    return values.take(labels, mode="clip")
 
 
 def _spread(beyond: Array, labels: Array, values: Array) -> Array:

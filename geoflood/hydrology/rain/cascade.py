@@ -10,9 +10,8 @@ import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Index
-from geoflood.chunks.lazy import cellwise, map_chunks
-from geoflood.chunks.sweep import sweep
+from geoflood.chunks.lazy import cellwise, scattered
+from geoflood.chunks.sweep import sweep, take_cells
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.flow.paths import FlowPaths, stopped_at
 from geoflood.hydrology.puddles.table import PuddleTable
@@ -24,7 +23,8 @@ from geoflood.kernels import forest
 class Cascade:
     pits: Pits
     paths: FlowPaths  # over the filled surface, as far as the next puddle
-    spills: dict[Index, tuple[Array, Array]]  # the puddles that spill in each chunk, and where
+    spilling: Array  # the puddles on land
+    spill_cells: Array  # and their spill points
     entries: Array  # the pit that each puddle's overflow runs to
     down: Array  # and that pit's puddle
     volumes: Array  # in m³
@@ -44,9 +44,8 @@ class Cascade:
 
     def overflow_passing(self, inflows: Array) -> da.Array:
         """The overflow that passes each cell."""
-        overflows = self.overflows(inflows)
-        sources = {i: (cells, overflows[puddles]) for i, (puddles, cells) in self.spills.items()}
-        spilt = map_chunks("spill", _at_cells, sources, self.paths.labels, dtype=float)
+        overflows = self.overflows(inflows)[self.spilling]
+        spilt = scattered(self.spill_cells, overflows, self.paths.labels)
         return self.paths.carry_down("Following the overflow", spilt)
 
     def first_among(self, puddles: Array, ids: Array) -> Array:
@@ -72,20 +71,11 @@ def find_cascade(
     _, volumes, spill_cells, is_sea = puddles.figures
     inland = np.flatnonzero(~is_sea)
     shared = paths.layout.share_cells(spill_cells[inland])
-    spills = {index: (inland[which], cells) for index, (which, cells) in shared.items()}
-    labels = sweep("Leaving puddles", _at_spills, paths.labels, per_chunk=spills)
+    spills = {index: cells for index, (_, cells) in shared.items()}
+    labels = sweep("Leaving puddles", take_cells, paths.labels, per_chunk=spills)
     entries = np.full(puddles.total + 1, pits.puddles.size - 1, np.int32)
-    for index, (spilling, _) in spills.items():
-        entries[spilling] = pit_of_label[index][labels[index]]
+    for index, (which, _) in shared.items():
+        entries[inland[which]] = pit_of_label[index][labels[index]]
     volumes = np.append(np.where(is_sea, 0, volumes), 0)
-    return Cascade(pits, paths, spills, entries, pits.puddles[entries].astype(np.uint32), volumes)
-
-
-def _at_spills(_: Index, labels: Array, spills: tuple[Array, Array]) -> Array:
-    return labels.take(spills[1])
-
-
-def _at_cells(sources: tuple[Array, Array], like: Array) -> Array:
-    amounts = np.zeros(like.shape)
-    forest.add_by_label(*sources, amounts.ravel())
-    return amounts
+    down = pits.puddles[entries].astype(np.uint32)
+    return Cascade(pits, paths, inland, spill_cells[inland], entries, down, volumes)

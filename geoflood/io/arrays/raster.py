@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
@@ -85,7 +85,7 @@ class ArrayRaster:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the decoded cells."""
-        return np.dtype(self.cells.dtype)
+        return cast("np.dtype[Any]", self.cells.dtype)
 
     def as_input(self, _: Layout) -> InputRaster:
         """Return the cells with their metadata, in the chunks that they have."""

@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.spec.values import NUMBER_WITH_ANY_MARK
 
 DRIVERS = ("AAIGrid", "GRASSASCIIGrid")
 
@@ -68,7 +69,7 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _is_number(word: bytes) -> bool:
-    return re.fullmatch(rb"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", word) is not None
+    return re.fullmatch(NUMBER_WITH_ANY_MARK.encode(), word) is not None
 
 
 def void_mask(voids: Array, width: int, rows: slice, columns: slice) -> Array:

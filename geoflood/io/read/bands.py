@@ -9,6 +9,7 @@ import rasterio
 from rasterio.enums import ColorInterp
 
 from geoflood.errors import BandError, FileError, root_cause
+from geoflood.georef.axes import LATITUDE, LONGITUDE
 from geoflood.io import libgdal
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.read import xyz
@@ -20,7 +21,7 @@ _UNREADABLE: tuple[type[Exception], ...] = (*GDAL_ERRORS, OSError, UnicodeError)
 _MOST_LISTED = 8
 # In an archive with nothing that is surely a DEM, these may be one.
 _PERHAPS_RASTERS = (".gpkg", ".zip", ".txt", ".csv", ".dat", ".h5", ".bag", ".ers", ".png")
-_CELL_BOUNDS = re.compile(r".*_(bnds|bounds)|lat|lon|latitude|longitude|[xy]c?")
+_CELL_BOUNDS = re.compile(f".*_(bnds|bounds)|{LATITUDE}|{LONGITUDE}|[xy]c?")
 
 
 class Band(NamedTuple):

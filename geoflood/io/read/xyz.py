@@ -1,6 +1,5 @@
 """Heights as lines of x, y and z on a regular grid: in any order, and with gaps."""
 
-import codecs
 import csv
 import io
 import re
@@ -17,18 +16,19 @@ from rasterio.errors import CRSError
 
 from geoflood.array_types import Array
 from geoflood.errors import GeofloodError, warn
-from geoflood.georef.axes import Axis
+from geoflood.georef.axes import EASTING, LATITUDE, LONGITUDE, NORTHING, Axis
 from geoflood.io.libgdal import open_file
+from geoflood.io.text import encoding_of_text
+from geoflood.spec.values import NUMBER_WITH_ANY_MARK
 
 SUFFIXES = (".xyz", ".txt", ".csv", ".tsv", ".dat", ".asc", ".pts")
 
 _READ_CHARACTERS, _MOST_HEADER_LINES = 2**20, 50
 _LEAST_FILLED_SHARE = 0.02
-_NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?"
 _VOID = r"[+-]?(nan|inf)|n/?a|#n/a|null|none|\*|-|"
 _NAMES = (
-    r"(point|utm)?(x|lon|long|longitude|e|east|easting)(coord.*)?",
-    r"(point|utm)?(y|lat|latitude|n|north|northing)(coord.*)?",
+    f"(point|utm)?({LONGITUDE}|{EASTING}|e)(coord.*)?",
+    f"(point|utm)?({LATITUDE}|{NORTHING}|n)(coord.*)?",
     r"(point)?z|h|alt.*|height.*|elev.*|depth.*",
 )
 _REMARK = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
@@ -45,8 +45,8 @@ class _TextFormat(NamedTuple):
 @contextmanager
 def _opened(name: str) -> Iterator[io.TextIOWrapper]:
     with rasterio.Env(), open_file(name) as file:
-        is_wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        yield io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", "replace")
+        start = file.peek().rstrip(bytes(range(128, 256)))  # without a character that is cut in two
+        yield io.TextIOWrapper(file, encoding_of_text(start), "replace")
 
 
 def _fields(line: str, delimiter: str | None) -> list[str]:
@@ -64,7 +64,11 @@ def _detect_format(name: str) -> _TextFormat | None:
         for delimiter in (";", "\t", "|", ",", None):
             fields = _fields(line, delimiter)
             names, columns = _header(lines[:number], delimiter)
-            patterns = zip(columns, (_NUMBER, _NUMBER, f"{_NUMBER}|{_VOID}"), strict=True)
+            patterns = zip(
+                columns,
+                (NUMBER_WITH_ANY_MARK, NUMBER_WITH_ANY_MARK, f"{NUMBER_WITH_ANY_MARK}|{_VOID}"),
+                strict=True,
+            )
             if len(fields) > max(columns) and all(
                 re.fullmatch(f"(?i){p}", fields[at]) for at, p in patterns
             ):
@@ -77,7 +81,8 @@ def _detect_format(name: str) -> _TextFormat | None:
 
 def _count_numbers(line: str, delimiter: str | None, columns: tuple[int, ...]) -> int:
     fields = [] if _REMARK.match(line) else _fields(line, delimiter)
-    return sum(bool(re.fullmatch(_NUMBER, fields[at])) for at in columns if at < len(fields))
+    words = (fields[at] for at in columns if at < len(fields))
+    return sum(bool(re.fullmatch(NUMBER_WITH_ANY_MARK, word)) for word in words)
 
 
 def _header(lines: list[str], delimiter: str | None) -> tuple[tuple[str, ...], tuple[int, ...]]:

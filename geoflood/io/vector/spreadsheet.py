@@ -1,6 +1,5 @@
 """Points from a table with coordinate columns, as people and spreadsheets save it."""
 
-import codecs
 import csv
 import io
 import re
@@ -13,17 +12,16 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.errors import FileError, warn
 from geoflood.features.layers import Columns
+from geoflood.georef.axes import EASTING, LATITUDE, LONGITUDE, NORTHING
+from geoflood.io.text import encoding_of_text
 
 _Lines = list[tuple[int, list[str]]]  # each with its line in the file
 
-# Two patterns for the names of a pair of columns, and whether they are in degrees.
+_PROJECTED = "(point|utm)?({})(coord|coordinate)?"
+# Patterns for the names of a pair of columns, and whether they are in degrees.
 _PAIRS = (
-    ("(lon|long|lng|longitude)", "(lat|latitude)", True),
-    (
-        "(point|utm)?(x|east|easting)(coord|coordinate)?",
-        "(point|utm)?(y|north|northing)(coord|coordinate)?",
-        False,
-    ),
+    (LONGITUDE, LATITUDE, True),
+    (_PROJECTED.format(EASTING), _PROJECTED.format(NORTHING), False),
 )
 _MEASURED = ("areakm2", "height")
 _UNIT = re.compile(r"[(\[].*[)\]]|k?m[2²]?|ft|deg(rees)?|°|-|")
@@ -47,7 +45,10 @@ def field_key(name: str) -> str:
 
 
 def read_csv(path: Path) -> Sheet:
-    text = _decoded(path).replace("\0", "")
+    content = path.read_bytes()
+    if (encoding := encoding_of_text(content)) == "cp1252":
+        warn(f"{path} is not in UTF-8, so it was read as Windows-1252; check its names.")
+    text = content.decode(encoding, "replace").rstrip("\x1a").replace("\0", "")
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
@@ -99,17 +100,6 @@ def read_rows(path: Path, rows: _Lines, delimiter: str = "") -> Sheet | None:
             name = f"{name or 'field'}_{n + 1}" if not name or name in fields else name
             fields[name] = numbers[n] if n in numbers else _typed(texts, mark)
     return Sheet(numbers[x], numbers[y], in_degrees, fields)
-
-
-def _decoded(path: Path) -> str:
-    content = path.read_bytes()
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    try:
-        return content.decode("utf-8-sig").rstrip("\x1a")
-    except UnicodeDecodeError:
-        warn(f"{path} is not in UTF-8, so it was read as Windows-1252; check its names.")
-        return content.decode("cp1252", "replace")
 
 
 def _pairs(names: Sequence[str]) -> list[tuple[int, int, bool]]:

@@ -23,7 +23,7 @@ _NOT_INHERITED = (
 _POLL_SECONDS, _GRACE_SECONDS = 0.1, 5
 
 
-def answer(line: list[str], settings: dict[str, str]) -> str:
+def last_line(line: list[str], settings: dict[str, str]) -> str:
     """The last line that it prints, or nothing if it fails."""
     with suppress(OSError), _start(line, settings) as child:
         lines = child.communicate()[0].splitlines()
@@ -35,7 +35,7 @@ def follow(
     line: list[str],
     settings: dict[str, str],
     feedback: QgsProcessingFeedback,
-    hear: Callable[[str], None],
+    on_line: Callable[[str], None],
     ask_to_stop: Callable[[], None] | None = None,
 ) -> int:
     """Returns its exit status. It is read on a thread, so that Cancel works while it is silent."""
@@ -53,7 +53,7 @@ def follow(
             with suppress(queue.Empty):
                 if (text := lines.get(timeout=_POLL_SECONDS)) is None:
                     return child.wait()
-                hear(text)
+                on_line(text)
         (ask_to_stop or child.terminate)()
         try:
             child.wait(_GRACE_SECONDS)

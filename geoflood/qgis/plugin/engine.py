@@ -20,7 +20,7 @@ from qgis.core import (
     QgsProcessingFeedback,
 )
 
-from .child import answer, follow
+from .child import follow, last_line
 from .declared import DECLARED, FOLDER
 
 SETTING = "GEOFLOOD_PYTHON"
@@ -69,8 +69,8 @@ class Engine(NamedTuple):
         folders = [FOLDER / "engine", *([self.packages] if self.packages else [])]
         return {"PYTHONPATH": os.pathsep.join(map(str, folders))}
 
-    def says_yes_to(self, script: str) -> bool:
-        return answer([*self.command, "-c", script], self.environment) == "True"
+    def prints_true(self, script: str) -> bool:
+        return last_line([*self.command, "-c", script], self.environment) == "True"
 
 
 def home() -> Path:
@@ -100,7 +100,7 @@ def find(feedback: QgsProcessingFeedback) -> Engine | None:
         if engine.packages and not _is_current(engine.python):
             feedback.pushInfo("The plugin or Python has changed, so the engine is updated first.")
             return install(feedback)
-        if engine.says_yes_to(_HAS_LIBRARIES):
+        if engine.prints_true(_HAS_LIBRARIES):
             return engine
     if chosen := ProcessingConfig.getSetting(SETTING):
         raise QgsProcessingException(
@@ -115,7 +115,7 @@ def _is_current(python: str) -> bool:
 
 
 def _record_for(python: str) -> dict[str, object]:
-    version = answer([python, "-c", _VERSION], {})
+    version = last_line([python, "-c", _VERSION], {})
     return {"python": python, "version": version, "requirements": DECLARED["requirements"]}
 
 
@@ -156,7 +156,7 @@ def install(
 def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFeedback) -> bool:
     """Into a plain folder, which needs neither `venv` nor any right to QGIS's own Python."""
     carried = FOLDER / "pip.zip"
-    pip = str(carried / "pip") if carried.exists() else answer([python, "-c", _PIPS], {})
+    pip = str(carried / "pip") if carried.exists() else last_line([python, "-c", _PIPS], {})
     if not pip:
         raise QgsProcessingException(
             f"{python} has no pip. Install the package python3-pip, or give another Python."
@@ -167,11 +167,11 @@ def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFe
     line += ["--no-index", f"--find-links={downloads}"] if downloads else []
     settings = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(draft / "temporary"))
     settings |= {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_ROOT_USER_ACTION": "ignore", **_proxy()}
-    said, collected, expected = [], 0, 3 * len(DECLARED["requirements"])
+    log_lines, collected, expected = [], 0, 3 * len(DECLARED["requirements"])
 
-    def hear(text: str) -> None:
+    def on_line(text: str) -> None:
         nonlocal collected
-        said.append(text)
+        log_lines.append(text)
         feedback.pushConsoleInfo(text)
         collected += text.startswith("Collecting")
         if text.startswith(("Collecting", "Installing collected")):
@@ -179,9 +179,9 @@ def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFe
             feedback.setProgressText("Unpacking" if unpacking else "Downloading")
             feedback.setProgress(75 if unpacking else 70 * min(collected / expected, 1))
 
-    failed = follow([*line, *DECLARED["requirements"]], settings, feedback, hear)
+    failed = follow([*line, *DECLARED["requirements"]], settings, feedback, on_line)
     if failed and not feedback.isCanceled():
-        log = "\n".join(said)
+        log = "\n".join(log_lines)
         if downloads and "No matching distribution" in log:
             raise QgsProcessingException(f"{downloads} lacks a package for {python}; see the log.")
         raise QgsProcessingException(next(v for k, v in _PIP_FAULTS.items() if re.search(k, log)))
@@ -200,7 +200,7 @@ def _proxy() -> dict[str, str]:
 def _suitable(chosen: str) -> str:
     least = tuple(DECLARED["python"])
     for python in [chosen] if chosen else _pythons():
-        *version, is_64_bit = answer([python, "-c", _VERSION], {}).split() or [""]
+        *version, is_64_bit = last_line([python, "-c", _VERSION], {}).split() or [""]
         if is_64_bit == "True" and tuple(map(int, version)) >= least:
             return python
     whose = f"{chosen} is not that" if chosen else "QGIS's own is older, and no other was found"

@@ -11,20 +11,24 @@ from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from . import engine
 from .child import follow
+from .messages import with_field_names
 
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
 
 
 def run_geoflood(
-    arguments: list[str], scratch: Path, feedback: QgsProcessingFeedback
+    arguments: list[str],
+    fields: list[dict[str, Any]],
+    scratch: Path,
+    feedback: QgsProcessingFeedback,
 ) -> dict[str, Any] | None:
     """The summary, or None if the user cancelled."""
     if (found := engine.find(feedback)) is None:
         return None
     summary: dict[str, Any] = {}
-    complaints, stages, stop_file = [], [""], scratch / "stop"
+    errors, stages, stop_file = [], [""], scratch / "stop"
 
-    def hear(line: str) -> None:
+    def on_line(line: str) -> None:
         if progress := _PROGRESS.fullmatch(line):
             if progress[3] != stages[-1]:
                 stages.append(progress[3])
@@ -33,9 +37,9 @@ def run_geoflood(
         elif line.startswith('{"format"'):
             summary.update(json.loads(line))
         elif line.startswith("Error: "):
-            complaints.append(line.removeprefix("Error: "))
+            errors.append(with_field_names(line.removeprefix("Error: "), fields))
         elif line.startswith("Warning: "):
-            feedback.pushWarning(line.removeprefix("Warning: "))
+            feedback.pushWarning(with_field_names(line.removeprefix("Warning: "), fields))
         else:
             feedback.pushInfo(line)
 
@@ -44,10 +48,10 @@ def run_geoflood(
         "GEOFLOOD_STOP_FILE": str(stop_file),
     }
     line = [*found.command, "-m", "geoflood", "run", "--json", *arguments]
-    status = follow(line, settings, feedback, hear, stop_file.touch)
+    status = follow(line, settings, feedback, on_line, stop_file.touch)
     if feedback.isCanceled():
         return None
     if status or not summary:
         died = f"geoflood ended with status {status}; see the log above."
-        raise QgsProcessingException(" ".join(complaints) or died)
+        raise QgsProcessingException(" ".join(errors) or died)
     return summary

@@ -36,7 +36,7 @@ def file_and_band(layer: Any) -> tuple[str, str]:
     )
 
 
-def set_on(layer: Any) -> dict[str, str]:
+def layer_overrides(layer: Any) -> dict[str, str]:
     """The flags for what the user has set on the DEM's layer, and its file does not say."""
     provider, found = layer.dataProvider(), {"band": file_and_band(layer)[1]}
     if layer.crs().isValid() and layer.crs() != provider.crs():

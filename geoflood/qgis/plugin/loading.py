@@ -74,9 +74,9 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
         QTimer.singleShot(0, self.aside.removeAllMapLayers)  # which lets go of the file
         remove_groups(project, layer_file, job)
         holder = QgsLayerTreeGroup()
-        loaded, complaint = QgsLayerDefinition.loadLayerDefinition(layer_file, project, holder)
+        loaded, error = QgsLayerDefinition.loadLayerDefinition(layer_file, project, holder)
         if not loaded:
-            feedback.reportError(f"Cannot load {layer_file}: {complaint}")
+            feedback.reportError(f"Cannot load {layer_file}: {error}")
             return
         group = holder.children()[0].clone()
         group.setCustomProperty(_FILE, layer_file)

@@ -25,7 +25,7 @@ from qgis.core import (
 )
 
 from .declared import DECLARED
-from .layers import exported, file_and_band, set_on
+from .layers import exported, file_and_band, layer_overrides
 
 _AUTOMATIC = "auto"
 _SHAPES = {
@@ -53,13 +53,16 @@ OPTIONS: dict[str, dict[str, Any]] = {
         *_DECLARED.values(),
         _DECLARED["outlets"] | {"form": "text"},
         _further("outlet_points", "outlets", "features", "Outlets from a layer of points",
-            "Gauges, say. A field area_km2 helps each to find its river."),
+            "For example gauges. A field area_km2 helps each to find its river."),
         _further("outlet", "outlets", "point", "Outlet, clicked on the map",
-            "It moves to the nearest stream."),
+            "Click it on the map with the … button. It is snapped to the nearest stream."),
         _further("extent", "clip", "extent", "Area to work on",
             "Take it from the canvas, or draw it. No water comes in from outside."),
     )
 }  # fmt: skip
+
+
+USUAL_OUTPUTS = list(dict.fromkeys(each["output"] for each in DECLARED["layers"] if each["usual"]))
 
 
 class _Results(QgsProcessingParameterEnum):
@@ -80,18 +83,16 @@ def _names(chosen: Any) -> list[str]:
     return [by_number.get(str(item).strip(), str(item).strip()) for item in items]
 
 
-def _usual(given: set[str]) -> list[str]:
-    """The outputs that the dialog makes by default, with those that these options ask for."""
-    layers = (each for each in DECLARED["layers"] if each["usual"] or given & {*each["asked_by"]})
-    return list(dict.fromkeys(layer["output"] for layer in layers))
+def asked_for(given: set[str]) -> list[str]:
+    """Return the outputs that these options add to the default."""
+    return [layer["output"] for layer in DECLARED["layers"] if given & {*layer["asked_by"]}]
 
 
 def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
     names, form = (option["name"].upper(), option["label"]), option["form"]
     default, numbers = option["default"], QgsProcessingParameterNumber
-    optional = {"optional": not option.get("required")}
     if form == "choices":
-        usual = sorted(map(option["choices"].index, _usual(set())))
+        usual = sorted(map(option["choices"].index, USUAL_OUTPUTS))
         parameter = _Results(*names, option["choices"], True, usual)
     elif option["choices"]:
         choices = [_AUTOMATIC] * (default is None) + list(map(str, option["choices"]))
@@ -103,10 +104,10 @@ def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
         parameter = QgsProcessingParameterBoolean(*names, default)
     elif form == "features":
         kinds = [_SHAPES[kind] for kind in option["shapes"]]
-        parameter = QgsProcessingParameterFeatureSource(*names, kinds, **optional)
+        parameter = QgsProcessingParameterFeatureSource(*names, kinds, optional=True)
     elif form in ("number", "count", "count or name"):
         kind = numbers.Type.Double if form == "number" else numbers.Type.Integer
-        parameter = numbers(*names, kind, default, **optional)
+        parameter = numbers(*names, kind, default, optional=True)
     else:
         others = {
             "raster": QgsProcessingParameterRasterLayer,
@@ -114,7 +115,7 @@ def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
             "extent": QgsProcessingParameterExtent,
         }
         kind = others.get(form, QgsProcessingParameterString)
-        parameter = kind(*names, None if default is None else str(default), **optional)
+        parameter = kind(*names, None if default is None else str(default), optional=True)
     parameter.setHelp(f"{option['help']} (--{option['flag'].replace('_', '-')})")
     if option["dialog"] == "advanced":
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
@@ -133,18 +134,19 @@ def flags(
     for option in algorithm.options():
         name, flag = option["name"].upper(), option["flag"]
         if option["form"] == "switch":
-            if (on := algorithm.parameterAsBoolean(values, name, context)) != _DECLARED[flag][
-                "default"
-            ]:
+            on = algorithm.parameterAsBoolean(values, name, context)
+            if on != _DECLARED[flag]["default"]:
                 found.append((flag if on else f"no_{flag}", None))
         elif text := _text(algorithm, option["form"], (values, name, context), dem, scratch):
             found += [] if option["choices"] and text == _AUTOMATIC else [(flag, text)]
 
     given = {flag for flag, _ in found}
-    found += [(flag, text) for flag, text in set_on(dem).items() if text and flag not in given]
+    found += [
+        (flag, text) for flag, text in layer_overrides(dem).items() if text and flag not in given
+    ]
     chosen = _names(values["OUTPUTS"]) if values.get("OUTPUTS") not in (None, "", []) else []
-    is_usual = not chosen or set(chosen) == set(_usual(set()))
-    found.append(("outputs", ",".join(algorithm.outputs(_usual(given)) if is_usual else chosen)))
+    is_usual = not chosen or set(chosen) == set(USUAL_OUTPUTS)
+    found.append(("outputs", ",".join(algorithm.outputs(given) if is_usual else chosen)))
     return [f"--{flag.replace('_', '-')}" + f"={text}" * (text is not None) for flag, text in found]
 
 

@@ -6,7 +6,8 @@ from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
 
 from . import engine
-from .algorithms import Catchments, Install, Rain, Run
+from .algorithms import Install, Question, Run
+from .declared import DECLARED
 
 
 class Provider(QgsProcessingProvider):
@@ -30,8 +31,8 @@ class Provider(QgsProcessingProvider):
         ProcessingConfig.removeSetting(engine.SETTING)
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Rain, Catchments, Run, Install):
-            self.addAlgorithm(algorithm())
+        for algorithm in (*map(Question, DECLARED["presets"]), Run(), Install()):
+            self.addAlgorithm(algorithm)
 
 
 class Plugin:

@@ -25,7 +25,7 @@ from .declared import DECLARED
 from .job import run_geoflood
 from .layers import file_and_band
 from .loading import groups_files, load_when_done, remove_groups
-from .parameters import OPTIONS, definition, flags
+from .parameters import OPTIONS, USUAL_OUTPUTS, asked_for, definition, flags
 
 _FILES = DECLARED["files"] | {
     "layer_file": "All layers over a hillshade (.qlr)",
@@ -33,14 +33,20 @@ _FILES = DECLARED["files"] | {
 }
 
 
-class Flooding(QgsProcessingAlgorithm):
+class JobAlgorithm(QgsProcessingAlgorithm):
     def options(self) -> list[dict[str, Any]]:
+        """Return the dialog's fields."""
         return list(OPTIONS.values())
 
-    def outputs(self, usual: list[str]) -> list[str]:
-        return usual
+    def outputs(self, given: set[str]) -> list[str]:
+        """Return the outputs to make when these options are given, unless the user chose."""
+        return [*USUAL_OUTPUTS, *asked_for(given)]
 
-    def createInstance(self) -> Flooding:
+    def possible_outputs(self) -> list[str]:
+        """Return every output that the algorithm can make."""
+        return list(OPTIONS["outputs"]["choices"])
+
+    def createInstance(self) -> JobAlgorithm:
         return type(self)()
 
     def initAlgorithm(self, configuration: Any = None) -> None:
@@ -51,7 +57,7 @@ class Flooding(QgsProcessingAlgorithm):
         for parameter in (dem, *map(definition, self.options()), folder):
             self.addParameter(parameter)
 
-        made = self.outputs([*(layer["output"] for layer in DECLARED["layers"]), "preview"])
+        made = self.possible_outputs()
         for layer in (each for each in DECLARED["layers"] if each["output"] in made):
             kind = (
                 QgsProcessingOutputVectorLayer
@@ -91,7 +97,7 @@ class Flooding(QgsProcessingAlgorithm):
         with tempfile.TemporaryDirectory() as scratch:
             given = flags(self, values, context, dem, Path(scratch))
             arguments = [f"--out-dir={folder}", *given, "--", file_and_band(dem)[0]]
-            summary = run_geoflood(arguments, Path(scratch), feedback)
+            summary = run_geoflood(arguments, self.options(), Path(scratch), feedback)
         if summary is not None:
             self._results, self._job = (
                 _results_of(summary, folder),

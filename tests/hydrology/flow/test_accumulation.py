@@ -184,5 +184,5 @@ def test_doubtful_runoff(hill, out):
     save(rain, np.full((20, 30), -9999, np.int16))
     with pytest.warns(gf.GeofloodWarning, match="In the runoff, 600 cells hold -9999"):
         gf.run(hill, out, outputs="accumulation", runoff=rain)
-    with pytest.raises(gf.GeofloodError, match="shapes only the accumulation"):
+    with pytest.raises(gf.GeofloodError, match="affects only the accumulation"):
         gf.flood(load(hill), runoff=load(rain))

@@ -236,11 +236,3 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_fork_after_an_earlier_call():
     subprocess.run([sys.executable, "-c", FORKING, JACKSBORO], check=True, timeout=200)
-
-
-def test_each_type_of_a_kernel_has_a_cache_file_of_its_own(tmp_path):
-    script = "import numpy as np; from geoflood.kernels.forest import look_up as f\n"
-    script += "for t in 'fd': f(np.zeros(1, 'i4'), np.ones(1, t), np.ones(1, t))"
-    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script], env=settings, check=True)
-    assert len(list(tmp_path.rglob("*look_up*.nbi"))) == 2

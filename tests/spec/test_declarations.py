@@ -3,21 +3,20 @@
 import inspect
 import re
 from dataclasses import fields, replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from terrain import assert_identical, listing, load
+from terrain import ROOT, assert_identical, listing, load
 
 import geoflood as gf
-from geoflood.cli.run import run as run_command
+from geoflood.cli import main
 from geoflood.hydrology import analysis
 from geoflood.job.budget import Demand
 from geoflood.qgis.package import declarations
 from geoflood.spec import legends
 from geoflood.spec.filenames import all_files, output_files
 from geoflood.spec.options import OPTIONS, Model, Settings
-from geoflood.spec.outputs import OUTPUTS, RASTERS, Bytes, Raster
+from geoflood.spec.outputs import OUTPUTS, RASTERS, Bytes, Output, Raster, Table
 
 FUNCTIONS = [getattr(gf, name) for name in gf.__all__ if not name.startswith("Geoflood")]
 
@@ -28,7 +27,7 @@ def keywords(function):
 
 
 def page(name):
-    return (Path(__file__).parents[1] / "docs" / f"{name}.md").read_text("utf-8")
+    return (ROOT / "docs" / f"{name}.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("function", [*FUNCTIONS, gf.Drainage.write])
@@ -49,7 +48,7 @@ def test_signatures_have_every_option_that_belongs_there():
 
 
 def test_the_command_has_the_declared_defaults():
-    given = run_command.make_context("run", ["dem.tif", "-o", "."]).params
+    given = main.commands["run"].make_context("run", ["dem.tif", "-o", "."]).params
     assert set(given) == {*OPTIONS, "dems", "out_dir", "as_json", "quiet"}
     assert Settings(**{name: given[name] for name in OPTIONS}) == Settings()
 
@@ -90,7 +89,7 @@ def test_rasters_have_their_declared_type(hill, heights):
 
 @pytest.fixture
 def trial(monkeypatch):
-    """A raster for each of two factors: a property and a row."""
+    """A raster for each of two factors: a row, and its wiring."""
     row = Raster(
         "scaled",
         "Scaled depth",
@@ -116,7 +115,7 @@ def trial(monkeypatch):
 
 
 @pytest.mark.usefixtures("trial")
-def test_a_new_raster_is_a_property_and_a_row(cli, hill, out):
+def test_a_new_raster_is_a_row_and_its_wiring(cli, hill, out):
     outputs = ("depth", "accumulation", "scaled")
     printed = cli("run", hill, "-o", out, "--outputs", ",".join(outputs)).stdout
     assert re.search(r"scaled +\d+ cells", printed)
@@ -136,3 +135,22 @@ def test_the_budget_follows_from_the_rows():
     assert (plain.least_scratch(), scaled.least_scratch()) == (12e6, 24e6)
     assert (plain.uncompressed_rasters(), scaled.uncompressed_rasters()) == (4e6, 8e6)
     assert scaled.working_memory(1024, 1) - plain.working_memory(1024, 1) == 1002**2 * (500 - 44)
+
+
+def test_every_declared_output_is_wired_and_is_a_property():
+    tables = {name: row for name, row in OUTPUTS.items() if isinstance(row, Table)}
+    assert set(analysis._RASTERS) == set(RASTERS)
+    assert set(analysis._LAYERS) == {each.name for row in tables.values() for each in row.layers}
+    properties = {name for name, each in inspect.getmembers(gf.Drainage, inspect.isdatadescriptor)}
+    assert properties >= {*RASTERS, *tables}
+
+
+def test_an_output_must_say_which_options_ask_for_it():
+    with pytest.raises(TypeError, match="asked_by"):
+        Output("new", "New", needs=(), memory=Bytes(), scratch=Bytes())
+
+
+def test_a_correction_that_does_not_ask_for_the_ground_fails(hill, monkeypatch):
+    monkeypatch.setitem(OUTPUTS, "ground", replace(OUTPUTS["ground"], asked_by=()))
+    with pytest.raises(AssertionError, match="asked_by"):
+        _ = gf.Drainage(hill, breach="3cells").filled

@@ -12,7 +12,8 @@ import rasterio
 import xarray as xr
 from affine import Affine
 
-JACKSBORO = Path(__file__).parents[1] / "data" / "jacksboro.tif"
+ROOT = Path(__file__).parents[2]
+JACKSBORO = ROOT / "data" / "jacksboro.tif"
 UTM = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -10, 6_000_000)}
 COMMAND = [sys.executable, "-m", "geoflood"]
 

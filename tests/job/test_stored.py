@@ -12,7 +12,7 @@ import pyogrio
 import pytest
 import rioxarray
 from geopandas.testing import assert_geodataframe_equal
-from terrain import assert_identical, listing, load
+from terrain import ROOT, assert_identical, listing, load
 
 import geoflood as gf
 
@@ -22,7 +22,7 @@ VALLEY_OUTPUTS = "rain_depth,rain_flow,puddles,stream_order,streams,catchment_id
 
 def restore(job, stem, tmp_path):
     """Copy a stored job, as if it had been run here."""
-    folder = Path(shutil.copytree(Path(__file__).with_name("stored") / job, tmp_path / "job"))
+    folder = Path(shutil.copytree(ROOT / "tests/stored" / job, tmp_path / "job"))
     summary = json.loads((folder / f"{stem}_summary.json").read_text())
     (dem,) = summary["inputs"]
     dem["path"] = str(folder / f"{stem}.tif")

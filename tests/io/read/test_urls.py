@@ -5,12 +5,11 @@ import re
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
-from terrain import assert_identical, json_lines, listing, load, save
+from terrain import ROOT, assert_identical, json_lines, listing, load, save
 
 import geoflood as gf
 
@@ -29,7 +28,7 @@ def served(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def host(served):
-    line = [sys.executable, Path(__file__).with_name("server.py"), served]
+    line = [sys.executable, ROOT / "tests/support/server.py", served]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         yield f"127.0.0.1:{int(server.stdout.readline())}"
         server.kill()

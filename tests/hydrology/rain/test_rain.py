@@ -274,8 +274,8 @@ def test_an_output_that_lacks_its_rain():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"rain": 30, "outputs": "depth"}, "--rain shapes none of the outputs; add rain_depth"),
-        ({"loss": 5}, "--loss shapes none of the outputs; give --rain"),
+        ({"rain": 30, "outputs": "depth"}, "--rain affects none of the outputs; add rain_depth"),
+        ({"loss": 5}, "--loss affects none of the outputs; give --rain"),
         ({"rain": in_chunks(BOWL, 3).assign_attrs(units="m")}, "'m', but its values are taken for"),
     ],
 )

@@ -1,0 +1,278 @@
+"""The outputs of a `Drainage`, as properties. In their examples, `land` is that of `Drainage`."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import xarray as xr
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+class Outputs(ABC):
+    """A property for each raster and table of `spec.outputs`."""
+
+    @abstractmethod
+    def _raster(self, name: str) -> xr.DataArray: ...
+
+    @abstractmethod
+    def _table(self, name: str) -> "GeoDataFrame": ...
+
+    @property
+    def filled(self) -> xr.DataArray:
+        """The filled surface (depressionless DEM).
+
+        Returns
+        -------
+        xarray.DataArray
+            Levels, in the height unit.
+
+        Examples
+        --------
+        >>> float(land.filled[2, 2])
+        3.0
+        """
+        return self._raster("filled")
+
+    @property
+    def depth(self) -> xr.DataArray:
+        """The water depth when every depression is full.
+
+        Returns
+        -------
+        xarray.DataArray
+            Depths, in the height unit.
+
+        Examples
+        --------
+        >>> float(land.depth[2, 2])
+        2.0
+        """
+        return self._raster("depth")
+
+    @property
+    def sinks(self) -> xr.DataArray:
+        """The flow direction: the one neighbour that each cell drains to.
+
+        Returns
+        -------
+        xarray.DataArray
+            D8 codes, as from `find_sinks`.
+
+        Examples
+        --------
+        >>> land.sinks.values[2].tolist()
+        [1, 1, 4, 16, 16]
+        """
+        return self._raster("sinks")
+
+    @property
+    def drop_total(self) -> xr.DataArray:
+        """The sum of each cell's drops to its lower neighbours, each raised to the exponent.
+
+        Returns
+        -------
+        xarray.DataArray
+            Totals, in the height unit to the exponent.
+
+        Examples
+        --------
+        >>> float(land.drop_total[2, 1])
+        4.0
+        """
+        return self._raster("drop_total")
+
+    @property
+    def weights(self) -> xr.DataArray:
+        """The multiple-direction flow weights: each neighbour's share of a cell's flow.
+
+        Returns
+        -------
+        xarray.DataArray
+            Fractions from 0 to 1, with a first dimension ``direction``.
+
+        Examples
+        --------
+        >>> float(land.weights.sel(direction="E")[2, 1])
+        1.0
+        """
+        return self._raster("weights")
+
+    @property
+    def accumulation(self) -> xr.DataArray:
+        """The flow accumulation along the weights.
+
+        Returns
+        -------
+        xarray.DataArray
+            Totals, in `accumulation_units` times `runoff`.
+
+        Examples
+        --------
+        >>> round(float(land.accumulation[4, 2]))
+        25
+        """
+        return self._raster("accumulation")
+
+    @property
+    def rain_depth(self) -> xr.DataArray:
+        """The depth of the water that stands after each rain. It needs `rain`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Depths in the height unit, with a first dimension ``rain`` that has the labels.
+
+        Examples
+        --------
+        >>> round(float(land.rain_depth.sel(rain="50mm")[2, 2]), 2)
+        0.6
+        """
+        return self._raster("rain_depth")
+
+    @property
+    def rain_flow(self) -> xr.DataArray:
+        """The volume of water that runs over each cell during each rain. It needs `rain`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Cubic metres, with a first dimension ``rain`` that has the labels.
+
+        Examples
+        --------
+        >>> float(land.rain_flow.sel(rain="50mm")[2, 1])
+        25.0
+        """
+        return self._raster("rain_flow")
+
+    @property
+    def puddles(self) -> "GeoDataFrame":
+        """The depressions (puddles), with their outlines.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            The columns of `find_puddles`. With `rain`, also ``rain_to_fill_mm``, ``spills_to``,
+            ``upstream_m2``, and the volumes and depth for each rain.
+
+        Examples
+        --------
+        >>> land.puddles.volume_m3.tolist()
+        [200.0]
+        """
+        return self._table("puddles")
+
+    @property
+    def stream_order(self) -> xr.DataArray:
+        """The Strahler order of the streams.
+
+        Returns
+        -------
+        xarray.DataArray
+            Orders from 1, with 0 off the streams and 255 for nodata.
+
+        Examples
+        --------
+        >>> land.stream_order.values[2].tolist()
+        [0, 1, 2, 1, 0]
+        """
+        return self._raster("stream_order")
+
+    @property
+    def streams(self) -> "GeoDataFrame":
+        """The stream reaches, as lines that point downstream.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``id``, ``next_id``, ``strahler``, ``length_m``, ``upstream_m2``, and ``top_level``
+            and ``bottom_level`` in the height unit.
+
+        Examples
+        --------
+        >>> land.streams.length_m.tolist()
+        [10.0, 20.0, 10.0]
+        """
+        return self._table("streams")
+
+    @property
+    def catchment_ids(self) -> xr.DataArray:
+        """The catchment (watershed) of each cell.
+
+        Returns
+        -------
+        xarray.DataArray
+            The ids of `catchments`, with 0 outside them and -1 for nodata.
+
+        Examples
+        --------
+        >>> int(land.catchment_ids[0, 1])
+        1
+        """
+        return self._raster("catchment_ids")
+
+    @property
+    def catchments(self) -> "GeoDataFrame":
+        """The catchments (watersheds) of the outlets, with their outlines.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``id``, ``next_id``, ``area_m2``, ``upstream_m2``, ``outlet_x`` and ``outlet_y``.
+            Points add ``moved_m`` and their own fields.
+
+        Examples
+        --------
+        >>> land.catchments.area_m2.tolist()
+        [1800.0]
+        """
+        return self._table("catchments")
+
+    @property
+    def hand(self) -> xr.DataArray:
+        """The height above the nearest drainage (HAND).
+
+        Returns
+        -------
+        xarray.DataArray
+            Heights over the stream that each cell drains to, in the height unit.
+
+        Examples
+        --------
+        >>> float(land.hand[1, 1])
+        1.0
+        """
+        return self._raster("hand")
+
+    @property
+    def wetness(self) -> xr.DataArray:
+        """The topographic wetness index (TWI).
+
+        Returns
+        -------
+        xarray.DataArray
+            The logarithm of the specific catchment area in metres over the slope.
+
+        Examples
+        --------
+        >>> round(float(land.wetness[0, 1]), 1)
+        3.5
+        """
+        return self._raster("wetness")
+
+    @property
+    def ground(self) -> xr.DataArray:
+        """The ground after the corrections (conditioned DEM).
+
+        Returns
+        -------
+        xarray.DataArray
+            Heights, in the height unit.
+
+        Examples
+        --------
+        >>> float(land.ground[2, 2])
+        1.0
+        """
+        return self._raster("ground")
