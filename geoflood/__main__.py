@@ -1,4 +1,4 @@
-"""The command as a process of its own."""
+"""The entry point of the `geoflood` command."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from geoflood.cli.messages import silence
 
 
 class _ImportBlocker:
-    """dask, numba and pyogrio import these if they can, which takes longer than a small job."""
+    """Block optional imports of dask, numba and pyogrio, which take longer than a small job."""
 
     def find_spec(self, name: str, *_: object) -> None:
         if name in ("geopandas", "pandas", "pyarrow", "scipy"):
@@ -16,7 +16,10 @@ class _ImportBlocker:
 
 
 def _replace_closed_streams() -> None:
-    """The next file to be opened would take a closed one's number, and get what libraries print."""
+    """Point closed standard streams at the null device.
+
+    Otherwise the next file to be opened takes their number, and gets what libraries print.
+    """
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             silence(descriptor)
@@ -24,6 +27,7 @@ def _replace_closed_streams() -> None:
 
 
 def main() -> None:
+    """Set up the process, and run the command line."""
     _replace_closed_streams()
     sys.meta_path.insert(0, _ImportBlocker())
     # NumPy would start a thread a core, and let them spin, for matrices that no step has.

@@ -1,4 +1,4 @@
-"""Importing this makes the array functions methods: `dem.geoflood.fill()`."""
+"""The xarray accessor. Import it to call the array functions as methods: `dem.geoflood.fill()`."""
 
 from collections.abc import Callable
 from functools import wraps

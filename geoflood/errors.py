@@ -12,7 +12,7 @@ _URL = re.compile(r"(?i)(?:\b(?:https?|s3|gs|az):[/\\]|/vsi\w+[/?])\S*[^\s'\".,;
 
 
 def without_secrets(text: str, whole: bool = False) -> str:
-    """The URLs in a text, or the one that is the whole text, without passwords and queries."""
+    """Remove passwords and queries from the URLs in a text. With `whole`, the text is one URL."""
     if not whole:
         return _URL.sub(lambda url: without_secrets(url[0], whole=True), text)
     if nested := re.match(r"(.*/vsicurl)\?(?:.*&)?url=([^&]*)", text):
@@ -42,7 +42,7 @@ class GeofloodError(Exception):
 
 
 class UsageError(GeofloodError, ValueError):
-    """An argument that is wrong whatever the files hold."""
+    """A wrong argument, whatever the files hold."""
 
 
 class FileError(GeofloodError):
@@ -98,7 +98,7 @@ def collecting_warnings(into: list[str]) -> AbstractContextManager[None]:
 
 @contextmanager
 def writing(target: Path | str, *also: type[Exception]) -> Iterator[None]:
-    """Turn the system's refusal to write, or an error of the `also` kinds, into a sentence."""
+    """Turn an OSError, or an error of the `also` types, into a GeofloodError about the target."""
     caught: tuple[type[Exception], ...] = (OSError, *also)
     try:
         yield
@@ -111,7 +111,7 @@ def writing(target: Path | str, *also: type[Exception]) -> Iterator[None]:
 
 
 def root_cause(error: BaseException) -> str:
-    """The message at the bottom of a chain of errors, where GDAL's own words are."""
+    """Return the message of the first error in a chain, which is usually GDAL's own."""
     while error.__cause__ is not None:
         error = error.__cause__
     return " ".join(without_secrets(str(error)).split()).rstrip(".")

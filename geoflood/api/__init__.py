@@ -1,1 +1,1 @@
-"""The public functions. They check arguments, and turn DataArrays into chunks and back."""
+"""The public Python interface. It checks arguments, and converts DataArrays to chunks and back."""

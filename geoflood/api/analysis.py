@@ -1,4 +1,4 @@
-"""What `flood` and `Drainage` share: from a caller's DEM to results as DataArrays."""
+"""The analysis behind `flood` and `Drainage`: a caller's DEM in, and DataArrays out."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping

@@ -67,7 +67,7 @@ class Drainage(Outputs):
     >>> land = geoflood.Drainage(dem, crs=25832, cell_size=10, rain=50, stream_area="4cells")
     >>> land.puddles[["volume_m3", "water_50mm_m3"]]
        volume_m3  water_50mm_m3
-    0      200.0           60.0
+    0      200.0           75.0
     """
 
     @public
@@ -158,7 +158,7 @@ class Drainage(Outputs):
         Examples
         --------
         >>> land.plot(rain=50).get_title("left")
-        'Rain 50mm: 60 m³ stored, 4 neighbours'
+        'Rain 50mm: 75 m³ stored, 4 neighbours'
         """
         from geoflood.maps.plot import plot
 

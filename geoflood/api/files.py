@@ -1,4 +1,4 @@
-"""Opening and writing rasters."""
+"""Open a DEM, and write a raster."""
 
 import math
 import os
@@ -137,6 +137,7 @@ def write_raster(
 
 
 def path_list(source: PathLike | Iterable[PathLike]) -> list[str]:
+    """Return one path or several as a list of strings."""
     try:
         paths = [source] if isinstance(source, str | os.PathLike) else list(source)
         names = [os.fsdecode(path) for path in paths]

@@ -110,7 +110,7 @@ class Outputs(ABC):
         Examples
         --------
         >>> round(float(land.accumulation[4, 2]))
-        25
+        18
         """
         return self._raster("accumulation")
 
@@ -126,7 +126,7 @@ class Outputs(ABC):
         Examples
         --------
         >>> round(float(land.rain_depth.sel(rain="50mm")[2, 2]), 2)
-        0.6
+        0.75
         """
         return self._raster("rain_depth")
 

@@ -1,4 +1,4 @@
-"""One job from files to files, as the command runs it."""
+"""The function `run`: one job from files to files, as the command runs it."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,1 +1,1 @@
-"""The one mechanism for every size: chunks, a store for them, and passes over them."""
+"""The engine for rasters of any size: chunks, a store for them, and passes over them."""

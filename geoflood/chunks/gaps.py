@@ -1,4 +1,4 @@
-"""Find the chunks of a surface that no step needs to visit."""
+"""Find the gaps of a surface: chunks without data, which every step skips."""
 
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from geoflood.kernels.labelling import label_regions
 
 
 def read_surface(heights: da.Array) -> da.Array:
-    """The same heights, stored unless they cost nothing to read again, and with all their gaps."""
+    """Read the heights once into a store, unless they are in memory, and mark their gaps."""
     store, layout, is_free = ChunkStore(), Layout(heights.chunks), is_stored(heights)
     boxes = sweep("Reading", partial(_keep_data, None if is_free else store, layout), heights)
     layout = layout.around(filter(None, boxes.values()))
@@ -36,21 +36,21 @@ def read_surface(heights: da.Array) -> da.Array:
 
 
 def gap_groups(layout: Layout) -> Array:
-    """By chunk, a number from 1 for each set of gaps that touch, and 0 for the other chunks."""
+    """Return a label from 1 for each connected group of gaps, by chunk; 0 for other chunks."""
     if layout.gaps is None:
         return np.zeros(layout.counts, np.int32)
     return label_regions(layout.gaps, 8)[0]
 
 
 def without_inner_gaps(layout: Layout) -> Layout:
-    """With only those gaps that others link to the border."""
+    """Return the layout with only those gaps that are connected to the border."""
     groups = gap_groups(layout)
     outer = np.concatenate((groups[0], groups[-1], groups[:, 0], groups[:, -1]))
     return Layout(layout.chunks, np.isin(groups, outer[outer > 0]))
 
 
 def _keep_data(store: ChunkStore | None, layout: Layout, index: Index, chunk: Array) -> Box | None:
-    """Returns the box around its data, if it has any."""
+    """Store a chunk, and return the bounding box of its data, or None if it has none."""
     window = layout.window(index)
     if np.isnan(chunk[0, 0]) or np.isnan(chunk[-1, -1]):
         has_data = ~np.isnan(chunk)

@@ -1,4 +1,4 @@
-"""dask arrays whose graph is written out only for the chunks that are asked for."""
+"""dask arrays whose tasks are built on demand, so that gaps cost nothing."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from geoflood.chunks.layout import Index, Layout, chunk_key, top_layer
 
 @dataclass(frozen=True)
 class Blank:
-    """Makes the chunk of a gap, which takes no memory."""
+    """A task that returns a constant chunk, which takes no memory."""
 
     value: Any
     shape: tuple[int, ...]
@@ -28,6 +28,8 @@ class Blank:
 
 @dataclass(frozen=True, eq=False)
 class ChunkLayer(Mapping[Any, Any]):
+    """A graph layer that builds a chunk's task when it is looked up."""
+
     name: str
     layout: Layout
     node: Callable[[Any, Index], Any]  # for a key and its chunk
@@ -73,7 +75,10 @@ def chunk_array(
     bands: tuple[int, ...] = (),
     halo: int = 0,
 ) -> da.Array:
-    """The nodes may refer to the chunks of the arrays that it `needs`, or to its own `reads`."""
+    """Return a dask array whose task for each chunk is `node(key, index)`.
+
+    The tasks may refer to the chunks of the arrays in `needs`, or to the tasks in `reads`.
+    """
     blank = _usual_blank(dtype) if blank is None else np.dtype(dtype).type(blank)
     layer = ChunkLayer(name, layout, node, blank, bands, halo)
     graph = HighLevelGraph.from_collections(name, layer, needs)  # type: ignore[arg-type]
@@ -86,11 +91,12 @@ def chunk_array(
 
 
 def chunk_of(array: da.Array, index: Index) -> TaskRef:
+    """Return a reference to one chunk, to use as a task's argument."""
     return TaskRef(chunk_key(array.name, array.ndim, index))
 
 
 def blank_of(array: da.Array) -> Any:
-    """What its gaps hold, if it has any."""
+    """Return the value in an array's gaps."""
     return getattr(top_layer(array), "blank", _usual_blank(array.dtype))
 
 

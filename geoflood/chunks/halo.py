@@ -23,7 +23,10 @@ _PLACE = {-1: np.s_[:1], 0: np.s_[1:-1], 1: np.s_[-1:]}
 
 
 def with_halo(array: da.Array, beyond: float | str) -> da.Array:
-    """For a sweep. `beyond` the border lies a constant or, with WRAP, the far side."""
+    """Return the array with a halo on each chunk, to use in a sweep.
+
+    Outside the border, the halo holds the constant `beyond` or, with WRAP, the opposite side.
+    """
     layout = Layout.of(array)
 
     def node(key: Any, index: Index) -> Task:
@@ -57,19 +60,19 @@ def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
 
 
 def neighbours(padded: Array, offsets: Array) -> Iterator[Array]:
-    """For each direction, the neighbours of the cells of a chunk with a halo."""
+    """Yield the neighbours of a padded chunk's cells, one direction at a time."""
     rows, columns = padded[1:-1, 1:-1].shape
     return (padded[y : y + rows, x : x + columns] for y, x in offsets + 1)
 
 
 def beside(padded: Array, offsets: Array) -> Array:
-    """Which cells have a true neighbour."""
+    """Return which cells of a padded mask have a true neighbour."""
     found: Array = reduce(np.logical_or, neighbours(padded, offsets))
     return found
 
 
 def on_the_edge(padded: Array, offsets: Array) -> Array:
-    """Which cells of a chunk with a halo have data, and a neighbour that has none."""
+    """Return which cells of a padded chunk have data, and a neighbour without data."""
     missing = np.isnan(padded)
     found: Array = beside(missing, offsets) & ~missing[1:-1, 1:-1]
     return found

@@ -23,28 +23,29 @@ BLOCK_SIDE = 256
 
 
 def cut(length: int, side: int) -> tuple[int, ...]:
+    """Return the chunk sizes along an axis."""
     whole, rest = divmod(length, side)
     return (side,) * whole + ((rest,) if rest else ())
 
 
 def task_name(stage: str) -> str:
-    """A new name in a dask graph, of which the dashboard shows the words."""
+    """Return a unique name for a dask graph. The dashboard shows its words."""
     return "-".join([*re.findall("[a-z]+", stage.lower()), uuid.uuid4().hex])
 
 
 def chunk_key(name: str, dimensions: int, index: Index) -> tuple[str | int, ...]:
-    """A chunk's key in a dask graph. Bands, if any, are in one chunk."""
+    """Return a chunk's key in a dask graph. All bands are in one chunk."""
     return name, *[0] * (dimensions - 2), *index
 
 
 def top_layer(array: da.Array) -> object:
-    """The nodes of the last step that made the array."""
+    """Return the graph layer of the last step that made the array."""
     layer = array.__dask_graph__().layers.get(array.name)  # type: ignore[attr-defined]
     return getattr(layer, "mapping", None)
 
 
 class Rim(NamedTuple):
-    """A chunk's outermost cells, as it is stored: not by the compass."""
+    """A chunk's outermost rows and columns, in storage order and not by the compass."""
 
     top: Array
     bottom: Array
@@ -53,6 +54,7 @@ class Rim(NamedTuple):
 
     @classmethod
     def of(cls, chunk: Array) -> "Rim":
+        """Return copies of a chunk's four sides."""
         return cls(chunk[0].copy(), chunk[-1].copy(), chunk[:, 0].copy(), chunk[:, -1].copy())
 
 
@@ -71,12 +73,13 @@ class Layout:
 
     @classmethod
     def of(cls, array: da.Array) -> "Layout":
-        """Only geoflood's own steps know their gaps. Any other may have filled them."""
+        """Return an array's layout. Only our own steps keep gaps; others may have filled them."""
         own: Layout | None = getattr(top_layer(array), "layout", None)
         return own or cls(array.chunks[-2:])
 
     @classmethod
     def square(cls, shape: tuple[int, int], side: int) -> "Layout":
+        """Return the layout of square chunks."""
         return cls((cut(shape[0], side), cut(shape[1], side)))
 
     def __iter__(self) -> Iterator[Index]:
@@ -91,7 +94,7 @@ class Layout:
         return Layout, (self.chunks, self.gaps)
 
     def around(self, boxes: Iterable[Box]) -> "Layout":
-        """The same chunks, for a raster whose data all lie in these boxes."""
+        """Return the same chunks, with gaps everywhere but around these boxes."""
         gaps = np.ones(self.counts, np.bool_)
         gaps[0, 0] = False
         for box in boxes:
@@ -100,25 +103,32 @@ class Layout:
         return Layout(self.chunks, gaps)
 
     def size(self, index: Index) -> tuple[int, int]:
+        """Return a chunk's number of rows and columns."""
         return self.chunks[0][index[0]], self.chunks[1][index[1]]
 
     @cached_property
     def shape(self) -> tuple[int, int]:
+        """The raster's number of rows and columns."""
         return int(self.row_edges[-1]), int(self.column_edges[-1])
 
     def window(self, index: Index) -> Box:
+        """Return a chunk's window in the raster."""
         row, column = index
         return (
             slice(*self.row_edges[row : row + 2].tolist()),
             slice(*self.column_edges[column : column + 2].tolist()),
         )
 
-    def share_rows(self, by_row: Array) -> dict[Index, Array]:
-        """Each chunk's part of an array that has an entry for every row of the raster."""
+    def rows_by_chunk(self, by_row: Array) -> dict[Index, Array]:
+        """Split an array with an entry for each raster row among the chunks."""
         return {index: by_row[self.window(index)[0]] for index in self}
 
-    def share_cells(self, cells: Array) -> dict[Index, tuple[Array, Array]]:
-        """Which of the raster's flattened cells each chunk holds, and their numbers within it."""
+    def cells_by_chunk(self, cells: Array) -> dict[Index, tuple[Array, Array]]:
+        """Split flat raster indices among the chunks.
+
+        Returns for each chunk the positions in `cells` of those that it holds, and their flat
+        indices within it.
+        """
         y, x = np.divmod(cells, self.shape[1])
         row = self.row_edges.searchsorted(y, "right") - 1
         column = self.column_edges.searchsorted(x, "right") - 1
@@ -131,14 +141,14 @@ class Layout:
         return {index: (own, within[own].astype(np.int32)) for index, own in held.items()}
 
     def in_raster(self, index: Index, cells: Array) -> Array:
-        """The numbers in the flattened raster of some cells of one chunk."""
+        """Convert flat indices within a chunk to flat indices in the raster."""
         y, x = np.divmod(cells, self.chunks[1][index[1]])
         rows, columns = self.row_edges[index[0]] + y, self.column_edges[index[1]] + x
         numbers: Array = rows * self.shape[1] + columns
         return numbers
 
     def touching(self, box: Box) -> Iterator[Index]:
-        """The chunks that hold a cell of the box."""
+        """Yield the chunks that intersect a box."""
         return filter(self.__contains__, product(*self._met_by(box)))
 
     def _met_by(self, box: tuple[slice, ...]) -> tuple[range, range]:
@@ -149,14 +159,14 @@ class Layout:
         return rows, columns
 
     def on_border(self, index: Index) -> Array:
-        """Whether each side of a chunk, in the order of `Rim`, is part of the raster's border."""
+        """Return which sides of a chunk, in the order of `Rim`, lie on the raster's border."""
         row, column = index
         last_row, last_column = self.counts[0] - 1, self.counts[1] - 1
         return np.array([row == 0, row == last_row, column == 0, column == last_column])
 
 
 def mark_sides(chunk: Array, sides: Array) -> Array:
-    """A mask like `chunk`, true along the chosen sides, in the order of `Rim`."""
+    """Return a mask that is true along the chosen sides of a chunk, in the order of `Rim`."""
     mask = np.zeros(chunk.shape[-2:], np.bool_)
     for line, chosen in zip((mask[0], mask[-1], mask[:, 0], mask[:, -1]), sides, strict=True):
         line |= chosen
@@ -164,7 +174,7 @@ def mark_sides(chunk: Array, sides: Array) -> Array:
 
 
 def overlap(one: Box, other: Box) -> tuple[Box, Box]:
-    """The cells that two boxes share, counted from the corner of each."""
+    """Return the intersection of two boxes twice: relative to the corner of each."""
     spans = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)]
     (top, bottom), (left, right) = spans
     return tuple(  # type: ignore[return-value]
@@ -174,11 +184,13 @@ def overlap(one: Box, other: Box) -> tuple[Box, Box]:
 
 
 def shared(one: Box, other: Box) -> Box | None:
+    """Return the intersection of two boxes, or None if it is empty."""
     box = shifted(overlap(one, other)[0], one[0].start, one[1].start)
     return box if all(span.start < span.stop for span in box) else None
 
 
 def shifted(box: Box, rows: int, columns: int) -> Box:
+    """Return a box moved by some rows and columns."""
     return (
         slice(box[0].start + rows, box[0].stop + rows),
         slice(box[1].start + columns, box[1].stop + columns),
@@ -186,6 +198,7 @@ def shifted(box: Box, rows: int, columns: int) -> Box:
 
 
 def cell_positions(grid: Grid, layout: Layout) -> dict[Index, CellPositions]:
+    """Return the CellPositions of each chunk."""
     areas = grid.cell_areas()
     rows = np.arange(grid.shape[0])[:: grid.south] * grid.shape[1]
     columns = np.arange(grid.shape[1])[:: grid.east]

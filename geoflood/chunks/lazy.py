@@ -1,4 +1,4 @@
-"""Lazy steps from chunk to chunk. Unlike dask's own, they keep the first array's gaps."""
+"""Lazy chunk-wise operations. Unlike dask's own, they keep the first array's gaps."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -16,7 +16,10 @@ from geoflood.chunks.store import release_pages
 
 
 def common_layout(arrays: Sequence[da.Array]) -> Layout:
-    """Kernels check no bounds, so they must never meet a chunk of another size."""
+    """Return the first array's layout, after a check that all have the same chunks.
+
+    Kernels check no bounds, so they must never get a chunk of another size.
+    """
     layout = Layout.of(arrays[0])
     if any(Layout.of(array).chunks != layout.chunks for array in arrays):
         raise ValueError(f"The chunks differ: {[array.chunks for array in arrays]}.")
@@ -31,7 +34,7 @@ def map_chunks(
     dtype: DTypeLike,
     blank: Any = None,
 ) -> da.Array:
-    """`function(per_chunk[index], *chunks)`. Each task carries only its own entry."""
+    """Map `function(per_chunk[index], *chunks)` over the chunks, lazily."""
 
     def node(key: Any, index: Index) -> Task:
         return Task(key, partial(function, per_chunk[index]), *(chunk_of(a, index) for a in arrays))
@@ -41,7 +44,7 @@ def map_chunks(
 
 
 def cellwise(function: Callable[..., Any], *operands: Any) -> da.Array:
-    """A function of single cells, such as `np.where`, on arrays and numbers."""
+    """Apply an element-wise function, such as `np.where`, to arrays and numbers, lazily."""
     arrays = [each for each in operands if isinstance(each, da.Array)]
 
     def with_arrays_as(stand_in: Callable[[da.Array], Any]) -> list[Any]:
@@ -57,8 +60,8 @@ def cellwise(function: Callable[..., Any], *operands: Any) -> da.Array:
     )
 
 
-def even(layout: Layout, value: np.generic) -> da.Array:
-    """One value in every cell."""
+def constant(layout: Layout, value: np.generic) -> da.Array:
+    """Return a raster with one value in every cell."""
     return chunk_array(
         task_name("even"),
         layout,
@@ -70,7 +73,7 @@ def even(layout: Layout, value: np.generic) -> da.Array:
 
 def scattered(cells: Array, values: Array, like: da.Array) -> da.Array:
     """Return a raster of zeros with the values added at these cells of the flattened raster."""
-    shared = Layout.of(like).share_cells(cells)
+    shared = Layout.of(like).cells_by_chunk(cells)
     own = {index: (within, values[which]) for index, (which, within) in shared.items()}
     return map_chunks("scattered", _scatter, own, like, dtype=values.dtype)
 
@@ -82,7 +85,7 @@ def _scatter(own: tuple[Array, Array], like: Array) -> Array:
 
 
 def with_gaps_of(layout: Layout, array: da.Array) -> da.Array:
-    """The same array, but blank in the layout's gaps, and only there."""
+    """Return the array with the layout's gaps in the place of its own."""
     if layout.gaps is None and Layout.of(array).gaps is None:
         return array
     return chunk_array(
@@ -97,7 +100,7 @@ def with_gaps_of(layout: Layout, array: da.Array) -> da.Array:
 
 
 def rechunked(array: da.Array, chunks: Chunks) -> da.Array:
-    """Bands, if any, are in one chunk."""
+    """Return the array in other chunks. All bands are in one chunk."""
     old, blank, bands = Layout.of(array), blank_of(array), array.shape[:-2]
     if old.chunks == chunks:
         return array

@@ -12,27 +12,29 @@ MB = 10**6
 
 
 def usable_cores() -> int:
+    """Return the number of cores that this process may use."""
     return int(CPU_COUNT)
 
 
 def resident_memory() -> int:
+    """Return the bytes that this process holds in memory."""
     return int(psutil.Process().memory_info().rss)
 
 
 def return_free_memory() -> None:
-    """glibc keeps what was freed, for the thread that had it."""
+    """Make glibc give freed memory back to the system."""
     with suppress(AttributeError, OSError, TypeError):  # another system
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def usable_memory() -> int:
-    """The most that this process could hold, with what it holds already."""
+    """Return the most bytes that this process could hold, with those that it holds now."""
     available = int(psutil.virtual_memory().available) + resident_memory()
     return min([available, *control_group_limits(Path("/"))])
 
 
 def control_group_limits(root: Path) -> Iterator[int]:
-    """The memory limits of this process's control groups (versions 1 and 2) and their parents."""
+    """Yield the memory limits of this process's cgroups (versions 1 and 2) and their parents."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:

@@ -27,9 +27,10 @@ def map_with_halo(
     dtype: DTypeLike,
     bands: tuple[int, ...] = (),
 ) -> da.Array:
-    """`function(chunk with halo, its rows of by_row, *other chunks)`. See `with_halo` for `beyond`.
+    """Map `function(padded chunk, its rows of by_row, *other chunks)` over the chunks, lazily.
 
-    The function leaves out the halo itself: dask's own trimming goes wrong with a new axis.
+    `beyond` is as in `with_halo`. The function returns its result without the halo, since dask's
+    own trimming goes wrong with a new axis.
     """
     layout = Layout.of(array)
     # dask plans every chunk, gaps too. So it gets a few rows at a time, less their empty columns.

@@ -1,4 +1,4 @@
-"""Several rows of stages on the same threads, so that one's serial steps leave none idle."""
+"""Run independent pipelines on one thread pool, to keep it busy during serial steps."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -16,7 +16,10 @@ _WAKE_SECONDS = 0.1  # Ctrl-C does not always end a wait, and on Windows never
 
 
 def run_pipelines(pipelines: Sequence[Callable[[], R]]) -> list[R]:
-    """Their tasks take turns. No lane may need another's results, or make room for a table."""
+    """Run the pipelines side by side, and return their results.
+
+    None may need another's results, or call `reserve_memory`.
+    """
     workspace = current_workspace()
     if workspace.get is not dask.threaded.get or min(workspace.threads, len(pipelines)) < 2:
         return [pipeline() for pipeline in pipelines]
@@ -32,7 +35,7 @@ def run_pipelines(pipelines: Sequence[Callable[[], R]]) -> list[R]:
             finally:
                 progress.end(number)
 
-    with ThreadPoolExecutor(len(pipelines), "geoflood-lane") as leaders:
+    with ThreadPoolExecutor(len(pipelines), "geoflood-pipeline") as leaders:
         try:
             results = [leaders.submit(copy_context().run, follow, n) for n in range(len(pipelines))]
             running = set(results)
@@ -41,12 +44,12 @@ def run_pipelines(pipelines: Sequence[Callable[[], R]]) -> list[R]:
                 for pipeline in ended:
                     pipeline.result()
         finally:
-            pool.shutdown()  # after which the other lanes cannot go on
+            pool.shutdown()  # after which the other pipelines cannot go on
     return [each.result() for each in results]
 
 
 class _SharedProgress:
-    """Shows the stage of the first lane that is still at work."""
+    """Report the stage of the first pipeline that is still running."""
 
     def __init__(self, report: Report) -> None:
         self._report, self._lock = report, threading.Lock()
@@ -54,6 +57,8 @@ class _SharedProgress:
         self._shown = ""
 
     def of(self, pipeline: int) -> Report:
+        """Return the progress callback of one pipeline."""
+
         def report(stage: str, done: int, total: int | None) -> None:
             with self._lock:
                 self._latest[pipeline] = stage, done, total
@@ -63,6 +68,7 @@ class _SharedProgress:
         return report
 
     def end(self, pipeline: int) -> None:
+        """Switch to the next pipeline that is still running."""
         with self._lock:
             self._latest.pop(pipeline, None)
             if self._latest:

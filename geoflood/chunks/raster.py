@@ -9,7 +9,7 @@ from geoflood.georef.heights import Encoding
 
 
 class InputRaster(NamedTuple):
-    """A raster, with what its file or its attributes say of it."""
+    """A raster's cells, with the metadata of its file or its attributes."""
 
     cells: da.Array
     grid: Grid

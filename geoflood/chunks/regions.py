@@ -1,4 +1,4 @@
-"""Join the regions that chunks labelled alone into the regions of the whole map."""
+"""Merge the labels of single chunks into connected regions of the whole raster."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from geoflood.kernels.union_find import connected_sets
 
 
 class Regions(NamedTuple):
+    """The map from the chunks' labels to the raster's regions."""
+
     of_part: dict[Index, Array]  # for each chunk, the region of each of its labels from 1 on
     total: int
 
@@ -21,7 +23,7 @@ class Regions(NamedTuple):
 def join_regions(
     layout: Layout, labelled: Mapping[Index, tuple[Rim, int]], connectivity: int
 ) -> Regions:
-    """`labelled` has the labels on each chunk's rim, and how many labels it has."""
+    """Merge labels across the seams. `labelled` has each chunk's rim labels and label count."""
     rims, spans, parts = {}, {}, 0
     for index, (rim, count) in labelled.items():
         rims[index] = Rim(*(np.where(side, side + np.int64(parts - 1), -1) for side in rim))
@@ -37,7 +39,7 @@ def join_regions(
 
 
 def _across_gaps(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
-    """A region of nodata takes in each gap that it touches. Returns (2, pairs) parts."""
+    """Return the (2, pairs) labels of nodata that are connected through a gap."""
     groups, first, pairs = np.pad(gap_groups(layout), 1), {}, []  # type: ignore[var-annotated]
     for (y, x), rim in rims.items():
         facing = groups[y, x + 1], groups[y + 2, x + 1], groups[y + 1, x], groups[y + 1, x + 2]
@@ -48,7 +50,7 @@ def _across_gaps(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
 
 
 class RimParts(NamedTuple):
-    """The labels that reach a chunk's rim. The others, which may be many, need not leave it."""
+    """The labels on a chunk's rim. Only these leave the task, since the others may be many."""
 
     rim: Rim  # numbered anew
     labels: Array
@@ -56,7 +58,7 @@ class RimParts(NamedTuple):
 
     @classmethod
     def of(cls, labels: Array, ranks: Array, also: ArrayLike = 0) -> "RimParts":
-        """`ranks` has a row for each label from 1 on. Further labels may `also` go along."""
+        """Select the rim's labels, and those in `also`. `ranks` has a row for each label from 1."""
         rim = Rim.of(labels)
         found = np.union1d(np.append(also, 0), np.concatenate(rim))
         renumbered = Rim(*(found.searchsorted(side).astype(np.int32) for side in rim))
@@ -74,6 +76,7 @@ class RegionMinima(NamedTuple):
 def region_minima(
     layout: Layout, parts: Mapping[Index, RimParts], connectivity: int
 ) -> dict[Index, RegionMinima]:
+    """Return the least rank of each region, for every chunk that has a part of it."""
     labelled = {index: (each.rim, each.labels.size) for index, each in parts.items()}
     of_part = join_regions(layout, labelled, connectivity).of_part
     regions = np.concatenate(list(of_part.values()))

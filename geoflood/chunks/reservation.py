@@ -1,4 +1,4 @@
-"""Room for the tables, whose size is known only once the work has begun."""
+"""Reserve memory for tables, whose size is known only after the work has begun."""
 
 import math
 
@@ -6,7 +6,7 @@ from geoflood.chunks.machine import MB, resident_memory, return_free_memory
 from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError
 
-_SMALL_TABLE = 16 * MB  # the budget has room for that
+_SMALL_TABLE = 16 * MB  # the budget allows for that
 _MARGIN = 1.05  # another run never holds exactly the same
 
 
@@ -15,7 +15,10 @@ class ShareExceededError(Exception):
 
 
 def reserve_memory(what: str, size: int) -> None:
-    """Call before this process takes `size` more bytes. Chunks make way first, and then threads."""
+    """Make `size` more bytes fit under the memory limit, or raise an error.
+
+    Stored chunks move to files first, and then fewer threads are used.
+    """
     workspace = current_workspace()
     cap, allowance = workspace.cap, workspace.allowance
     if size <= _SMALL_TABLE:

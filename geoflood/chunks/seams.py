@@ -12,7 +12,7 @@ from geoflood.chunks.layout import Index, Layout, Rim
 def across_seams(
     layout: Layout, rims: Mapping[Index, Rim], connectivity: int
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield the rims' values on one side and on the other, seam by seam, corners included."""
+    """Yield the rim values on both sides of each seam, and diagonally with 8 neighbours."""
     for near, far, (down, across) in (("bottom", "top", (1, 0)), ("right", "left", (0, 1))):
         seams: dict[Index, list[Index]] = defaultdict(list)  # by their first chunk
         first: dict[Index, Index] = {}
@@ -30,6 +30,6 @@ def across_seams(
 
 
 def along_border(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
-    """The rims' values on the raster's border."""
+    """Return the rim values on the raster's border."""
     sides = (zip(rims[index], layout.on_border(index), strict=True) for index in layout)
     return np.concatenate([side for pairs in sides for side, on_border in pairs if on_border])

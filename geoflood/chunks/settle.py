@@ -19,7 +19,7 @@ Mailboxes = dict[Index, list[Array]]
 
 @dataclass(frozen=True)
 class Exchange:
-    """A problem that chunks solve together."""
+    """The state of a problem that the chunks solve by exchanging messages."""
 
     layout: Layout
     receive: Callable[[Array, Record, Record], Array]
@@ -30,7 +30,7 @@ class Exchange:
     wrap: bool = False
 
     def post(self, sender: Index, messages: Array, mail: Mailboxes) -> None:
-        """Sort a chunk's messages into the mail of the chunks that they are for."""
+        """Sort one chunk's messages into the mailboxes of their receivers."""
         layout = self.layout
         chunks = readdress(messages, *sender, layout.row_edges, layout.column_edges, self.wrap)
         for chunk in sorted(set(chunks.tolist()) - {OFF_THE_MAP}):
@@ -38,10 +38,10 @@ class Exchange:
 
 
 def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mailboxes]) -> int:
-    """Deliver the mail, and all that follows from it, however long it takes. Returns the rounds.
+    """Deliver messages in rounds until none is left, and return the number of rounds.
 
-    A river along a seam crosses it at every bend. So a task takes a quad, two by two chunks, and
-    settles them among themselves, and the quads shift by one chunk from round to round.
+    A river along a seam crosses it at every bend. So a task settles a quad of two by two chunks
+    among themselves, and the quads shift by one chunk from round to round.
     """
     progress = Progress(stage, None)
     mail = _merge(outboxes)
@@ -66,7 +66,7 @@ def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mailboxes]) -> int
 
 
 def _quad_of(exchange: Exchange, index: Index, shift: int) -> Index:
-    """On a wrapped map, the shifted quads reach across the border."""
+    """Return a chunk's quad. On a wrapped map, shifted quads reach across the border."""
     row, column = (
         ((place + shift) % count if exchange.wrap else place + shift) // 2
         for place, count in zip(index, exchange.layout.counts, strict=True)

@@ -1,4 +1,4 @@
-"""Chunks kept between passes: in memory while the allowance lasts, and then in files."""
+"""Keep chunks between passes: in memory while the allowance lasts, and then in files."""
 
 import io
 import math
@@ -37,9 +37,10 @@ _on_cluster: set["ChunkStore"] = set()
 
 
 class ChunkStore:
-    """Write-once records, each a few arrays, by chunk index. Lives while an array refers to it.
+    """A store of records, each a tuple of arrays, by chunk index.
 
-    Writing a record again is harmless, so a cluster may repeat a task.
+    It lives while an array refers to it. Writing a record again is harmless, so a cluster may
+    repeat a task.
     """
 
     def __init__(self) -> None:
@@ -64,6 +65,7 @@ class ChunkStore:
         return self._folder.name
 
     def put(self, key: Key, *arrays: Array) -> None:
+        """Store a record, in memory if the allowance permits."""
         if self.allowance and self.allowance.take(sum(array.nbytes for array in arrays)):
             self._held[key] = tuple(map(plain_array, arrays))
             for array in self._held[key]:
@@ -72,7 +74,7 @@ class ChunkStore:
             self._write(key, arrays)
 
     def move_one_to_a_file(self) -> bool:
-        """Returns whether there was any record in memory."""
+        """Move one record from memory to a file, and return whether there was one."""
         for key, record in self._held.items():
             self._write(key, record)
             del self._held[key]
@@ -91,7 +93,7 @@ class ChunkStore:
             draft.replace(self._path(key))
 
     def get(self, key: Key, *, mapped: bool = False) -> Record:
-        """The record. A mapped one reads only what is touched, but holds its file open."""
+        """Return a record. A memory-mapped one reads only what is used, but keeps its file open."""
         if key in self._held:
             return self._held[key]
         self._require_folder()
@@ -100,15 +102,19 @@ class ChunkStore:
                 return _read_arrays(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
             return _read_arrays(np.fromfile(file, np.uint8))
 
-    def use_up(self, key: Key) -> Record:
-        """The record, to change at will. Only a cluster repeats tasks, and it works on files."""
+    def get_last_time(self, key: Key) -> Record:
+        """Return a record for the last time, so that the caller may change it.
+
+        Only a cluster repeats tasks, and it works on files, which stay.
+        """
         return self._held.pop(key, None) or self.get(key)
 
     def in_memory(self, key: Key) -> bool:
+        """Return whether a record is held in memory."""
         return key in self._held
 
     def replace(self, key: Key, by: Key) -> None:
-        """Make the record stored under `by` the one under `key`, which is in a file."""
+        """Replace the file record under `key` by the record under `by`."""
         if by in self._held:
             self._path(key).unlink()
             self._held[key] = self._held.pop(by)
@@ -125,7 +131,7 @@ class ChunkStore:
         bands: tuple[int, ...] = (),
         blank: Any = None,
     ) -> da.Array:
-        """The records' first arrays as chunks, less their halo."""
+        """Return a dask array of each record's first array, without its halo."""
 
         def node(key: Any, index: Index) -> Task:
             return Task(key, StoredChunk(self, index, halo))
@@ -146,7 +152,7 @@ class ChunkStore:
 
 @dataclass(frozen=True)
 class StoredChunk:
-    """Reads a chunk back. Its type tells a sweep that this costs next to nothing."""
+    """A task that reads a chunk from a store. By its type, a sweep knows that it is cheap."""
 
     store: ChunkStore
     key: Key
@@ -162,7 +168,7 @@ class StoredChunk:
         return self.store.__dask_tokenize__(), self.key, self.halo
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle may outlive the store, so it holds the cells. A cluster gets their address."""
+        """Pickle the cells, since a pickle may outlive the store. A cluster gets only the path."""
         if self.store.allowance or not (self.in_sweep or _distributed_is_pickling()):
             return partial, (np.asarray, self())
         if self.store.client and not self.in_sweep:
@@ -171,13 +177,13 @@ class StoredChunk:
 
 
 def _distributed_is_pickling() -> bool:
-    """It sends graphs with the plain pickle, so only the callers can tell."""
+    """Return whether dask.distributed is pickling. Only the call stack shows that."""
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     return "distributed.protocol.pickle" in callers
 
 
 def release_pages(array: Array) -> None:
-    """If an array is mapped, stop counting the pages that were touched as this process's memory."""
+    """Drop the pages of a memory-mapped array, so that they no longer count as our memory."""
     owner: Any = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.obj if isinstance(owner, memoryview) else owner.base
@@ -186,7 +192,7 @@ def release_pages(array: Array) -> None:
 
 
 def _write_array(file: BinaryIO, array: Array) -> None:
-    """Append it in the .npy format. Unlike `np.save`, a failure keeps the system's reason."""
+    """Append an array in the .npy format. `np.save` would lose the reason of a failure."""
     npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(array))
     file.write(array.reshape(-1).view(np.uint8).data)
     file.write(bytes(-array.nbytes % _ALIGNMENT))

@@ -26,7 +26,7 @@ Graph = dict[Any, Any]
 
 
 class Subgraphs:
-    """The graph of some arrays, ready to give the subgraph behind each group of `wanted` keys."""
+    """The graph of some arrays, from which a subgraph is cut for each group of `wanted` keys."""
 
     def __init__(self, arrays: Iterable[da.Array], wanted: Sequence[Sequence[Key]]) -> None:
         layers = {k: v for array in arrays for k, v in _layers(array).items()}
@@ -40,11 +40,11 @@ class Subgraphs:
             self._store(wave)
 
     def cut(self, keys: Sequence[Key]) -> Graph:
-        """The nodes that the keys need, in an order in which they can be evaluated."""
+        """Return the nodes that the keys need, in the order of evaluation."""
         return {key: self._graph[key] for key in self._trace(keys)}
 
     def _trace(self, roots: Sequence[Key]) -> list[Any]:
-        """The keys that the roots need, each after those that it needs itself."""
+        """Return the keys that the roots need, in topological order."""
         order, seen, stack = [], set(), [(key, False) for key in roots]
         while stack:
             key, expanded = stack.pop()
@@ -56,7 +56,7 @@ class Subgraphs:
         return order
 
     def _shared(self, order: list[Any], wanted: Sequence[Sequence[Key]]) -> list[list[Any]]:
-        """The costly keys that several subgraphs need, in waves that need only earlier waves."""
+        """Return the costly keys that several subgraphs need, in groups in the order of need."""
         users: dict[Any, set[Any]] = defaultdict(set)
         for number, keys in enumerate(wanted):
             for key in keys:
@@ -90,7 +90,7 @@ class Subgraphs:
 
 
 class _Nodes(Graph):
-    """The nodes of some layers, each made fit for a sweep when it is first looked up."""
+    """The nodes of some layers. Each is converted for a sweep at its first lookup."""
 
     def __init__(self, layers: Iterable[Mapping[Any, Any]]) -> None:
         self._own: dict[str, ChunkLayer] = {}
@@ -122,7 +122,7 @@ def _layers(array: da.Array) -> dict[str, Mapping[Any, Any]]:
 
 
 def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
-    """The values of the keys. Each other value is dropped after its last use."""
+    """Return the values of the keys. Other values are freed after their last use."""
     uses = Counter([*keys, *(need for node in subgraph.values() for need in node.dependencies)])
     values: dict[Key, Any] = {}
     for key, node in subgraph.items():
@@ -135,11 +135,12 @@ def evaluate(subgraph: Graph, keys: Sequence[Key]) -> list[Any]:
 
 
 def is_stored(array: da.Array) -> bool:
+    """Return whether an array's chunks exist already, so that reading them is cheap."""
     return all(_is_reference(node) for layer in _layers(array).values() for node in layer.values())
 
 
 def _is_reference(node: Any) -> bool:
-    """Whether a node only names data that exists already."""
+    """Return whether a node only refers to existing data."""
     is_name = isinstance(node, Alias | DataNode) or not dask.core.istask(node)
     return (is_name and not _is_future(node)) or _is_made_by(node, StoredChunk, Blank)
 
@@ -158,7 +159,7 @@ def _for_sweep(node: Any) -> Any:
 
 
 def _keep(store: ChunkStore, number: int, subgraph: Graph, key: Key) -> list[Any]:
-    """Store a plain array. A caller's graph may share anything else, which is sent back."""
+    """Store a result that is a plain array. Return any other result, in a list."""
     (value,) = evaluate(subgraph, [key])
     if type(value) is not np.ndarray or value.dtype.hasobject:
         return [value]

@@ -26,10 +26,11 @@ def sweep(
     *arrays: da.Array,
     per_chunk: Mapping[Index, Any] | None = None,
 ) -> dict[Index, R]:
-    """Call `task(index, *chunks)` for each chunk, or for those of `per_chunk` with its entry last.
+    """Call `task(index, *chunks)` on each chunk, and return the results by index.
 
-    The first array's gaps are passed over. A task puts large results into a store, and returns
-    only what is the size of a seam.
+    With `per_chunk`, only its chunks are visited, and its entry is the last argument. The first
+    array's gaps are skipped. A task puts large results into a store, and returns only what is the
+    size of a seam.
     """
     tasks = dict(_tasks(task, arrays, per_chunk))
     return run_tasks(tasks, Progress(stage, len(tasks)))
@@ -42,14 +43,14 @@ def stream(
     consume: Callable[[Index, R], None],
     per_chunk: Mapping[Index, Any] | None = None,
 ) -> None:
-    """A sweep whose results are as large as chunks. This process consumes them in order."""
+    """Run a sweep with large results, and pass them to `consume` in order, in this process."""
     chunk_bytes = sum(int(math.prod(array.chunksize)) * array.itemsize for array in arrays)
     progress = Progress(stage, len(list(Layout.of(arrays[0]) if per_chunk is None else per_chunk)))
     stream_tasks(_tasks(task, arrays, per_chunk), progress, chunk_bytes, consume)
 
 
 def stored(stage: str, array: da.Array) -> da.Array:
-    """The same 2-D array, computed once so that it costs nothing to read again."""
+    """Compute a 2-D array into a store, so that it is cheap to read again."""
     if is_stored(array):
         return array
     store = ChunkStore()
@@ -58,7 +59,7 @@ def stored(stage: str, array: da.Array) -> da.Array:
 
 
 def gathered(array: da.Array, stage: str = "Gathering") -> Array:
-    """The whole array in memory."""
+    """Return the whole array in memory."""
     layout, whole = Layout.of(array), np.empty(array.shape, array.dtype)
     if layout.gaps is not None:
         whole.fill(blank_of(array))
@@ -71,8 +72,8 @@ def gathered(array: da.Array, stage: str = "Gathering") -> Array:
 
 
 def sampled(array: da.Array, cells: Array) -> Array:
-    """The values of some cells, which go by their numbers in the flattened raster."""
-    shared, values = Layout.of(array).share_cells(cells), np.full(cells.size, blank_of(array))
+    """Return the values of some cells, given as flat indices."""
+    shared, values = Layout.of(array).cells_by_chunk(cells), np.full(cells.size, blank_of(array))
     wanted = {index: within for index, (_, within) in shared.items() if within.size}
     for index, found in sweep("Looking up cells", take_cells, array, per_chunk=wanted).items():
         values[shared[index][0]] = found

@@ -34,10 +34,12 @@ class Progress:
         self._report(stage, 0, total)
 
     def after(self, result: R) -> R:
+        """Count one finished task, and return its result."""
         self.advance()
         return result
 
     def advance(self) -> None:
+        """Count one finished task."""
         self._done += 1
         self._report(self.stage, self._done, self.total)
 
@@ -45,9 +47,9 @@ class Progress:
 def run_tasks(
     tasks: Mapping[K, Callable[[], R]], progress: Progress, pace: Callable[[], None] = lambda: None
 ) -> dict[K, R]:
-    """Call each task once or, on a cluster that loses a worker, again.
+    """Run the tasks, and return their results by key. A cluster may repeat a task.
 
-    In this process, `pace` is called after each, and may hold back the next.
+    On threads, `pace` is called after each task, and may delay the next.
     """
     workspace = current_workspace()
     is_alone = min(workspace.threads, len(tasks)) == 1 and workspace.pool is None
@@ -74,7 +76,7 @@ def run_tasks(
 def stream_tasks(
     tasks: Tasks[K, R], progress: Progress, result_bytes: int, consume: Callable[[K, R], object]
 ) -> None:
-    """Hand the results to `consume`, in order and one at a time, while holding only a few."""
+    """Run the tasks, and pass their results to `consume` in order. Only a few wait in memory."""
     workspace = current_workspace()
     if is_local(workspace.get):
         # The more results may wait, the less a slow task or a slow disk holds up the others.
@@ -92,7 +94,7 @@ def stream_tasks(
 def stream_locally(
     tasks: Sequence[Callable[[], R]], stage: str, consume: Callable[[R], object]
 ) -> None:
-    """The same on this process's threads, for tasks that read its tables."""
+    """Like `stream_tasks`, but always on local threads, for tasks that read our tables."""
     workspace = current_workspace()
     with working_in(workspace if is_local(workspace.get) else replace(workspace, get=threaded.get)):
         stream_tasks(
@@ -101,7 +103,7 @@ def stream_locally(
 
 
 class _OrderedConsumer(Generic[K, R]):
-    """Each call runs the next task, and consumes whatever results are then due."""
+    """A callable that runs the next task, and consumes the results whose turn has come."""
 
     def __init__(
         self, tasks: Tasks[K, R], consume: Callable[[K, R], object], most_waiting: int
@@ -125,7 +127,7 @@ class _OrderedConsumer(Generic[K, R]):
             raise
 
     def pace(self) -> None:
-        """Results may not pile up. The scheduler waits, so that the threads serve other lanes."""
+        """Block the scheduler while too many results wait. The threads stay free meanwhile."""
         with self._changed:
             self._returned += 1
             self._changed.wait_for(
@@ -133,7 +135,7 @@ class _OrderedConsumer(Generic[K, R]):
             )
 
     def close(self) -> None:
-        """After a failure, nothing may wait on, and no thread touch a file that is being closed."""
+        """Wake all waiting threads and stop consuming, so that the files can be closed."""
         with self._consuming, self._changed:
             self._closed = True
             self._changed.notify_all()
@@ -153,7 +155,7 @@ class _OrderedConsumer(Generic[K, R]):
 
 
 def _on_threads(workspace: Workspace) -> Callable[..., Any]:
-    """dask's threaded scheduler with one more task queued, so that no thread waits for the next."""
+    """Return dask's threaded scheduler with one more task queued, so that no thread idles."""
     pool = workspace.pool or own_pool(workspace.threads)
     return partial(get_async, pool.submit, workspace.threads + 1, chunksize=1)
 
@@ -183,7 +185,7 @@ def _run_on_cluster(client: Any, graph: dict[Any, Task], progress: Progress) -> 
 
 
 class _Opaque:
-    """Keeps dask from hashing, printing or searching the arrays that a task carries."""
+    """A task wrapper that keeps dask from hashing, printing or searching its arrays."""
 
     def __init__(self, task: Callable[[], Any]) -> None:
         self.task = task

@@ -1,4 +1,4 @@
-"""Where chunks are worked on and kept: the scheduler, the memory allowance, the scratch folder."""
+"""The context of a computation: its scheduler, memory allowance and scratch folder."""
 
 import os
 import sys
@@ -39,20 +39,23 @@ class Allowance:
 
     @property
     def left(self) -> int:
+        """The bytes that are still free."""
         return self._size - self.taken
 
     def take(self, size: int) -> bool:
+        """Take some bytes if they are free, and return whether they were."""
         with self._lock:
             granted = size <= self.left
             self.taken += size * granted
             return granted
 
     def give_back(self, size: int) -> None:
+        """Return bytes that were taken."""
         with self._lock:
             self.taken -= size
 
     def lower_to(self, size: int) -> None:
-        """The oldest stores move what is too much into files."""
+        """Shrink the allowance. The oldest stores move their excess to files."""
         self._size = min(size, self._size)
         for store in list(self.stores.values()):
             while self.left < 0 and store.move_one_to_a_file():
@@ -60,7 +63,7 @@ class Allowance:
 
 
 class Cap(NamedTuple):
-    """A job's limit, and what must fit under it beside the tables and the stored chunks."""
+    """A job's memory limit, and what must fit under it besides tables and stored chunks."""
 
     memory: int
     is_user_set: bool  # whether the user gave it
@@ -69,11 +72,14 @@ class Cap(NamedTuple):
     rerun: int  # what the larger chunks of a run with more memory would add
 
     def beside(self, threads: int) -> int:
+        """Return the bytes that the libraries and this many threads need."""
         return self.libraries + threads * self.per_thread
 
 
 @dataclass
 class Workspace:
+    """The scheduler, memory and scratch folder that the steps use."""
+
     get: Callable[..., Any]  # a dask scheduler's `get`
     threads: int
     allowance: Allowance | None  # None where tasks run in other processes, which share only files
@@ -83,7 +89,7 @@ class Workspace:
     """The bytes of results that other processes may send here at once."""
     cap: Cap | None = None
     is_shared: bool = False  # whether other jobs run beside this one, so that it has no cap
-    pool: Executor | None = None  # the threads, where several lanes share them
+    pool: Executor | None = None  # the threads, where several pipelines share them
 
     @property
     def client(self) -> Any:
@@ -95,7 +101,7 @@ _current: ContextVar[Workspace | None] = ContextVar("workspace", default=None)
 
 
 def current_workspace() -> Workspace:
-    """The running job's, or else the one that dask's configuration describes."""
+    """Return the running job's workspace, or else one from dask's configuration."""
     if workspace := _current.get():
         return workspace
     get = configured_scheduler()
@@ -107,6 +113,7 @@ def current_workspace() -> Workspace:
 
 
 def configured_scheduler() -> Callable[..., Any]:
+    """Return the `get` of the scheduler that dask is configured to use."""
     # dask imports all of distributed to look for a client, though none can exist before that.
     chosen = "distributed" in sys.modules or dask.config.get("scheduler", None)
     get: Callable[..., Any] = (chosen and get_scheduler()) or dask.threaded.get
@@ -114,11 +121,13 @@ def configured_scheduler() -> Callable[..., Any]:
 
 
 def is_local(get: Callable[..., Any]) -> bool:
+    """Return whether a scheduler runs its tasks in this process."""
     return get in (dask.threaded.get, dask.local.get_sync)
 
 
 @contextmanager
 def working_in(workspace: Workspace) -> Iterator[None]:
+    """Within this, `current_workspace` returns the workspace."""
     token = _current.set(workspace)
     try:
         yield
@@ -127,7 +136,7 @@ def working_in(workspace: Workspace) -> Iterator[None]:
 
 
 def own_pool(threads: int) -> Executor:
-    """The calling thread's. It is kept, as GDAL and malloc have a costly state for each thread."""
+    """Return the calling thread's pool. It is reused, since new threads are costly for GDAL."""
     pools: dict[int, Executor] = vars(_callers).setdefault("pools", {})
     if threads not in pools:
         pools[threads] = ThreadPoolExecutor(threads, "chunks")
@@ -140,7 +149,7 @@ def _library_allowance() -> Allowance:
 
 
 def _forget_threads() -> None:
-    """A forked child has the pools but not their threads, and would wait for them for ever."""
+    """Drop the pools in a forked child, which lacks their threads and would wait for ever."""
     vars(_callers).clear()
     dask.threaded.default_pool = None
     dask.threaded.pools.clear()

@@ -1,4 +1,4 @@
-"""The board of `geoflood explain` as text, with north up. Each cell is drawn as a tile."""
+"""Draw the board of `geoflood explain` as text, with north up and a tile for each cell."""
 
 import math
 import os
@@ -28,6 +28,8 @@ _LOOKS = {
 
 
 class Board:
+    """The steps of a textbook flood on a small DEM, as text."""
+
     def __init__(
         self, heights: Array, grid: Grid, unit: str | None, sea_level: float | None
     ) -> None:
@@ -38,6 +40,7 @@ class Board:
         self._arrows = dict(zip(sink_codes(4).tolist(), arrows, strict=True)) | {OUTLET: "o"}
 
     def legend(self) -> str:
+        """Return the lines that explain the tiles."""
         east = self._arrows[int(sink_codes(4)[1])]
         samples = ("3 ? ", f"3 5{east}", f"5 5{east}", f"3 5{east}")
         looks = "  ".join(
@@ -46,7 +49,7 @@ class Board:
         return f"Each tile shows its height, its water level and its sink (o: outlet).\n{looks}"
 
     def frames(self) -> Iterator[str]:
-        """The grid at each step, with a line that says what happened."""
+        """Yield the grid at each step, with a line that says what happened."""
         heights, first = self._heights, self._steps[0]
         unknown = np.where(first.state == NODATA, NODATA, UNKNOWN)
         before = Step(heights * np.nan, np.full(heights.shape, NO_SINK), unknown, None)
@@ -56,6 +59,7 @@ class Board:
             before = step
 
     def ending(self) -> str:
+        """Return the final grid, and the list of its puddles."""
         cells = da.from_array(self._heights, chunks=-1)
         dem, model = (
             InputRaster(cells, self._grid, self._unit or "m"),
@@ -71,7 +75,7 @@ class Board:
             level, depth = (_number(table[key][row]) for key in ("level", "max_depth"))
             size = f"{table['cells'][row]} tile{'s' * int(table['cells'][row] > 1)}"
             volume = amount(table["volume_m3"][row], "m³" if self._unit else "").strip()
-            spill = self._grid.place_of(table["spill_x"][row], table["spill_y"][row])
+            spill = self._grid.row_column(table["spill_x"][row], table["spill_y"][row])
             lines.append(
                 f"  {row + 1}: level {level}, depth {depth}, {size}, volume {volume}, "
                 f"spills at {self._name((int(spill[0]), int(spill[1])))}"
@@ -128,7 +132,7 @@ def _number(value: float) -> str:
 
 
 def _paint(text: str, look: str, *, taken: bool = False) -> str:
-    """click drops the colours in a pipe."""
+    """Return a tile with its frame and colours. In a pipe, click drops the colours."""
     frame, colour = _LOOKS[look]
     text = frame.format(text)
     if os.environ.get("NO_COLOR"):

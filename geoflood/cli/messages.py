@@ -1,4 +1,4 @@
-"""Errors and warnings as plain lines, with the right exit status."""
+"""Print errors and warnings as plain lines, and exit with the right status."""
 
 import os
 import sys
@@ -13,11 +13,12 @@ FAILED, WRONG_USAGE, INTERRUPTED = 1, 2, 130
 
 
 def printable(text: str) -> str:
-    """A file's name may hold a line break, a terminal's escape code or undecodable bytes."""
+    """Escape line breaks, terminal codes and undecodable bytes, which a file's name may hold."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(line: str, *, err: bool = False) -> None:
+    """Print a line, escaping what the stream cannot encode."""
     encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
     try:
         click.echo(line.encode(encoding, "backslashreplace").decode(encoding), err=err)
@@ -31,6 +32,7 @@ def say(line: str, *, err: bool = False) -> None:
 
 
 def silence(descriptor: int) -> None:
+    """Point a file descriptor at the null device."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     if nowhere != descriptor:
         os.dup2(nowhere, descriptor)
@@ -39,6 +41,7 @@ def silence(descriptor: int) -> None:
 
 @contextmanager
 def exit_on_error() -> Iterator[None]:
+    """Print a GeofloodError or an interrupt as one line, and exit."""
     try:
         yield
     except GeofloodError as error:

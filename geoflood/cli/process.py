@@ -1,4 +1,4 @@
-"""What only a command may do to its process: signals, limits and the garbage collector."""
+"""Process-wide setup for the command: signals, resource limits and the garbage collector."""
 
 import atexit
 import gc
@@ -24,7 +24,7 @@ _SWITCH_SECONDS = 0.0001
 
 @contextmanager
 def fast_imports() -> Iterator[None]:
-    """Searching the libraries' objects for garbage, while they load and at exit, takes a second."""
+    """Pause the garbage collector during imports, and freeze their objects. It saves a second."""
     if "numba" in sys.modules:  # someone else's process
         yield
         return
@@ -40,7 +40,7 @@ def fast_imports() -> Iterator[None]:
 
 
 def allow_many_open_files() -> None:
-    """A chunk of a wide, striped raster is cut from many scratch files at once."""
+    """Raise the limit on open files. A wide, striped raster needs many scratch files at once."""
     with suppress(ImportError, ValueError, OSError):
         import resource
 
@@ -52,9 +52,10 @@ def allow_many_open_files() -> None:
 
 @contextmanager
 def stopping_on_signal(close_display: Callable[[], None]) -> Iterator[Callable[[], None]]:
-    """Threads inside GDAL or a kernel cannot be stopped, so clean up and leave without them.
+    """On Ctrl-C, SIGTERM or a stop file, clean up and exit at once.
 
-    Yields a checkpoint, which never returns once a signal has come.
+    Threads inside GDAL or a kernel cannot be stopped. Yields a checkpoint, which never returns once
+    a signal has come.
     """
     stopping, ended = threading.Lock(), threading.Event()
 
@@ -86,7 +87,7 @@ def stopping_on_signal(close_display: Callable[[], None]) -> Iterator[Callable[[
 
 @contextmanager
 def _on_signals(react: Callable[[], None]) -> Iterator[None]:
-    """A handler alone would wait for the main thread, which a signal does not always wake."""
+    """Call `react` on a signal, from a thread. A handler alone would wait for the main thread."""
     listener, bell = socket.socketpair()
 
     def listen() -> None:

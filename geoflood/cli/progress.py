@@ -17,23 +17,27 @@ _COMPILING = "Compiling for this machine; later runs start at once."
 
 
 class Display:
-    """Shows nothing."""
+    """A progress display. This base class shows nothing."""
 
     def expect(self, jobs: int) -> None:
+        """Set the number of jobs."""
         pass
 
     def reporter(self, name: str) -> "Report":
+        """Return the progress callback of one job."""
         return lambda stage, done, total: None
 
     def compiling(self) -> None:
+        """Say that kernels are being compiled."""
         pass
 
     @contextmanager
     def ended(self, name: str) -> Iterator[None]:
-        """Within this, the job's result may be printed."""
+        """Mark a job as ended. Within this, its result may be printed."""
         yield
 
     def close(self) -> None:
+        """Remove the display from the terminal."""
         pass
 
 
@@ -127,6 +131,7 @@ class _Bars(Display):
 
 
 def choose_display(quiet: bool) -> closing[Display]:
+    """Return the display that suits the terminal and the options."""
     if quiet:
         return closing(Display())
     if os.environ.get("GEOFLOOD_PROGRESS") == "lines":

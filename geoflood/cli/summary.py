@@ -1,4 +1,4 @@
-"""A job's summary in words."""
+"""Format a job's summary for the terminal."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from geoflood.spec.summary_text import amount, brim_full, stored_volume
 
 
 def describe(summary: dict[str, Any], settings: Settings) -> list[str]:
+    """Return the lines that report one job."""
     if summary["status"] == "skipped":
         return [f"{summary['input']}: skipped, as its results are whole and current."]
     stats, out_dir = summary["stats"], settings.out_dir

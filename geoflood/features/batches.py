@@ -10,11 +10,11 @@ from geoflood.features.layers import Columns
 
 
 class FeatureBatch(NamedTuple):
-    """The user's features, as single parts in the DEM's CRS."""
+    """Some of the user's features, as single parts in the DEM's CRS."""
 
     shapes: Array  # None for one that is blank or off the DEM
     fields: Columns
-    amounts: Array  # from the field that the option heeds, or NaN
+    amounts: Array  # from the field that the option reads, or NaN
 
 
 Batches = Callable[[], Iterator[FeatureBatch]]
@@ -22,7 +22,7 @@ Batches = Callable[[], Iterator[FeatureBatch]]
 
 
 def joined(batches: Iterable[FeatureBatch]) -> FeatureBatch:
-    """All in one. A field is empty where a batch lacks it."""
+    """Concatenate batches. A field is empty in the rows of a batch that lacks it."""
     every, fields = list(batches), {}
     for name in dict.fromkeys(name for batch in every for name in batch.fields):
         parts = [each.fields.get(name, np.full(each.shapes.size, np.nan)) for each in every]

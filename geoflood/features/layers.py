@@ -1,4 +1,4 @@
-"""What a vector layer holds."""
+"""Tables and vector layers that are built in batches of rows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -22,24 +22,27 @@ _BYTES_A_CORNER = 300
 
 
 class Rows(NamedTuple):
-    """A table that is made a part at a time."""
+    """A table whose rows are built on demand, a slice at a time."""
 
     size: int
     part: Callable[[slice], Columns]
 
     @classmethod
     def of(cls, table: Columns) -> "Rows":
+        """Wrap a table that is in memory."""
         return cls(table["id"].size, partial(_part, table))
 
     def spans(self) -> list[slice]:
-        """Parts of a handy size. An empty table has one."""
+        """Return slices of a convenient size. An empty table has one."""
         starts = range(0, max(self.size, 1), _ROWS_AT_A_TIME)
         return [slice(start, min(start + _ROWS_AT_A_TIME, self.size)) for start in starts]
 
     def whole(self) -> Columns:
+        """Return all rows."""
         return _stacked(list(map(self.part, self.spans())))
 
     def with_columns(self, more: Columns) -> "Rows":
+        """Return the table with further columns."""
         return Rows(self.size, partial(_widened, self.part, more))
 
 
@@ -47,13 +50,13 @@ Batch = tuple[Columns, Ragged]
 
 
 class Features(NamedTuple):
-    """A layer. Any thread may make its batches, of which there is at least one."""
+    """A vector layer, as at least one batch. Any thread may build a batch."""
 
     table: Rows  # which may have further rows, with no shape
     batches: list[Callable[[], Batch]]
 
     def whole(self) -> tuple[Columns, Array]:
-        """The table, and shapely's geometries."""
+        """Return all rows, and their shapely geometries."""
         made = [(rows, shapes.to_shapely()) for rows, shapes in (make() for make in self.batches)]
         return _stacked([rows for rows, _ in made]), np.concatenate([shapes for _, shapes in made])
 
@@ -71,6 +74,7 @@ def _stacked(parts: list[Columns]) -> Columns:
 
 
 def reserve_for_corners(count: int) -> None:
+    """Reserve memory for shapes with this many vertices."""
     reserve_memory(f"shapes of {count:,} corners", count * _BYTES_A_CORNER)
 
 
@@ -80,7 +84,11 @@ def in_batches(
     corners: Array,
     rows: Mapping[Index, Array],
 ) -> Features:
-    """`shapes` takes some rows, and the chunks that have a part of them. `corners` is by row."""
+    """Return a layer in batches of bounded size.
+
+    `shapes` takes a slice of rows, and the chunks that hold parts of them. `corners` has each row's
+    number of vertices, and `rows` the rows in each chunk.
+    """
     reserve_for_corners(int(corners.max(initial=0)))
     so_far = np.cumsum(corners + _CORNERS_A_ROW)
     limits = np.arange(_BATCH_CORNERS, so_far.max(initial=0), _BATCH_CORNERS)
@@ -98,7 +106,7 @@ def in_batches(
 
 
 def points(table: Rows, x: str, y: str) -> Features:
-    """The rows that have a place in these columns."""
+    """Return a point layer of the rows that have coordinates in the columns x and y."""
 
     def make(span: slice) -> Batch:
         rows = table.part(span)

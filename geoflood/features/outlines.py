@@ -1,4 +1,4 @@
-"""The outlines of puddles and catchments: traced chunk by chunk, and joined at the seams.
+"""Polygonize puddles and catchments chunk by chunk, and join the pieces at the seams.
 
 Until they are joined, corners are whole numbers of cells, so that the pieces meet exactly. Rings
 and polygons are put into GEOS's normal order, which does not depend on the chunks.
@@ -24,7 +24,7 @@ from geoflood.kernels.labelling import label_regions
 
 
 def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
-    """A valid multipolygon for each row. The int32 `cells` hold the rows' rising `ids`, or 0."""
+    """Return a valid multipolygon for each row. `cells`, int32, holds the rising `ids`, or 0."""
     store, corners, rows = ChunkStore(), np.zeros(ids.size, np.int32), {}
 
     def count(index: Index, pieces: tuple[Array, Array]) -> None:
@@ -36,12 +36,12 @@ def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -
 
 
 def merged_with_upstream(own: Features, down: Array, grid: Grid) -> Features:
-    """Each row's outline joined with those of all rows upstream. `down` is as in `forest`."""
+    """Return each row's outline merged with all those upstream. `down` is as in `forest`."""
     table, shapes = own.whole()
     if not shapes.size:
         return own
     reserve_for_corners(int(shapely.get_num_coordinates(shapes).sum()))
-    wholes = shapely.transform(shapes, lambda xy: np.rint(grid.place_of(*xy.T)[::-1]).T)
+    wholes = shapely.transform(shapes, lambda xy: np.rint(grid.row_column(*xy.T)[::-1]).T)
     above: list[list[int]] = [[] for _ in down]
     for row in forest.upstream_first(down).tolist():
         if above[row]:
@@ -57,7 +57,7 @@ def merged_with_upstream(own: Features, down: Array, grid: Grid) -> Features:
 
 
 def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple[Array, Array]:
-    """Store the chunk's pieces in the order of their ids. Returns those, and the corner counts."""
+    """Store a chunk's polygons in the order of their ids. Return the ids and vertex counts."""
     # Cells that touch only at a corner are separate pieces, or a ring would touch itself.
     corners, ring_starts, piece_of_ring = trace_rings(label_regions(ids, 4)[0])
     left, top = corners[ring_starts[:-1]].T  # a ring starts at a corner of one of its piece's cells
@@ -78,7 +78,7 @@ def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple
 
 
 def _reversed_rings(rings: Ragged) -> Ragged:
-    """Each ring backwards, from its corner with the least x and then the least y."""
+    """Reverse each ring, and start it at its vertex with the least x and then the least y."""
     corners, (starts,) = rings
     lengths, firsts = np.diff(starts), starts[:-1]
     ranks = (corners[:, 0].astype(np.int64) << 16 | corners[:, 1]) << 32 | np.arange(len(corners))
@@ -89,7 +89,7 @@ def _reversed_rings(rings: Ragged) -> Ragged:
 
 
 def _in_normal_order(shapes: Ragged, rings: Array, *groups: Array) -> Array:
-    """By the groups, the last first. Within them the longest ring leads, and then the last."""
+    """Return the order by `groups` (the last first), then falling length, x and y."""
     starts = shapes.starts[0]
     x, y = shapes.corners[starts[rings]].T
     return np.lexsort((-y, -x, starts[rings] - starts[rings + 1], *groups))
@@ -117,7 +117,7 @@ def _assemble(
 
 
 def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ragged]:
-    """The pieces with these ids: their rows among them, which lie on a seam, and the polygons."""
+    """Return a chunk's pieces with these ids: their rows, which touch a seam, and the polygons."""
     owners, on_seam, corners, *starts = store.get(index, mapped=True)
     first, last = owners.searchsorted(np.array([ids[0], ids[-1] + 1], owners.dtype))
     corners, levels = Ragged(corners, tuple(starts)).part(first, last)
@@ -130,9 +130,9 @@ def _placed(shapes: Ragged, grid: Grid) -> Ragged:
 
 
 def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
-    """The polygons that each group of pieces makes together, and each one's group.
+    """Return the union of each group of pieces as polygons, and each polygon's group.
 
-    A piece's holes touch no seam, so they sit out the union, which they would make very costly.
+    A piece's holes touch no seam, so they are left out of the union, which they would slow down.
     """
     rings, piece_of_ring = shapely.get_rings(pieces, return_index=True)
     is_shell = np.diff(piece_of_ring, prepend=-1) > 0
@@ -152,7 +152,7 @@ def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
 
 
 def _straightened(rings: Array) -> Array:
-    """Without the corners that a union leaves on straight edges. GEOS's simplify would recurse."""
+    """Remove vertices on straight edges. GEOS's simplify recurses too deep on long rings."""
     corners, ring = shapely.get_coordinates(rings, return_index=True)
     starts = np.flatnonzero(np.diff(ring, prepend=-1))
     closing = np.append(starts[1:], ring.size) - 1

@@ -1,8 +1,8 @@
-"""The cells that the segments of features touch, and what walls and culverts do to them.
+"""Rasterize segments: find the cells that points, lines and polygons touch.
 
-Places are counted in cells from the raster's corner, so that no result depends on the chunks.
-A run is a row of (runs, 4) int64: a feature's first segment, a row of the chunk, and the first
-column and the one after the last.
+Coordinates are fractional rows and columns of the whole raster, so no result depends on the chunks.
+A run is a row of (runs, 4) int64: a feature's first segment, a row of the chunk, the first column,
+and the column after the last.
 """
 
 from typing import Any
@@ -20,12 +20,15 @@ SEGMENT = np.dtype(
     align=True,
 )
 ROUNDING = 1e-6
-"""Within so much of a cell, a place is on its edge. A line there touches it, and an area not."""
+"""A position this near to a cell is on its edge. A line there touches the cell, a polygon not."""
 
 
 @kernel
 def touched_runs(segments: Array, top: int, left: int, rows: int, columns: int) -> Array:
-    """The runs, which may overlap. An area also needs its segments that lie left of the chunk."""
+    """Return the runs of touched cells in a chunk. They may overlap.
+
+    A polygon also needs its segments that lie left of the chunk.
+    """
     runs, first = [(0, 0, 0, 0)], 0
     crossed = np.zeros((rows, columns), np.bool_)  # whether an edge passes just before a centre
     spans = np.zeros((rows, 2), np.int64)  # the columns between which they do
@@ -78,7 +81,7 @@ def _clipped(place: float, size: int) -> int:
 
 @inlined
 def _cells(one: float, other: float, margin: float, first: int, size: int) -> tuple[int, int]:
-    """The chunk's rows, or columns, between two places."""
+    """Return the range of the chunk's rows, or columns, between two coordinates."""
     start, last = np.floor(min(one, other) - margin), np.floor(max(one, other) + margin)
     return _clipped(start - first, size), _clipped(last + 1 - first, size)
 

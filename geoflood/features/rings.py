@@ -12,7 +12,7 @@ from geoflood.kernels.jit import kernel
 
 
 def trace_rings(labels: Array) -> tuple[Array, Array, Array]:
-    """The closed rings of `labels`, (rows, columns) int32.
+    """Trace the closed rings of `labels`, (rows, columns) int32.
 
     Returns all corners as column and row, (corners, 2) int32; where each ring starts among them,
     (rings + 1,) int64; and its label, (rings,) int32.

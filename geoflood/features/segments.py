@@ -1,4 +1,4 @@
-"""Features as segments among the cells, each kept with the chunks that it concerns."""
+"""Cut features into segments, and store each with the chunks that it may touch."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from geoflood.georef.grid import Grid
 
 
 def segments_of(shapes: Array, grid: Grid) -> Array:
-    """SEGMENT records for single parts, or None, with a feature's number its place in `shapes`."""
+    """Return the SEGMENT records of single-part shapes. A feature's number is its index."""
     kinds = shapely.get_dimensions(shapes)
     areas, others = np.flatnonzero(kinds == 2), np.flatnonzero((kinds == 0) | (kinds == 1))
     rings, owners = shapely.get_rings(shapes[areas], return_index=True)
@@ -23,7 +23,7 @@ def segments_of(shapes: Array, grid: Grid) -> Array:
     features = np.append(others, areas[owners])[path]
     goes_on = np.diff(path, append=-1) == 0
     starts = np.flatnonzero(goes_on | (kinds[features] == 0))
-    ends, (y, x) = starts + goes_on[starts], grid.place_of(*places.T)
+    ends, (y, x) = starts + goes_on[starts], grid.row_column(*places.T)
 
     segments = np.zeros(starts.size, SEGMENT)
     segments["y0"], segments["x0"] = y[starts], x[starts]
@@ -33,13 +33,13 @@ def segments_of(shapes: Array, grid: Grid) -> Array:
 
 
 def by_feature(segments: Array) -> tuple[Array, Array]:
-    """Each feature's first segment, and how many it has."""
+    """Return each feature's first segment, and its number of segments."""
     firsts = np.flatnonzero(np.diff(segments["feature"], prepend=-1))
     return firsts, np.diff(firsts, append=segments.size)
 
 
-class Share(NamedTuple):
-    """What one chunk needs of all features."""
+class ChunkSegments(NamedTuple):
+    """The stored segments of one chunk."""
 
     store: ChunkStore
     keys: list[Key]  # the number of a batch, and then the chunk's index
@@ -47,14 +47,14 @@ class Share(NamedTuple):
     left: int
 
     def touched(self, chunk: Array) -> Iterator[tuple[Array, Array]]:
-        """Each batch's segments and their runs."""
+        """Yield each batch's segments, and the runs of cells that they touch."""
         for key in self.keys:
             (segments,) = self.store.get(key)
             yield segments, touched_runs(segments, self.top, self.left, *chunk.shape)
 
 
-def share_out(batches: Iterable[Array], layout: Layout) -> dict[Index, Share]:
-    """Only one batch of segments is in memory at a time."""
+def segments_by_chunk(batches: Iterable[Array], layout: Layout) -> dict[Index, ChunkSegments]:
+    """Store the segments by chunk. Only one batch is in memory at a time."""
     store, keys = ChunkStore(), defaultdict(list)
     for number, segments in enumerate(batches):
         which, chunks = _chunks_concerned(segments, layout)
@@ -65,11 +65,11 @@ def share_out(batches: Iterable[Array], layout: Layout) -> dict[Index, Share]:
             keys[index].append((number, *index))
             store.put((number, *index), segments[own])
     corners = {index: [span.start for span in layout.window(index)] for index in {*layout, *keys}}
-    return {index: Share(store, keys[index], *corner) for index, corner in corners.items()}
+    return {index: ChunkSegments(store, keys[index], *corner) for index, corner in corners.items()}
 
 
 def _chunks_concerned(segments: Array, layout: Layout) -> tuple[Array, Array]:
-    """Pairs of a segment and the number of a chunk."""
+    """Return pairs of a segment and the flat index of a chunk that needs it."""
     tops, bottoms = (pick(segments["y0"], segments["y1"]) for pick in (np.minimum, np.maximum))
     lefts, rights = (pick(segments["x0"], segments["x1"]) for pick in (np.minimum, np.maximum))
     firsts, counts = by_feature(segments)
@@ -89,6 +89,6 @@ def _chunks_concerned(segments: Array, layout: Layout) -> tuple[Array, Array]:
 
 
 def _spans(edges: Array, lows: Array, highs: Array, margins: Array) -> tuple[Array, Array]:
-    """The first chunk along one axis, and how many there are."""
+    """Return the first chunk along one axis, and the number of chunks."""
     firsts = edges[1:].searchsorted(lows - margins)
     return firsts, np.maximum(edges[:-1].searchsorted(highs + margins) - firsts, 0)

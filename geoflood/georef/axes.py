@@ -1,4 +1,4 @@
-"""What the coordinates along one axis say, by the CF conventions and by custom."""
+"""Interpret coordinate axes, by the CF conventions and by their usual names."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -24,6 +24,8 @@ _DEGREES = {"X": r"degrees?_?e(ast)?", "Y": r"degrees?_?n(orth)?"}
 
 
 class Axis(NamedTuple):
+    """The coordinates along one dimension of a raster."""
+
     name: str
     values: Array | None = None  # the cells' centres
     attrs: Mapping[str, Any] = {}
@@ -31,14 +33,16 @@ class Axis(NamedTuple):
 
     @property
     def cell_numbers(self) -> Array:
+        """The cell that each value belongs to."""
         return np.arange(np.size(self.values)) if self.numbers is None else self.numbers  # type: ignore[arg-type]
 
     def attribute(self, attribute: str) -> str:
+        """Return an attribute in lower case, or ""."""
         return str(self.attrs.get(attribute, "")).strip().lower()
 
     @property
     def role(self) -> str | None:
-        """ "X", "Y" or None. Its attributes count for more than its name."""
+        """Whether it is the "X" or the "Y" axis, or None. Attributes count before the name."""
         for word in (
             self.attribute("axis"),
             self.attribute("standard_name"),
@@ -52,6 +56,7 @@ class Axis(NamedTuple):
 
     @property
     def is_geographic(self) -> bool:
+        """Whether its values are longitudes or latitudes."""
         if re.fullmatch("|".join(_DEGREES.values()), self.attribute("units")):
             return True
         name, unit = self.attribute("standard_name") or self.name.lower(), self.attribute("units")
@@ -63,20 +68,22 @@ class Axis(NamedTuple):
 
 
 def precision(axis: Axis) -> float:
-    """Higher for the axis that tells its step better."""
+    """Return a score that is higher for an axis that gives its cell size more exactly."""
     return 0 if axis.values is None else axis.values.size / (_rounding(axis.values) or 1e-30)
 
 
 def x_comes_first(first: Axis, second: Axis) -> bool:
+    """Return whether two axes are in the order x, y."""
     return first.role != second.role and (first.role == "X" or second.role == "Y")
 
 
 def fit_line(
     axis: Axis, step: float, edge: float, scale: float, likely: float = 0
 ) -> tuple[float, float]:
-    """The step and the first edge: the given ones, as far as they fit the values times `scale`.
+    """Return the cell size and first edge that fit the axis's values times `scale`.
 
-    Where rounding leaves the step in doubt, the `likely` size is tried first.
+    The given `step` and `edge` are kept if they fit. Where rounding leaves the size in doubt, the
+    `likely` one is tried first.
     """
     if axis.values is None:
         return step, edge
@@ -125,7 +132,7 @@ def fit_line(
 
 
 def _rounding(values: Array) -> float:
-    """The unit that they were rounded to: that of their type, or of their last decimal."""
+    """Return the precision of the values: that of their type, or of their last decimal."""
     if values.dtype.kind != "f":
         return 0
     of_type = float(np.spacing(np.abs(values).max()))
@@ -136,7 +143,7 @@ def _rounding(values: Array) -> float:
 
 
 def _round_numbers(step: float) -> Iterator[float]:
-    """Near a step, from the roundest on: in its own unit, and in seconds of arc."""
+    """Yield round numbers near a step, the roundest first, also in seconds of arc."""
     for digits in range(1, 8):
         for parts in (3600, 1) if abs(step) < 0.1 else (1,):
             yield float(f"{step * parts:.{digits}g}") / parts

@@ -16,4 +16,5 @@ NO_SINK = 255
 
 
 def directions(connectivity: int) -> list[str]:
+    """Return the names of the 4 or 8 directions, in band order."""
     return [name for name in COMPASS if connectivity == 8 or len(name) == 1]

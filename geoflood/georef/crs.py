@@ -1,4 +1,4 @@
-"""What a CRS does to a grid, whatever its spelling."""
+"""Compare and convert coordinate reference systems (CRS)."""
 
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def name_of(crs: "CRS | None") -> str:
+    """Return a CRS's code, such as EPSG:25832, or else its name."""
     if crs is None:
         return "missing"
     authority = crs.to_authority()
@@ -19,22 +20,24 @@ def name_of(crs: "CRS | None") -> str:
 
 
 def is_unknown(crs: "CRS | None") -> bool:
-    """A GeoTIFF with no CRS may come back with a nameless local one."""
+    """Return whether a CRS is missing, or is the nameless one that GDAL may put in its place."""
     return crs is None or (crs.is_engineering and crs.name.lower() in ("unnamed", "unknown", ""))
 
 
 def horizontal(crs: "CRS") -> "CRS":
+    """Return the horizontal part of a CRS, without any datum shift bound to it."""
     flat: CRS = crs.to_2d()
     return flat.source_crs if flat.is_bound and flat.source_crs else flat
 
 
 def vertical(crs: "CRS | None") -> "CRS | None":
+    """Return the vertical part of a compound CRS, or None."""
     return next((part for part in crs.sub_crs_list if part.is_vertical), None) if crs else None
 
 
 @lru_cache(64)
 def transformer(source: "CRS", target: "CRS") -> "Transformer | None":
-    """From x and y to x and y, in the order in which grids have them. None if there is no way."""
+    """Return a 2-D transformer in x, y order, or None if PROJ has none."""
     import pyproj
 
     try:
@@ -44,7 +47,7 @@ def transformer(source: "CRS", target: "CRS") -> "Transformer | None":
 
 
 def displacement(one: "CRS | None", other: "CRS | None", x: Array, y: Array) -> float:
-    """How far some places move, in map units, if one CRS is mistaken for the other."""
+    """Return how far points move at most, in map units, if one CRS is taken for the other."""
     if one is None or other is None:
         return 0 if is_unknown(one) and is_unknown(other) else np.inf
     if horizontal(one).equals(horizontal(other), ignore_axis_order=True):
@@ -58,7 +61,7 @@ def displacement(one: "CRS | None", other: "CRS | None", x: Array, y: Array) -> 
 
 
 def ground_areas(crs: "CRS", x: Array, y: Array) -> Array:
-    """The m² on the ellipsoid of the polygons in the rows of x and y, where that can be told."""
+    """Return the ellipsoidal m² of the polygon in each row of x and y, or NaN if unknown."""
     geod, degrees = crs.get_geod(), crs.geodetic_crs
     move = transformer(crs, degrees) if degrees else None
     if not (geod and degrees and move):

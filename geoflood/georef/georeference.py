@@ -1,4 +1,4 @@
-"""The one place that decides where a grid lies and which way is up, for files and arrays alike."""
+"""Build the Grid of a file or an array from its georeferencing and the user's options."""
 
 import math
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from geoflood.georef.heights import METRES_PER_UNIT, Encoding, known_unit
 
 
 class StoredGeoreference(NamedTuple):
-    """What a file or an array says of its place, with its rows along y."""
+    """The georeferencing that a file or an array states. Its rows lie along y."""
 
     shape: tuple[int, int]
     transform: Affine | None
@@ -28,7 +28,7 @@ class StoredGeoreference(NamedTuple):
 
 
 def locate(stated: StoredGeoreference, given_crs: str | None, cell_size: float | None) -> Grid:
-    """Coordinates count for more than a stored transform, and the user's word for most."""
+    """Return the Grid. Options override coordinates, and those override a stored transform."""
     crs = CRS.from_wkt(pyproj.CRS(given_crs).to_wkt()) if given_crs else stated.crs
     has_coordinates = stated.y.values is not None or stated.x.values is not None
     if crs is None and has_coordinates and stated.y.is_geographic and stated.x.is_geographic:
@@ -49,7 +49,7 @@ def locate(stated: StoredGeoreference, given_crs: str | None, cell_size: float |
 
 
 def _from_coordinates(stated: StoredGeoreference, grid: Grid) -> Affine:
-    """A stored transform is stale after a slice, a stride or a flip."""
+    """Return the transform that fits the coordinates. A stored one is stale after a slice."""
     a, _, c, _, e, f = grid.transform[:6]
     if stated.transform is None and stated.shape[0] == 1:
         e = abs(e)
@@ -64,7 +64,7 @@ def _from_coordinates(stated: StoredGeoreference, grid: Grid) -> Affine:
 
 
 def _scale(axis: Axis, grid: Grid) -> float:
-    """From the coordinates' unit to the CRS's, which is the metre if there is none."""
+    """Return the factor from the coordinates' unit to the CRS's, or to metres without a CRS."""
     unit = known_unit(axis.attribute("units"))
     if grid.in_degrees or unit is None:
         return 1
@@ -73,7 +73,7 @@ def _scale(axis: Axis, grid: Grid) -> float:
 
 
 def _resized(grid: Grid, size: float) -> Grid:
-    """Around its south-western corner, as an ASCII grid with another cell size would lie."""
+    """Return the grid with another cell size. The south-west corner stays, as in an ASCII grid."""
     a, b, _, d, e, _ = grid.transform[:6]
     across, down = math.hypot(a, d), math.hypot(b, e)
     row, column = grid.shape[0] * (grid.south > 0), grid.shape[1] * (grid.east < 0)
@@ -86,7 +86,7 @@ def _resized(grid: Grid, size: float) -> Grid:
 def as_heights(
     encoding: Encoding, grid: Grid, attrs: Mapping[str, Any], z_scale: float
 ) -> tuple[Encoding, Grid]:
-    """Depths become heights, and then no longer have a CRS that says that they point down."""
+    """Apply `z_scale`, and turn depths into heights. A CRS of depths loses its vertical part."""
     factor = z_scale
     axes = grid.projection.axis_info if grid.projection else []
     crs_points_down = any(axis.direction == "down" for axis in axes)

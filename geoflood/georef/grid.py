@@ -1,4 +1,4 @@
-"""Where a raster's cells lie: directions, distances and areas, defined once."""
+"""A raster's grid: positions, directions, distances and areas."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -25,6 +25,7 @@ _COARSEST_DEGREES = 0.125
 
 
 def sink_codes(connectivity: int) -> Array:
+    """Return the D8 code of each direction."""
     return np.array([COMPASS[name][2] for name in directions(connectivity)], np.uint8)
 
 
@@ -35,7 +36,7 @@ def compass_offsets(connectivity: int) -> Array:
 
 @dataclass(frozen=True)
 class Grid:
-    """A raster's size and place. The defaults are those of a bare array."""
+    """A raster's shape and georeferencing. The defaults are those of a plain array."""
 
     shape: tuple[int, int]
     transform: Affine = field(default_factory=Affine.identity)
@@ -44,10 +45,12 @@ class Grid:
 
     @property
     def georeferenced(self) -> bool:
+        """Whether it has a CRS or a transform."""
         return self.crs is not None or self.transform != Affine.identity()
 
     @property
     def rotated(self) -> bool:
+        """Whether its rows are not parallel to the x axis."""
         return bool(self.transform.b or self.transform.d)
 
     @property
@@ -66,26 +69,28 @@ class Grid:
 
     @cached_property
     def axis_signs(self) -> tuple[int, int]:
-        """-1 where x grows westwards or y southwards. Around a pole, both axes point one way."""
+        """For x and y: -1 if it grows westwards or southwards, else 1. Polar axes give 1."""
         if not {"east", "west"} & {*self._axes}:
             return 1, 1
         return 1 - 2 * ("west" in self._axes), 1 - 2 * ("south" in self._axes)
 
     @property
     def in_degrees(self) -> bool:
+        """Whether its CRS is latitude and longitude."""
         return bool(self.projection and self.projection.is_geographic)
 
     @property
     def box(self) -> Box:
+        """The window of all its cells."""
         return slice(0, self.shape[0]), slice(0, self.shape[1])
 
     def corners(self) -> tuple[Array, Array]:
-        """The x and y of its outline."""
+        """Return the x and y of its four corners."""
         rows, columns = self.shape
         return self.position(np.array([0, 0, rows, rows]), np.array([0, columns, columns, 0]))
 
     def window(self, rows: slice, columns: slice) -> "Grid":
-        """The grid of some of these cells, or of more beyond them."""
+        """Return the grid of a window, which may reach beyond this grid."""
         a, b, _, d, e, _ = self.transform[:6]
         x, y = self.position(rows.start, columns.start)
         shape = int(rows.stop - rows.start), int(columns.stop - columns.start)
@@ -93,14 +98,14 @@ class Grid:
         return replace(self, shape=shape, transform=transform)
 
     def flipped(self, row_step: int, column_step: int) -> "Grid":
-        """The same cells, in the opposite order where a step is -1."""
+        """Return the same cells, with the rows or columns reversed where the step is -1."""
         a, b, _, d, e, _ = self.transform[:6]
         x, y = self.position(self.shape[0] * (row_step < 0), self.shape[1] * (column_step < 0))
         across, down = (a * column_step, d * column_step), (b * row_step, e * row_step)
         return replace(self, transform=Affine(across[0], down[0], x, across[1], down[1], y))
 
     def near_longitude(self, x: float) -> "Grid":
-        """On latitude and longitude, moved by whole turns to where its middle is nearest to x."""
+        """Return it shifted by multiples of 360°, so that its centre is nearest to x."""
         if not (self.in_degrees and (turns := round((x - self.middle) / self.full_turn))):
             return self
         a, b, c, d, e, f = self.transform[:6]
@@ -108,6 +113,7 @@ class Grid:
 
     @property
     def full_turn(self) -> int:
+        """360° in the CRS's angular unit."""
         return round(2 * math.pi / self.unit)
 
     @property
@@ -117,7 +123,7 @@ class Grid:
 
     @cached_property
     def projection(self) -> "pyproj.CRS | None":
-        """The CRS as pyproj has it, which knows units and ellipsoids."""
+        """The CRS as a pyproj object, which knows units and ellipsoids."""
         import pyproj
 
         return None if self.crs is None else pyproj.CRS.from_wkt(self.crs.to_wkt())
@@ -129,39 +135,39 @@ class Grid:
         return (axes[0].unit_conversion_factor if axes else 0) or 1.0
 
     def offsets(self, connectivity: int) -> Array:
-        """Each direction's step in rows and columns."""
+        """Return each direction's step in rows and columns."""
         return compass_offsets(connectivity) * (self.south, self.east)
 
     def steps_by_code(self) -> Array:
-        """The step in rows and columns for each of the 256 codes; none where it is no direction."""
+        """Return the step in rows and columns for each of the 256 codes; 0 for no direction."""
         steps = np.zeros((256, 2), np.int64)
         steps[sink_codes(8)] = self.offsets(8)
         return steps
 
     def downstream(self, cells: Array, sinks: Array) -> Array:
-        """The cells that these sinks point at, all as numbers in the flattened raster."""
+        """Return the cells that these D8 codes point at. Cells are flat indices."""
         below: Array = cells + (self.steps_by_code() @ (self.shape[1], 1))[sinks]
         return below
 
     def position(self, row: Any, column: Any) -> tuple[Any, Any]:
-        """The x and y of a place counted in cells from the first cell's outer corner."""
+        """Return the x and y of a fractional row and column, where 0, 0 is the outer corner."""
         a, b, c, d, e, f = self.transform[:6]
         return a * column + b * row + c, d * column + e * row + f
 
     def centres(self, cells: Array) -> tuple[Array, Array]:
-        """The x and y of cells, which go by their numbers in the flattened raster."""
+        """Return the x and y of cell centres. Cells are flat indices."""
         row, column = np.divmod(cells, self.shape[1])
         return self.position(row + 0.5, column + 0.5)
 
     def reading_order(self, cells: Array) -> Array:
-        """Their places when counted from north to south, and then from west to east."""
+        """Return the cells' ranks from north to south, and then from west to east."""
         (row, column), (rows, columns) = np.divmod(cells, self.shape[1]), self.shape
         row = row if self.south > 0 else rows - 1 - row
         places: Array = row * columns + (column if self.east > 0 else columns - 1 - column)
         return places
 
-    def place_of(self, x: Any, y: Any) -> tuple[Any, Any]:
-        """The inverse of `position`."""
+    def row_column(self, x: Any, y: Any) -> tuple[Any, Any]:
+        """Return the fractional row and column of an x and y."""
         a, b, c, d, e, f = (~self.transform)[:6]
         return d * x + e * y + f, a * x + b * y + c
 
@@ -188,7 +194,7 @@ class Grid:
         return dx * parallel_radius, dy * meridian_radius
 
     def distances(self, row: Any, column: Any, other_row: Any, other_column: Any) -> Array:
-        """The metres between places, which are counted as for `position`."""
+        """Return the metres between positions, given as fractional rows and columns."""
         places = np.broadcast_arrays(row, column, other_row, other_column)
         if self.projection and self.in_degrees and (geod := self.projection.get_geod()):
             ends = *self.position(*places[:2]), *self.position(*places[2:])
@@ -199,13 +205,13 @@ class Grid:
         return np.asarray(np.hypot(a * across + b * down, d * across + e * down) * self.unit)
 
     def step_lengths(self) -> Array:
-        """By row: 0, and then the metres to the neighbours with the codes 1, 2, 4 and so on."""
+        """Return for each row: 0, then the metres to the neighbours with codes 1, 2, 4 ... 128."""
         down, across = self.steps_by_code()[[0, *2 ** np.arange(8)]].T
         row, column = np.arange(self.shape[0])[:, None] + 0.5, self.shape[1] / 2
         return self.distances(row, column, row + down, column + across)
 
     def box_around(self, row: float, column: float, reach: float, in_cells: bool) -> Box:
-        """Holds at least the cells within so many metres, or cells, of a place."""
+        """Return a window with all cells within `reach`, in metres or cells, of a position."""
 
         def span(middle: float, cells: float, size: int) -> slice:
             return slice(int(max(middle - cells - 1, 0)), int(min(middle + cells + 1, size)))
@@ -217,7 +223,7 @@ class Grid:
         return rows, span(column, reach / dx[rows].min(), self.shape[1])
 
     def cells_within(self, length: float, in_cells: bool) -> tuple[int, int]:
-        """The most rows and columns that a way of this length and one more step can span."""
+        """Return the most rows and columns that a path of this length, plus one step, can span."""
         dx, dy = (1 if in_cells else size.min() * self._shear / 1.01 for size in self.cell_sizes)
         rows, columns = (
             int(min(length / size + 1, cells))
@@ -235,7 +241,7 @@ class Grid:
         return float(abs(self.transform.determinant) / (math.hypot(a, d) * math.hypot(b, e)))
 
     def cell_areas(self) -> Array:
-        """Each row's cell area in square metres."""
+        """Return each row's cell area in m², with a warning if the CRS distorts areas."""
         if self._area_warning:
             warn(self._area_warning)
         dx, dy = self.cell_sizes
@@ -269,7 +275,7 @@ class Grid:
         return None
 
     def drop_factors(self, connectivity: int, distance: str) -> Array:
-        """What scales a drop, by row and direction: the cell's height over the distance."""
+        """Return the factor for a drop, by row and direction: north-south size over distance."""
         if self.rotated or self._axes == ["south", "west"]:
             warn(
                 "The grid is rotated, so the compass names follow its rows and columns, "
@@ -284,18 +290,18 @@ class Grid:
         return factors
 
     def corner_in(self, other: "Grid") -> tuple[float, float]:
-        """The row and column of this grid's first corner on the other grid."""
-        return other.place_of(*self.position(0, 0))
+        """Return the row and column of this grid's first corner on the other grid."""
+        return other.row_column(*self.position(0, 0))
 
     def shares_crs_with(self, other: "Grid") -> bool:
-        """Whether both CRSs put these cells in the same place."""
+        """Return whether both CRSs put these cells in the same place."""
         if self.crs == other.crs:
             return True
         moved = systems.displacement(self.projection, other.projection, *self.corners())
         return moved <= _SAME_PLACE_WITHIN_CELLS * math.sqrt(abs(self.transform.determinant))
 
-    def misfit(self, other: "Grid") -> str | None:
-        """Why these cells are not cells of the other grid, however far that were extended."""
+    def mismatch(self, other: "Grid") -> str | None:
+        """Return why this grid is not aligned with the other, or None. Extents may differ."""
         if not self.shares_crs_with(other):
             names = (systems.name_of(grid.projection) for grid in (self, other))
             return "its CRS is {}, not {}".format(*names)
@@ -309,12 +315,12 @@ class Grid:
         return None
 
     def require_same(self, other: "Grid", name: str, other_name: str, advice: str) -> None:
-        """Refuse a raster that is not on the other's cells. A bare array needs only the size."""
+        """Raise an error unless the grids are equal. A plain array needs only the same shape."""
         difference = None
         if self.shape != other.shape:
             difference = "its size is {} × {} cells, not {} × {}".format(*self.shape, *other.shape)
         elif self.georeferenced and other.georeferenced:
-            difference = self.misfit(other)
+            difference = self.mismatch(other)
             row, column = map(round, self.corner_in(other))
             if difference is None and (row or column):
                 difference = f"its origin is shifted by {column} columns and {row} rows"

@@ -1,4 +1,4 @@
-"""From stored numbers to heights: their type, their nodata and their unit."""
+"""Decode stored values to heights: data type, nodata and unit."""
 
 import math
 import re
@@ -38,7 +38,7 @@ NEARLY_FLOAT32_MAX = 3.39e38
 
 
 def height_type(stored: DTypeLike) -> np.dtype[Any]:
-    """float32 where it holds every stored value exactly, else float64."""
+    """Return float32 if it holds every stored value exactly, else float64."""
     stored = np.dtype(stored)
     if stored.kind not in "biuf":
         raise GeofloodError(f"Heights must be real numbers, not {stored.name}.")
@@ -47,14 +47,14 @@ def height_type(stored: DTypeLike) -> np.dtype[Any]:
 
 @dataclass(frozen=True)
 class Encoding:
-    """How a file or an array stores its heights."""
+    """The nodata values, scale and offset of stored heights."""
 
     nodata: tuple[float, ...] = ()
     scale: float = 1.0
     offset: float = 0.0
 
     def decode(self, stored: Array, masked: Array | None = None) -> Array:
-        """Heights with NaN for nodata. Returns `stored` itself if that is what it holds."""
+        """Return heights with NaN for nodata. It copies only if something changes."""
         if np.ma.isMaskedArray(stored):
             stored, masked = np.ma.getdata(stored), np.ma.getmaskarray(stored)
         dtype = height_type(stored.dtype)
@@ -82,7 +82,7 @@ def _equals_nodata(stored: Array, value: float) -> Array:
 
 
 def sea_height(sea_level: float | None, dtype: np.dtype[Any]) -> float:
-    """The sea level rounded to the heights' type, or NaN for none."""
+    """Return the sea level rounded to the heights' type, or NaN for none."""
     if sea_level is None:
         return math.nan
     if abs(sea_level) > float(np.finfo(dtype).max):
@@ -91,20 +91,20 @@ def sea_height(sea_level: float | None, dtype: np.dtype[Any]) -> float:
 
 
 def declared_unit(band_unit: str | None, grid: Grid) -> str | None:
-    """The height unit that the band or else the vertical CRS names, as it is spelt there."""
+    """Return the band's height unit, or else the vertical CRS's, as it is spelt there."""
     axes = grid.projection.axis_info if grid.projection else []
     vertical = (axis.unit_name for axis in axes if axis.direction in ("up", "down"))
     return band_unit or next(vertical, None)
 
 
 def known_unit(spelling: str) -> str | None:
-    """The key of METRES_PER_UNIT that a spelling stands for."""
+    """Return the key of METRES_PER_UNIT for a unit's spelling, or None."""
     letters = re.sub("[^a-z]", "", spelling.lower())
     return next((u for u, forms in _UNIT_SPELLINGS.items() if re.fullmatch(forms, letters)), None)
 
 
 def height_unit(z_unit: str | None, band_unit: str | None, grid: Grid) -> str:
-    """A key of METRES_PER_UNIT, with a warning where it is a doubtful guess."""
+    """Return the height unit as a key of METRES_PER_UNIT. Warns where metres are a guess."""
     declared = z_unit or declared_unit(band_unit, grid)
     advice = "so heights are taken for metres; give --z-unit if they are not."
     if declared:

@@ -1,1 +1,1 @@
-"""The steps, on dask arrays of heights with NaN for nodata: one step a file."""
+"""The hydrology, one subject a folder. Heights are dask arrays, with NaN for nodata."""

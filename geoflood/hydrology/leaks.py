@@ -131,7 +131,7 @@ class Leaks:
 
 def _at_the_ends(task: Callable[..., R], padded: int, _: Index, *chunks: Array) -> R:
     sinks, passing, *outlets = chunks[:-padded]
-    # With a sea level, ways end in the nodata itself.
+    # With a sea level, paths end in the nodata itself.
     ends = (sinks == OUTLET) | ((sinks == NO_SINK) & (passing > 0))
     for marks in outlets:
         ends &= marks != DRAIN
@@ -141,7 +141,7 @@ def _at_the_ends(task: Callable[..., R], padded: int, _: Index, *chunks: Array) 
 
 
 def _around(cells: Array, padded: Array, offsets: Array) -> Array:
-    """(directions, cells)."""
+    """Return the values of the cells' neighbours, as (directions, cells)."""
     jumps: Array = offsets @ (padded.shape[1], 1)
     return padded.take(np.add.outer(jumps, cells))
 
@@ -149,7 +149,7 @@ def _around(cells: Array, padded: Array, offsets: Array) -> Array:
 def _taken_by_voids(
     offsets: Array, ends: Array, runoff: Array, heights: Array, voids: Array
 ) -> float:
-    """An outlet beside both a void and the outer nodata counts as the sea's."""
+    """Return the runoff that ends in voids, but not that of outlets beside outer nodata too."""
     has_data, at_sea = ~np.isnan(heights.take(ends)), _beside_outside(ends, offsets, heights, voids)
     return float(runoff[voids.take(ends) | (has_data & ~at_sea)].sum())
 
@@ -162,7 +162,7 @@ def _beside_outside(cells: Array, offsets: Array, heights: Array, *voids: Array)
 
 
 def _measure_edge(offsets: Array, _: Index, heights: Array, *voids: Array) -> list[float]:
-    """The edge's cells, those above their neighbours' mean, their heights' sum and the least."""
+    """Return the number of edge cells, how many lie on a divide, their height sum and minimum."""
     edge = np.flatnonzero(np.pad(on_the_edge(heights, offsets), 1))
     edge = edge[_beside_outside(edge, offsets, heights, *voids)]
     own = heights.take(edge).astype(np.float64)

@@ -1,4 +1,4 @@
-"""Values that look like nodata, or like the sea, but are not declared as that."""
+"""Detect values that look like nodata, or like the sea, but are not declared as such."""
 
 from functools import partial
 
@@ -25,7 +25,10 @@ _SEA_CELLS, _SEA_SHARE, _MOST_SEA_SHARE = 400, 0.02, 0.98
 def undeclared_nodata(
     cells: da.Array, encoding: Encoding, lowest: float = -np.inf, highest: float = np.inf
 ) -> dict[str, str]:
-    """The suspect values, as they are stored, each with a clause. Limits spare a look."""
+    """Return each suspect stored value, with the start of a warning about it.
+
+    `lowest` and `highest`, if they are known, often make a pass over the cells unnecessary.
+    """
     suspects = {}
     for name, stored in _COMMON_NODATA.items():
         with np.errstate(over="ignore"):
@@ -57,7 +60,7 @@ def undeclared_nodata(
 def _count_suspects(
     ranges: list[tuple[float, float]], _: Index, cells: Array
 ) -> tuple[list[int], Array]:
-    """How many lie in each range; and the others' two least and greatest, with their counts."""
+    """Return the count in each range, and the other cells' four extreme values with counts."""
     counts, others = [], ~np.isnan(cells)
     for low, high in ranges:
         within = (cells >= low) & (cells <= high)
@@ -73,7 +76,7 @@ def _count_suspects(
 
 
 def _outliers(values: Array, above: bool) -> list[float]:
-    """Of rising values. A rain or a runoff may be as high as it likes."""
+    """Return the outliers among sorted values. High ones count only with `above`."""
     if values.size < 2:
         return []
     low, high = values[0], values[-1]
@@ -87,6 +90,7 @@ def _outliers(values: Array, above: bool) -> list[float]:
 def warn_of_sea_at_zero(
     heights: da.Array, zeros: int, valid_cells: int, encoding: Encoding
 ) -> None:
+    """Warn if many cells, some of them on the border, are exactly 0."""
     share = zeros / (valid_cells or 1)
     if zeros < _SEA_CELLS or not _SEA_SHARE <= share <= _MOST_SEA_SHARE or encoding.offset:
         return

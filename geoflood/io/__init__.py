@@ -1,1 +1,1 @@
-"""The only code that touches GDAL, and the safe way onto the disk."""
+"""Input and output. No other layer opens a data file."""

@@ -1,4 +1,4 @@
-"""Opening datasets, and the GDAL state that the whole process shares."""
+"""Open GDAL datasets, and manage GDAL's process-wide state."""
 
 import logging
 import re
@@ -33,13 +33,14 @@ _levels: dict[str, tuple[int, int]] = {}  # each logger's own and effective one,
 
 @contextmanager
 def ignoring(category: type[Warning], message: str = "") -> Iterator[None]:
-    """Leave this quickly: the warning filters belong to all threads, which take turns here."""
+    """Ignore a Python warning. Keep the block short: it holds a lock that all threads share."""
     with _lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message, category)
         yield
 
 
 def open_dataset(name: Any, mode: str = "r", **options: Any) -> Any:
+    """Call `rasterio.open`, without its warning about missing georeferencing."""
     if _is_remote(name):  # a server may be slow, and others must not wait for it
         warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
         return rasterio.open(name, mode, **options)
@@ -53,7 +54,7 @@ def _is_remote(name: Any) -> bool:
 
 @contextmanager
 def gdal_messages() -> Iterator[list[str]]:
-    """Collects the warnings and errors that GDAL, on this thread, only logs."""
+    """Collect the warnings and errors that GDAL only logs, on this thread."""
     logged: list[str] = []
     with _listening:
         if not _listeners:
@@ -83,7 +84,7 @@ def _listen(record: logging.LogRecord) -> bool:
 
 @contextmanager
 def small_block_cache() -> Iterator[None]:
-    """GDAL's own limit, 5% of the RAM, would let the blocks that were read pile up."""
+    """Limit GDAL's block cache. By default it grows to 5% of the RAM."""
     with _resizing:
         _earlier_cache_sizes.append(get_gdal_config("GDAL_CACHEMAX"))
         set_gdal_config("GDAL_CACHEMAX", GDAL_CACHE)

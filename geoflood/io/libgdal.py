@@ -62,24 +62,24 @@ def _taken(texts: Any) -> list[str]:
 
 
 def files_below(folder: str) -> list[str]:
-    """Also in an archive, and then under the names by which GDAL finds them."""
+    """List the files in a folder or an archive, recursively and as GDAL names them."""
     names = _taken(_gdal().VSIReadDirRecursive(folder.encode()))
     return sorted(name for name in names if not name.endswith("/"))
 
 
 def http_headers(name: str) -> dict[str, str]:
-    """Asks the server anew. Empty if it does not answer, or the file is on none."""
+    """Request a remote file's headers. Returns none if there is no answer, or no server."""
     lines = _taken(_gdal().VSIGetFileMetadata(name.encode(), b"HEADERS", None))
     return {key.lower(): value.strip() for key, _, value in (n.partition("=") for n in lines)}
 
 
 def forget(name: str) -> None:
-    """Drop what GDAL has cached of a file on a server."""
+    """Clear GDAL's cache of a remote file."""
     _gdal().VSICurlPartialClearCache(name.encode())
 
 
 def multidimensional_info(name: str, *options: str) -> dict[str, Any]:
-    """What `gdalmdiminfo` prints, or nothing."""
+    """Return what `gdalmdiminfo` prints, or an empty dict."""
     gdal = _gdal()
     if not (dataset := gdal.GDALOpenEx(name.encode(), _MULTIDIMENSIONAL, None, None, None)):
         return {}
@@ -96,7 +96,7 @@ def multidimensional_info(name: str, *options: str) -> dict[str, Any]:
 
 @contextmanager
 def open_file(name: str) -> Iterator[Any]:
-    """The bytes that GDAL sees: on the disk, in an archive or on a server."""
+    """Open a file for reading through GDAL: on the disk, in an archive or on a server."""
     _gdal().VSIErrorReset()
     if not (handle := _gdal().VSIFOpenExL(name.encode(), b"rb", True)):
         raise OSError(

@@ -1,1 +1,1 @@
-"""From files to files: one DEM, or a batch of them."""
+"""Jobs, from input files to output files: one DEM, or a batch of them."""

@@ -1,4 +1,4 @@
-"""Many jobs: small ones side by side, large ones alone, and no failure stops the rest."""
+"""Run many jobs: small ones side by side, and large ones alone. A failure stops no other."""
 
 import gc
 import queue
@@ -35,7 +35,7 @@ _LONG_BATCH = 16
 def run_batch(
     jobs: list[Job], settings: Settings, reporter: Callable[[Job], Report]
 ) -> Iterator[Summary]:
-    """Yields each summary as its job ends. No job runs on the caller's thread."""
+    """Yield each job's summary as it ends. No job runs on the caller's thread."""
     try:
         with (
             acquire(settings) as resources,
@@ -62,6 +62,7 @@ class _Attempt(NamedTuple):
     report: Report = _unreported
 
     def run(self, resources: Resources) -> Summary:
+        """Run the job. An error goes into the summary."""
         job, summary = self.job, new_summary(self.job, self.settings)
         try:
             return run_job(job, self.settings, resources, summary, self.report, self.opened)
@@ -88,12 +89,12 @@ class _Batch:
         self._opener = ThreadPoolExecutor(1, "geoflood-open")  # a server must not hold up Ctrl-C
         self._running: dict[Future[Summary], _Attempt] = {}
         self._too_large: list[_Attempt] = []  # small DEMs with large tables, to run again alone
-        # Whoever is free for a small job: a further process, or None for this one.
+        # The idle workers for small jobs: further processes, and None for this one.
         self._free: queue.SimpleQueue[Executor | None] = queue.SimpleQueue()
         self._free.put(None)
 
     def start(self, job: Job, reporter: Callable[[Job], Report]) -> Iterator[Summary]:
-        """Yields the jobs that had to end first."""
+        """Start a job, and yield the summaries of those that had to end first."""
         opened = self._opener.submit(Opened.of, job, self._settings).result()
         if self._several and isinstance(opened.inputs, Exception):
             yield _Attempt(job, opened, self._settings).run(self._share)
@@ -107,10 +108,12 @@ class _Batch:
             yield self._run_alone(attempt)
 
     def finish(self) -> Iterator[Summary]:
+        """Yield the summaries of the remaining jobs."""
         yield from self._wait_until(0)
         yield from map(self._run_alone, self._too_large)
 
     def close(self) -> None:
+        """Stop the threads and processes, and remove what a dead one has left."""
         self._pool.shutdown()
         self._opener.shutdown()
         end_processes()

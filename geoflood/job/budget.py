@@ -54,7 +54,7 @@ class Demand:
     _visited: dict[int, tuple[int, int]] = field(default_factory=dict, compare=False)
 
     def visited(self, side: int) -> tuple[int, int]:
-        """The chunks that are no gaps, and their cells."""
+        """Return the number of chunks that are not gaps, and of their cells."""
         if side not in self._visited:
             layout = Layout.square(self.shape, side)
             gaps = layout.around(self.footprint).gaps if self.footprint else None
@@ -67,16 +67,17 @@ class Demand:
 
     @property
     def cells(self) -> int:
+        """The number of cells outside the gaps."""
         return self.visited(self.settings.chunks or DEFAULT_SIDE)[1]
 
     def least_scratch(self) -> int:
-        """The bytes that stores hold at their fullest on the easiest terrain."""
+        """Return the peak bytes in the stores, on the easiest terrain."""
         needed = with_needs(self.settings.outputs, self.settings)
         further_rasters = 4 * len(self.settings.rasters)
         return self.cells * (further_rasters + sum(self._per_cell(row.scratch) for row in needed))
 
     def uncompressed_rasters(self) -> int:
-        """Their bytes, without overviews."""
+        """Return the bytes of the output rasters, without compression or overviews."""
         total, settings = 0, self.settings
         for row in (RASTERS[name] for name in settings.outputs if name in RASTERS):
             bands = len(row.keys(settings)) * (settings.connectivity if row.by_direction else 1)
@@ -88,7 +89,7 @@ class Demand:
         return cost.fixed + cost.heights * self.height_bytes + cost.neighbour * neighbours
 
     def working_memory(self, side: int, threads: int) -> int:
-        """The bytes in use outside the stores and the tables."""
+        """Return the bytes in use outside the stores and the tables."""
         rows, columns = (min(side, length) for length in self.shape)
         chunks, every = self.visited(side)[0], math.prod(-(-n // side) for n in self.shape)
         seams = chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
@@ -97,6 +98,7 @@ class Demand:
         return self.libraries() + reading + tasks + seams + _PER_GAP * (every - chunks)
 
     def per_task(self, side: int) -> int:
+        """Return the peak bytes of one task."""
         rows, columns = (min(side, length) for length in self.shape)
         needed = with_needs(self.settings.outputs, self.settings)
         # Chunks smaller than the file's blocks are joined for writing.
@@ -104,7 +106,7 @@ class Demand:
         return cells * max(self._per_cell(row.memory) for row in needed) + self.block_bytes
 
     def libraries(self) -> int:
-        """The bytes of those that only some outputs need."""
+        """Return the bytes of the libraries that only some outputs load."""
         needed = with_needs(self.settings.outputs, self.settings)
         names = {name for row in needed for name in row.libraries}
         names |= {"vectors"} if self._reads_features else set()
@@ -114,9 +116,9 @@ class Demand:
     @property
     def _reads_features(self) -> bool:
         return any(
-            not isinstance(place, TypedBox | TypedPoint)
-            for name, places in self.settings.feature_sources.items()
-            for place in places
+            not isinstance(source, TypedBox | TypedPoint)
+            for name, sources in self.settings.feature_sources.items()
+            for source in sources
             if name != "outlets"
         )
 
@@ -140,13 +142,15 @@ class Demand:
 
 @dataclass(frozen=True)
 class Budget:
+    """The chunk side, threads and store size that a job gets."""
+
     side: int
     threads: int
     stored: int  # the bytes that stores may keep in memory
 
 
 def plan(demand: Demand, available: int, side: int | None, threads: int) -> Budget | None:
-    """The fastest budget that fits into `available` bytes, if any does."""
+    """Return the fastest budget that fits into `available` bytes, or None."""
     for count in range(threads, 0, -1):
         for tried in (side,) if side else _SIDES:
             spare = available - demand.working_memory(tried, count)
@@ -157,6 +161,7 @@ def plan(demand: Demand, available: int, side: int | None, threads: int) -> Budg
 
 
 def cap_of(demand: Demand, budget: Budget, memory: int) -> Cap:
+    """Return the limit that `reserve_memory` enforces during the job."""
     own = demand.per_task(budget.side)
     usual = demand.per_task(demand.settings.chunks or DEFAULT_SIDE)
     is_user_set = demand.settings.memory is not None
@@ -164,7 +169,7 @@ def cap_of(demand: Demand, budget: Budget, memory: int) -> Cap:
 
 
 def too_small(demand: Demand, cap: int, taken: int, side: int | None) -> GeofloodError:
-    """The refusal of a cap, of which `taken` bytes are not the job's to use."""
+    """Return the error for too little memory. `taken` bytes of it are not the job's to use."""
     least = min(demand.working_memory(tried, 1) for tried in ((side,) if side else _SIDES))
     return GeofloodError(
         f"{cap / MB:,.0f} MB of memory is too little for {demand.shape[0]:,} × {demand.shape[1]:,} "

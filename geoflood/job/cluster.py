@@ -1,4 +1,4 @@
-"""Connecting to a dask.distributed cluster."""
+"""Connect to a dask.distributed cluster."""
 
 import asyncio
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _TIMEOUT_SECONDS = 10
 
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
-    """A client of the scheduler at `address`, once it has a worker."""
+    """Yield a client of the scheduler at `address`, once that has a worker."""
     if not find_spec("distributed"):
         raise UsageError(
             "--scheduler needs dask.distributed; install geoflood with its [distributed] extra."
@@ -45,7 +45,7 @@ def connect(address: str) -> Iterator[Any]:
 
 
 async def _probe(address: str) -> None:
-    """A Client waits for ever on a port that accepts the connection and then says nothing."""
+    """Check that a scheduler answers. A Client would wait for ever on a silent port."""
     from distributed import Security
     from distributed.core import rpc
 

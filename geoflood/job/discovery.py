@@ -1,4 +1,4 @@
-"""From the user's files, folders and patterns to the jobs of a run."""
+"""Expand the user's files, folders and patterns into jobs."""
 
 import glob
 import os
@@ -17,13 +17,15 @@ from geoflood.spec.options import Settings
 
 @dataclass(frozen=True)
 class Job:
+    """One DEM or mosaic to process."""
+
     name: str  # the path as it was given, or the mosaic's name
     stem: str
     paths: tuple[Address, ...]
 
 
 def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
-    """Raises UsageError if two jobs would write the same file, or one would write an input."""
+    """Return the jobs. Raises UsageError if one would overwrite an input or another's files."""
     if not all(arguments):
         raise UsageError("A DEM's name is empty; is a shell variable unset?")
     if not all(isinstance(path, Address) for path in settings.rasters.values()):
@@ -59,7 +61,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
 
 
 def _expand(argument: str, out_dir: Path) -> list[str]:
-    """What finds nothing stays as it is, and fails like any missing file."""
+    """Return the files of a folder or pattern. With no match it stays, and fails as missing."""
     if isinstance(path := address_of(argument), Remote):
         return [argument]
     is_one_raster = path.suffix == ".zarr" or os.path.exists(path / "hdr.adf")  # an ArcInfo grid

@@ -1,4 +1,4 @@
-"""Further processes for a long batch: on a small DEM, threads must take turns half the time."""
+"""Worker processes for a long batch. On small DEMs, threads wait for the GIL half the time."""
 
 import os
 import signal
@@ -14,7 +14,7 @@ _pipes: dict[ProcessPoolExecutor, Any] = {}
 
 
 def start_process() -> ProcessPoolExecutor:
-    """A pool of one, since a process that dies fails every job of its pool."""
+    """Start a pool of one process, since a process that dies fails every job of its pool."""
     theirs, ours = Pipe(duplex=False)
     pool = ProcessPoolExecutor(1, get_context("spawn"), _watch_parent, (theirs,))
     _pipes[pool] = ours
@@ -22,6 +22,7 @@ def start_process() -> ProcessPoolExecutor:
 
 
 def end_processes() -> None:
+    """Stop all worker processes."""
     for pool, pipe in list(_pipes.items()):
         pipe.close()
         pool.shutdown()
@@ -29,7 +30,7 @@ def end_processes() -> None:
 
 
 def _watch_parent(pipe: Any) -> None:
-    """Clean up and end once the parent lets go, or is killed."""
+    """Clean up and exit when the parent closes the pipe, or is killed."""
 
     def watch() -> None:
         wait([pipe])

@@ -1,4 +1,4 @@
-"""What a run may use, and how each job gets its share of it."""
+"""The threads, memory and disk space of a run, and each job's share of them."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -32,6 +32,8 @@ _BEST_COMPRESSION = 200
 
 @dataclass(frozen=True)
 class Resources:
+    """The scheduler, threads and memory that jobs may use."""
+
     get: Callable[..., Any]
     threads: int
     memory: int
@@ -39,14 +41,16 @@ class Resources:
     is_shared: bool = False  # whether other jobs run in the same process
 
     def one_thread_of(self, processes: int) -> "Resources":
-        """The share of one of several jobs that run side by side."""
+        """Return the share of one of several jobs that run side by side."""
         memory = self.taken + (self.memory - processes * self.taken) // self.threads
         return replace(self, get=dask.local.get_sync, threads=1, memory=memory, is_shared=True)
 
     def budget(self, demand: Demand, side: int | None) -> Budget | None:
+        """Return the fastest budget that fits, or None."""
         return plan(demand, self.memory - self.taken, side, self.threads)
 
     def require_budget(self, demand: Demand, grid: Grid, side: int | None) -> Budget:
+        """Return the fastest budget that fits, or raise an error that says what would."""
         require_memory_to_breach(demand, grid, self.memory - self.taken, side)
         budget = self.budget(demand, side)
         if budget is None:
@@ -54,6 +58,7 @@ class Resources:
         return budget
 
     def workspace(self, demand: Demand, budget: Budget, scratch: Path, report: Report) -> Workspace:
+        """Return the workspace of a job with this budget."""
         allowance = Allowance(budget.stored) if is_local(self.get) else None
         cap = None if self.is_shared else cap_of(demand, budget, self.memory)
         limits = budget.stored // 2, cap, self.is_shared
@@ -62,6 +67,7 @@ class Resources:
 
 @contextmanager
 def acquire(settings: Settings) -> Iterator[Resources]:
+    """Yield a run's resources, connected to its cluster if it has one."""
     taken = max(LIBRARIES, resident_memory() + GROWTH)
     memory = settings.memory or taken + int((usable_memory() - taken) * _DEFAULT_SHARE_OF_MEMORY)
     for folder in filter(None, (settings.out_dir, settings.scratch)):
@@ -76,7 +82,7 @@ def acquire(settings: Settings) -> Iterator[Resources]:
 
 
 def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:
-    """Refuse what cannot fit even on the easiest terrain."""
+    """Raise an error if the files cannot fit on the disk, even on the easiest terrain."""
     outputs = demand.uncompressed_rasters() * (4 if settings.overviews else 3) // 3
     if settings.compress != "none":
         outputs //= _BEST_COMPRESSION

@@ -1,4 +1,4 @@
-"""One job, from its inputs' headers to its published files."""
+"""Run one job, from opening its inputs to publishing its files."""
 
 import os
 import uuid
@@ -66,7 +66,7 @@ def run_job(
     report: Report,
     opened: Opened | None = None,
 ) -> Summary:
-    """Returns the finished summary. If this raises, `summary` holds what was known by then."""
+    """Run a job, and return its summary. After an error, `summary` holds what was known."""
     try:
         with collecting_warnings(summary["warnings"]):
             warn_of_unused_options(settings, settings.outputs)
@@ -87,7 +87,7 @@ def write_job(
     sources: Sequence[Source],
     analyse: Callable[[Path], AbstractContextManager[Analysis]],
 ) -> Summary:
-    """Write and publish the files, unless they may be skipped. `flooding` gets a hidden folder."""
+    """Write and publish a job's files, or skip it. `analyse` gets a hidden scratch folder."""
     _require_short_names(stem, settings)
     with claimed_folder(settings.out_dir, stem) as folder:
         are_dated = all(each["mtime"] is not None or each.get("etag") for each in summary["inputs"])

@@ -1,4 +1,4 @@
-"""The record of one job. On disk it marks the job as finished, and lets a later run skip it."""
+"""The summary of a job. Its file marks the job as finished, and lets a later run skip it."""
 
 import json
 from collections.abc import Mapping
@@ -20,6 +20,7 @@ Summary = dict[str, Any]
 
 
 def new_summary(job: Job, settings: Settings) -> Summary:
+    """Return the summary of a job that has not yet succeeded."""
     return {
         "format": FORMAT,
         "version": __version__,
@@ -36,6 +37,7 @@ def new_summary(job: Job, settings: Settings) -> Summary:
 
 
 def stamp_inputs(inputs: Inputs) -> list[dict[str, Any]]:
+    """Return the path, size and time of every input file."""
     stamps = [each for file in inputs.files for source in file.sources for each in source.stamps]
     stamps += map(stamp, inputs.model.feature_files)
     return list({each["path"]: dict(each) for each in stamps}.values())
@@ -44,7 +46,7 @@ def stamp_inputs(inputs: Inputs) -> list[dict[str, Any]]:
 def write_summary(
     summary: Summary, folder: Path, stem: str, out_dir: Path, known: Mapping[str, Checksum]
 ) -> None:
-    """Add every file in `folder` to the summary, and store it there. `known` ones are not read."""
+    """Add the checksums of the files in `folder`, but for the `known`, and write the summary."""
     with writing(out_dir / summary_file(stem)):
         names = [file.name for file in sorted(folder.iterdir()) if file.is_file()]
         found = read_checksums(folder, (name for name in names if name not in known)) | {**known}
@@ -54,7 +56,7 @@ def write_summary(
 
 
 def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary | None:
-    """The stored summary, if its files are whole and came from the same inputs and options."""
+    """Return the stored summary if its files, inputs and options are unchanged, else None."""
     folder = settings.out_dir
     try:
         stored: Summary = json.loads((folder / summary_file(stem)).read_bytes())
@@ -75,7 +77,7 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
 
 
 def files_before(stem: str, settings: Settings) -> list[str]:
-    """The files that the stored summary lists, some of which only its options could name."""
+    """Return the files that the stored summary lists."""
     try:
         stored = json.loads((settings.out_dir / summary_file(stem)).read_bytes())
         return [name for name in stored["files"] if name.startswith(stem)]
@@ -84,5 +86,5 @@ def files_before(stem: str, settings: Settings) -> list[str]:
 
 
 def located(summary: Summary, out_dir: Path) -> Summary:
-    """A stored summary with paths that can be opened from here."""
+    """Return the summary with the folder added to its outputs' paths."""
     return summary | {"outputs": {k: str(out_dir / v) for k, v in summary["outputs"].items()}}

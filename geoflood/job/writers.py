@@ -35,6 +35,8 @@ Writer = Callable[[], list[Styled]]
 
 @dataclass(frozen=True)
 class OutputWriter:
+    """The writer of one job's outputs, styles and layer file."""
+
     analysis: Analysis
     stem: str
     folder: Path
@@ -42,12 +44,12 @@ class OutputWriter:
     checksums: dict[str, Checksum] = field(default_factory=dict)  # of the rasters written
 
     def write(self, sources: Sequence[Source]) -> None:
-        """`sources` are the DEM's files, for the hillshade."""
+        """Write all files. `sources` are the DEM's files, for the hillshade."""
         outputs = [OUTPUTS[name] for name in self.settings.outputs]
-        # All is worked out first, as the lanes may only write.
+        # Compute everything first, since the pipelines may only write.
         writers = {row.name: self._writer_of(row) for row in outputs}
         rasters = [name for name in writers if name in RASTERS]
-        # Tables and pictures share a lane: they need the GIL, and side by side would only wait.
+        # Tables and pictures share a pipeline: they need the GIL, and side by side would only wait.
         others = [name for name in writers if name not in RASTERS]
         pipelines = [
             partial(_in_turn, writers, each)
@@ -66,7 +68,7 @@ class OutputWriter:
         return output_files(self.stem, self.settings.outputs, self.settings)
 
     def _place(self, file: str) -> tuple[Path, str]:
-        """Where a file is written, and what messages call it."""
+        """Return a file's staging path, and its final name for messages."""
         return self.folder / file, str(self.settings.out_dir / file)
 
     def _writer_of(self, row: Output) -> Writer:
@@ -80,7 +82,7 @@ class OutputWriter:
         return partial(self._write_picture, row, preview)
 
     def _write_rasters(self, row: Raster, cells: dict[str, da.Array]) -> list[Styled]:
-        """One, or one for each label, which then share a legend."""
+        """Write an output's raster, or one for each label. They share a legend."""
         analysis, settings, files = self.analysis, self.settings, self._files
         unit, found = row.unit_in(analysis.ground.unit, settings) or "", []
         bands = directions(settings.connectivity) if row.by_direction else [row.label]
@@ -148,7 +150,7 @@ class OutputWriter:
                 path.write_text(text, "utf-8")
 
     def _surface_to_shade(self, sources: Sequence[Source]) -> str | None:
-        """None for the input, which shows the hollows that a given rain stands in."""
+        """Return the file for the hillshade, or None for the input, whose hollows are unfilled."""
         changes = (*OUTPUTS["ground"].asked_by, *(option.name for option in fields(Reading)))
         as_it_came = not any(map(self.settings.has, changes))
         is_one_file = len(sources) == 1 and sources[0].path.suffix.lower() in (".tif", ".tiff")

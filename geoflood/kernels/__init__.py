@@ -1,1 +1,1 @@
-"""Compiled loops over plain arrays: one algorithm a file, no I/O, no dask."""
+"""Compiled building blocks that several subjects share. No I/O, and no dask."""

@@ -1,6 +1,6 @@
-"""Walk a forest, in which each node passes its water to one other: cells, crossings or puddles.
+"""Traverse a forest in which each node (a cell, a crossing or a puddle) drains to one other.
 
-`down` is (nodes,) uint32, and has the next node. Where a way ends, a node points at itself.
+`down` is (nodes,) uint32, and holds each node's receiver. The end of a path points at itself.
 Indices are unsigned, which spares numba's test for negative ones.
 """
 
@@ -14,7 +14,7 @@ NO_STORAGE = np.empty(0)
 
 @inlined
 def label_by_ends(down: Array, labels: Array) -> None:
-    """Give each node the label of its way's end, and point it there."""
+    """Give each node the label of its path's end, and point it at that end."""
     # Pointer jumping, backwards and then forwards, reaches nearly every end without a branch.
     for node in range(down.size - 1, -1, -1):
         down[np.uint32(node)] = down[down[down[np.uint32(node)]]]
@@ -28,14 +28,14 @@ def label_by_ends(down: Array, labels: Array) -> None:
 
 @kernel
 def carry_up(down: Array, labels: Array) -> None:
-    """`label_by_ends`, for `labels` of (nodes,) int32."""
+    """Call `label_by_ends` from Python. `labels` is (nodes,) int32."""
     label_by_ends(down, labels)
 
 
 def carry_down(down: Array, amounts: Array, storage: Array) -> None:
-    """Add to `amounts`, (nodes,) float64, all that reaches each node from above.
+    """Accumulate `amounts`, (nodes,) float64, downstream and in place.
 
-    `storage` is NO_ROOM or, like `amounts`, has what each node keeps back.
+    `storage` holds what each node keeps back, or is NO_STORAGE.
     """
     _carry_down(down, amounts, storage, np.zeros(down.size, np.uint32))
 
@@ -58,7 +58,7 @@ def _carry_down(down: Array, amounts: Array, storage: Array, donors: Array) -> N
 
 
 def point_down(sinks: Array, jumps: Array) -> Array:
-    """`down` for flattened uint8 sinks. `jumps`, (256,) int64, has each code's step."""
+    """Return `down` for flattened uint8 D8 codes. `jumps`, (256,) int64, has each code's step."""
     down = np.empty(sinks.size, np.uint32)
     _point_down(sinks, jumps, down)
     return down
@@ -71,7 +71,7 @@ def _point_down(sinks: Array, jumps: Array, down: Array) -> None:
 
 
 def look_up(labels: Array, first: Array, further: Array) -> Array:
-    """The values of int32 labels, in a table that comes in two parts of one type."""
+    """Return the values of int32 labels, from `first` and `further` as one table."""
     values = np.empty(labels.shape, first.dtype)
     _look_up(labels.ravel(), first, further, values.ravel())
     return values
@@ -92,7 +92,7 @@ def add_by_label(labels: Array, amounts: Array, sums: Array) -> None:
 
 
 def upstream_first(down: Array) -> Array:
-    """The nodes, each after all that are above it."""
+    """Return the nodes in topological order, upstream first."""
     above = np.ones(down.size)
     carry_down(down, above, NO_STORAGE)
     return np.argsort(above)

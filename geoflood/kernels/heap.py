@@ -15,14 +15,14 @@ Entry = tuple[Any, Any, Any]
 
 @inlined
 def push(heap: Array, size: int, first: int, second: int, item: Any) -> int:
-    """Returns the new size."""
+    """Add a row, and return the new size."""
     _rise(heap, size, (np.int64(first), np.int64(second), np.int64(item)))
     return size + 1
 
 
 @inlined
 def pop(heap: Array, size: int) -> int:
-    """The item of the least row. The size is one less afterwards."""
+    """Remove the least row, and return its item. The caller lowers the size by one."""
     item, hole, child = _get(heap, 0)[2], 0, 1
     while child < size - 1:
         child += _is_less(_get(heap, child + 1), _get(heap, child))
@@ -42,7 +42,7 @@ def _rise(heap: Array, hole: int, entry: Entry) -> None:
 
 @inlined
 def _is_less(one: Entry, other: Entry) -> Any:
-    """Without branches, which would be guessed wrong half the time."""
+    """Compare two rows without branches, which the processor would often mispredict."""
     on_a_tie = (one[1] < other[1]) | ((one[1] == other[1]) & (one[2] < other[2]))
     return (one[0] < other[0]) | ((one[0] == other[0]) & on_a_tie)
 

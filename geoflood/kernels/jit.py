@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached."""
+"""The decorators that compile kernels with numba, and cache them on disk."""
 
 import functools
 import re
@@ -21,7 +21,7 @@ R = TypeVar("R")
 _njit: Any = numba.njit  # its stubs lack some options
 
 ZERO: Any = np.int64(0)
-"""To start a count. With a plain 0, what it is passed to would compile twice."""
+"""The start of a counter. A plain 0 has a type of its own, so callees would compile twice."""
 
 _naming = threading.Lock()
 _ROOT = Path(__file__).parents[2]
@@ -29,7 +29,7 @@ _IMPORT = re.compile(r"^ *(?:from|import) (geoflood[\w.]*)", re.MULTILINE)
 
 
 class _QuickCache(FunctionCache):
-    """numba would prepare its whole compiler before it loads anything, in half a second."""
+    """Load cached code without starting numba's compiler, which takes half a second."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh = functools.partial(rtsys.initialize, context)  # under numba's own lock
@@ -92,7 +92,7 @@ def _source_of(module: str) -> str:
 
 
 def _type_of(value: Any) -> object:
-    """Tells apart whatever numba does, but far faster."""
+    """Return a key that separates the same types as numba does, but much faster."""
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
     return tuple(map(_type_of, value)) if isinstance(value, tuple) else type(value)
@@ -115,11 +115,12 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def plain_array(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """Return the array, or a copy if it is not contiguous and writable."""
     return array if array.flags.carray else np.array(array, order="C")
 
 
 def announce_compiling(announce: Callable[[], None]) -> AbstractContextManager[None]:
-    """Within this, call `announce` the first time that a kernel is not found in the cache."""
+    """Within this, call `announce` the first time that a kernel has to be compiled."""
     once = functools.cache(announce)
 
     class Listener(event.Listener):

@@ -1,4 +1,4 @@
-"""Label the connected regions of equal cells, a run of cells at a time."""
+"""Connected-component labelling of equal cells, by runs along the rows."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from geoflood.kernels.union_find import number_sets, unite
 
 
 def label_regions(values: Array, connectivity: int) -> tuple[Array, int]:
-    """int32 labels from 1, and how many there are. `values` is (rows, columns), 0 in no region."""
+    """Return int32 labels from 1, and their count. Cells of `values` that are 0 stay 0."""
     labels, parents = np.empty(values.shape, np.int32), np.empty(values.size + 1, np.int64)
     return labels, _label(values, int(connectivity == 8), labels, parents)
 

@@ -1,7 +1,7 @@
-"""What one chunk tells another about a cell, and how it gets there.
+"""Messages that one chunk sends to the cells of its neighbours.
 
-A cell is named by its flat index in a chunk with a halo of one. A chunk writes to the cells of
-its halo, and `readdress` renames them as their own chunks know them.
+A cell is a flat index into a chunk with a halo of one. A chunk writes to the cells of its halo, and
+`readdress` converts those indices to the receiving chunk's.
 """
 
 import numpy as np
@@ -14,6 +14,7 @@ OFF_THE_MAP = -1
 
 
 def make_messages(cells: Array, *, donors: int = 0, value: float | Array = 0.0) -> Array:
+    """Return a MESSAGE record for each cell."""
     messages = np.empty(cells.size, MESSAGE)
     messages["cell"], messages["donors"], messages["value"] = cells, donors, value
     return messages
@@ -22,7 +23,7 @@ def make_messages(cells: Array, *, donors: int = 0, value: float | Array = 0.0) 
 def readdress(
     messages: Array, row: int, column: int, row_edges: Array, column_edges: Array, wrap: bool
 ) -> Array:
-    """Rename, in place, the cells that chunk (row, column) wrote to. Returns each one's chunk.
+    """Convert the cells of messages from chunk (row, column) in place, and return their chunks.
 
     `messages` is (n,) MESSAGE. The edges are those of a Layout, (chunks + 1,) int64.
     """

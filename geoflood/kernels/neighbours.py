@@ -8,7 +8,7 @@ from geoflood.kernels.jit import kernel
 
 @kernel
 def lowest_neighbours(surface: Array, offsets: Array) -> Array:
-    """(rows, columns), with infinity where no neighbour has data."""
+    """Return each cell's lowest neighbouring height, or infinity if none has data."""
     lowest = np.empty((surface.shape[0] - 2, surface.shape[1] - 2), surface.dtype)
     for row in range(len(lowest)):
         least = lowest[row]

@@ -1,4 +1,4 @@
-"""Ask the processor to fetch what a kernel will soon read. numba has no name for this."""
+"""The processor's prefetch instruction, which numba lacks."""
 
 from typing import Any
 

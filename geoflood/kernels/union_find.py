@@ -1,4 +1,4 @@
-"""Disjoint sets in `parents`, (nodes,) integers. The lowest number of a set is its root."""
+"""Union-find on `parents`, (nodes,) integers. The lowest node of a set is its root."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ Node = Any
 
 @inlined
 def find_root(parents: Array, node: Node) -> Node:
+    """Return the root of a node's set, halving the path on the way."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -21,6 +22,7 @@ def find_root(parents: Array, node: Node) -> Node:
 
 @inlined
 def unite(parents: Array, one: Node, other: Node) -> None:
+    """Merge the sets of two nodes."""
     one, other = find_root(parents, one), find_root(parents, other)
     parents[max(one, other)] = min(one, other)
 
@@ -39,7 +41,7 @@ def number_sets(parents: Array, count: int) -> int:
 
 
 def connected_sets(count: int, ones: Array, others: Array) -> tuple[Array, int]:
-    """Each node's set, and the number of sets. `ones` and `others`, (pairs,) int64, touch."""
+    """Return each node's set, and the number of sets. `ones[i]` is joined to `others[i]`."""
     parents = np.arange(count)
     return parents, _connect(parents, ones, others)
 

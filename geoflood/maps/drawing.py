@@ -32,6 +32,8 @@ _MOST_MARKS, _NAME_ROOM = 20, 0.06
 
 
 class Mark(NamedTuple):
+    """A labelled point on the map."""
+
     x: float
     y: float
     text: str
@@ -39,7 +41,7 @@ class Mark(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    """The map, with a pixel for some cells, as they are stored."""
+    """A map's images, in the raster's storage order, with its legends and marks."""
 
     shade: Array
     water: list[Array]  # RGBA, from the bottom up
@@ -48,7 +50,7 @@ class Drawing(NamedTuple):
 
 
 def draw(preview: Preview, label: str) -> Drawing:
-    """One scene. Its legends suit all scenes, so that they can be compared."""
+    """Draw one scene. Its legends suit all scenes, so that they can be compared."""
     scenes, by_order, catchments, puddles, grid, unit, model = preview
     small = scenes[label].small
     heights, depth, flow = small.rasters
@@ -89,26 +91,26 @@ def draw(preview: Preview, label: str) -> Drawing:
 
 
 def _exceeded_by_few(flow: Array) -> float:
-    """A pixel has the largest flow of its cells, so a river is wider here than it is."""
+    """Return the flow that RIVER_SHARE of the pixels exceed."""
     known = flow[np.isfinite(flow)]
     return float(np.quantile(known, 1 - RIVER_SHARE)) if known.size else 0
 
 
 def _enlarged(cells: Array) -> Array:
-    """So that a line on a small DEM can be thinner than a cell."""
+    """Upsample a small raster, so that a line can be thinner than a cell."""
     times = max(LONGEST_SIDE // max(cells.shape), 1)
     return cells.repeat(times, 0).repeat(times, 1)
 
 
 def _lowest_drawn(order: Array) -> int:
-    """On a large map, the small streams would cover the land."""
+    """Return the lowest stream order to draw, so that small streams do not cover the land."""
     pixels = np.bincount(order.astype(np.uint8).ravel())
     crowded = np.cumsum(pixels[::-1])[::-1] > _MOST_STREAM_SHARE * order.size
     return max(min(int(crowded.sum()), pixels.size - 1), 1)
 
 
 def _widened(order: Array) -> Array:
-    """The two highest orders, where a cell is as small as a pixel."""
+    """Widen the two highest orders by a pixel, on a map whose cells are that small."""
     if max(order.shape) <= LONGEST_SIDE // 2:
         return order
     wide, main = order.copy(), np.where(order >= order.max() - 1, order, 0)
@@ -134,7 +136,7 @@ def _outlets(table: Columns) -> list[Mark]:
 
 
 def _fullest(ids: Array, depth: Array, grid: Grid, step: int) -> list[Mark]:
-    """The puddles with the most water, each at its deepest, as far as their names have room."""
+    """Mark the puddles with the most water at their deepest cells, if the labels fit."""
     wet = np.flatnonzero(depth > 0)
     found, which = np.unique(ids.take(wet), return_inverse=True)
     marks: list[Mark] = []
@@ -151,6 +153,7 @@ def _fullest(ids: Array, depth: Array, grid: Grid, step: int) -> list[Mark]:
 
 
 def caption(preview: Preview, label: str) -> str:
+    """Return the line of text above a scene's map."""
     volume, model = preview.scenes[label].volume_m3, preview.model
     stored = f"{number(volume)} m³ stored, {model.connectivity} neighbours"
     if label:
@@ -160,13 +163,13 @@ def caption(preview: Preview, label: str) -> str:
 
 
 def facing(grid: Grid) -> tuple[int, int]:
-    """-1 where x grows westwards, and where y grows southwards, as it does in a bare picture."""
+    """Return -1 or 1 for x and y: -1 where x grows westwards, or y southwards."""
     across, up = grid.axis_signs
     return across, up if grid.georeferenced else -1
 
 
 def hillshade(metres: Array, grid: Grid, step: int) -> Array:
-    """Light greys, lit from the north-west, as bytes. Nodata is white."""
+    """Return a light grey hillshade as bytes, lit from the north-west. Nodata is white."""
     padded, slopes = np.pad(metres, 1, "edge"), []
     dx, dy = (float(sizes[len(sizes) // 2]) * step for sizes in grid.cell_sizes)
     for before, after, distance in (
@@ -186,7 +189,7 @@ def hillshade(metres: Array, grid: Grid, step: int) -> Array:
 
 
 def coloured(cells: Array, classes: list[ColourClass]) -> Array:
-    """RGBA bytes. Nodata goes with the first class, which is clear."""
+    """Return the cells' colours as RGBA bytes. Nodata gets the first class, which is clear."""
     colours = (to_rgba_array([each.colour for each in classes]) * 255).astype(np.uint8)
     found = np.searchsorted([each.upper for each in classes], np.nan_to_num(cells, nan=-np.inf))
     image: Array = colours[found]

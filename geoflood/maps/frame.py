@@ -1,4 +1,4 @@
-"""What makes a drawing a map: coordinates, the CRS, a north arrow and names."""
+"""The map's frame: coordinates, labels, the north arrow and the CRS."""
 
 import math
 from typing import Any
@@ -19,7 +19,7 @@ _PUDDLE_INK = "#08306b"
 
 
 def ground_size(grid: Grid) -> tuple[float, float]:
-    """The width and the height of the map's bounds, in metres."""
+    """Return the width and the height of the map's bounds, in metres."""
     width, height = (float(np.ptp(axis)) for axis in grid.corners())
     dx, dy = (float(sizes[len(sizes) // 2]) for sizes in grid.cell_sizes)
     a, b, _, d, e, _ = grid.transform[:6]
@@ -27,6 +27,7 @@ def ground_size(grid: Grid) -> tuple[float, float]:
 
 
 def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
+    """Set the axes' limits and ticks, and add the marks and the north arrow."""
     (x, y), (across, up), halo = (
         grid.corners(),
         facing(grid),
@@ -83,7 +84,7 @@ def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
 
 
 def _north(grid: Grid) -> Array | None:
-    """True north at the map's middle, as a direction on the page."""
+    """Return true north at the map's centre as a direction on the page, or None."""
     crs = grid.projection
     if not (crs and crs.is_projected and crs.geodetic_crs):
         return np.array([0, 1]) if grid.georeferenced else None
@@ -100,6 +101,7 @@ def _north(grid: Grid) -> Array | None:
 
 
 def crs_caption(grid: Grid) -> str:
+    """Return the CRS's name and code, for the map's footer."""
     if grid.projection is None:
         return "No CRS" if grid.georeferenced else "No georeferencing: columns and rows"
     name, code = grid.projection.name, systems.name_of(grid.projection)

@@ -11,6 +11,7 @@ from geoflood.maps.thumbnail import Preview
 
 
 def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
+    """Draw one scene on the axes, or on a new figure, and return the axes."""
     if axes is None:
         import matplotlib.pyplot as plt
 

@@ -31,7 +31,7 @@ _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 
 
 def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
-    """A map for each scene, side by side."""
+    """Write a PNG with a map for each scene, side by side."""
     grid, (width, height) = preview.grid, ground_size(preview.grid)
     with _one_at_a_time:
         figure, panels, legend_corner = _lay_out(width, height, len(preview.scenes))
@@ -56,7 +56,7 @@ def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
 
 
 def _paste(picture: Image.Image, drawing: Drawing, axes: Axes, grid: Grid, step: int) -> None:
-    """As bytes, where matplotlib's own images would take 200 MB of floats."""
+    """Paste the images with Pillow. matplotlib's own would take 200 MB of floats."""
     left, bottom, width, height = (round(edge) for edge in axes.bbox.bounds)
     size, corner = (max(width, 1), max(height, 1)), (left, picture.height - bottom - height)
     (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
@@ -73,7 +73,7 @@ def _paste(picture: Image.Image, drawing: Drawing, axes: Axes, grid: Grid, step:
 def _lay_out(
     width: float, height: float, maps: int
 ) -> tuple[Figure, list[Axes], tuple[float, float]]:
-    """Several maps are smaller, and stand in rows that make the page about square."""
+    """Return the figure, the maps' axes and the legend's corner. The page is about square."""
     inches = (_MAP_SIDE if maps == 1 else _MAP_SIDE * 2 / 3) / max(width, height)
     width, height = width * inches, height * inches
     pitch_x, pitch_y = max(width, _MAP_SIDE / 2) + _MARGIN, height + _CAPTION
@@ -95,7 +95,7 @@ def _lay_out(
 
 
 def _add_text(figure: Figure, x: float, y: float, text: str, **font: Any) -> None:
-    """At a place in inches."""
+    """Add text at a position in inches."""
     shown = "".join(c if c.isprintable() else "?" for c in text)
     figure.text(x, y, shown, transform=figure.dpi_scale_trans, color=INK, parse_math=False, **font)
 

@@ -1,4 +1,4 @@
-"""Heights, depths and rivers at a size that fits a picture, whatever the raster's."""
+"""Downsample heights, depths and flows to the size of a picture."""
 
 import math
 from functools import partial
@@ -18,6 +18,8 @@ LONGEST_SIDE = 1200
 
 
 class Thumbnail(NamedTuple):
+    """The three rasters of a map, at the size of a picture."""
+
     rasters: Array
     """Heights and depths, sampled, and the largest accumulation, so that no river breaks."""
     step: int  # the cells to a pixel's side
@@ -26,16 +28,22 @@ class Thumbnail(NamedTuple):
 
 
 class Scene(NamedTuple):
+    """The map of one rain, and its stored volume."""
+
     small: Thumbnail
     volume_m3: float
 
 
 class Outlined(NamedTuple):
+    """The catchments to draw."""
+
     ids: Array  # sampled like the heights
     table: Columns
 
 
 class Preview(NamedTuple):
+    """Everything that the preview draws."""
+
     scenes: dict[str, Scene]  # by the rain's label, which is empty for endless rain
     by_order: bool  # whether the flow is the streams' order
     catchments: Outlined | None
@@ -46,6 +54,7 @@ class Preview(NamedTuple):
 
 
 def sampled_for_picture(what: str, ids: da.Array) -> Array:
+    """Return every nth cell of a raster of ids, at the size of a picture."""
     layout = Layout.of(ids)
     step = math.ceil(max(layout.shape) / LONGEST_SIDE)
     small = np.zeros([math.ceil(length / step) for length in layout.shape], ids.dtype)
@@ -61,6 +70,7 @@ def _sample(layout: Layout, step: int, index: Index, chunk: Array) -> Array:
 
 
 def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thumbnail:
+    """Downsample the three rasters of a map, in one pass."""
     layout = Layout.of(heights)
     step = math.ceil(max(layout.shape) / LONGEST_SIDE)
     rasters = np.full((3, *(math.ceil(length / step) for length in layout.shape)), np.nan)
@@ -89,7 +99,7 @@ def _reduce(
 
 
 def _largest_by_rows(cells: Array, step: int, skip: int) -> Array:
-    """One row for the rows before `skip`, if any, and one for each `step` rows from there."""
+    """Return the maximum of the rows before `skip`, if any, and then of each `step` rows."""
     starts = np.union1d([0], np.arange(skip, len(cells), step)).astype(int)
     stops = np.append(starts[1:], len(cells))
     largest: Array = cells[starts]

@@ -1,4 +1,4 @@
-"""The .qlr file: all layers as one group, with their styles inline."""
+"""Write the .qlr file: all layers as one group, with their styles inline."""
 
 import hashlib
 import os
@@ -14,6 +14,8 @@ _MULTIPLY = 6
 
 @dataclass(frozen=True)
 class MapLayer:
+    """A layer in the .qlr file."""
+
     name: str
     source: str  # relative to the layer file if it starts with ./
     style: list[Element]
@@ -23,17 +25,21 @@ class MapLayer:
 
     @property
     def id(self) -> str:
+        """A stable id, made from its name."""
         return f"geoflood_{hashlib.sha256(os.fsencode(self.name)).hexdigest()[:16]}"
 
 
 @dataclass(frozen=True)
 class Group:
+    """A group in the layer tree."""
+
     name: str
     members: list["MapLayer | Group"]  # from the top of the map down
     one_at_a_time: bool = False
 
 
 def layer_file(group: Group, grid: Grid) -> str:
+    """Return the XML of a layer definition file."""
     layers = (_definition(layer, grid) for layer in _layers(group))
     root = node(
         "qlr", node("layer-tree-group", _branch(group), name=""), node("maplayers", *layers)

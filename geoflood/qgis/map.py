@@ -1,4 +1,4 @@
-"""The map that a job's layers make together: their order, and which are shown."""
+"""Arrange a job's layers as a map: their order, and which are visible."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,7 +30,7 @@ class Styled(NamedTuple):
 def compose(
     stem: str, written: list[Styled], shading: list[MapLayer], filters_puddles: bool
 ) -> Group:
-    """Where the table `filters_puddles`, its outlines are shown, and not the depth of them all."""
+    """Return the layer tree. With `filters_puddles`, the table is shown instead of the depth."""
     names = {each.layer.name for each in written}
     if filters_puddles and "puddles" in names:
         names.discard("depth")
@@ -65,7 +65,10 @@ def compose(
 def hillshades(
     stem: str, surface: str | None, sources: Sequence[Source], grid: Grid, unit: str, out_dir: Path
 ) -> list[MapLayer]:
-    """Shade a written surface, which has overviews and moves with the folder; else the input."""
+    """Return hillshade layers of a written surface if there is one, else of the input files.
+
+    A written surface is better, since it has overviews and moves with the folder.
+    """
     metres = METRES_PER_UNIT[unit]
     if surface:
         style = hillshade_style(grid, metres, 1)

@@ -1,4 +1,4 @@
-"""The plugin as a zip for QGIS's "Install from ZIP"."""
+"""Package the plugin as a zip for QGIS's "Install from ZIP"."""
 
 import io
 import json
@@ -35,7 +35,7 @@ supportsQt6=True
 
 
 def declarations() -> dict[str, Any]:
-    """The options and outputs, for the plugin, which cannot import them."""
+    """Return the options, outputs and presets as JSON, since the plugin cannot import them."""
     options = [
         {"name": name, "form": option.kind.form, "choices": option.kind.choices}
         | {key: getattr(option, key) for key in ("default", "label", "help", "dialog")}
@@ -86,7 +86,7 @@ def _layer(row: Output, layer: Layer) -> dict[str, Any]:
 
 
 def write_plugin(path: Path) -> None:
-    """It carries geoflood and pip. Where this interpreter exists, it serves as the engine."""
+    """Write the zip, with geoflood and pip in it. It also records this Python as an engine."""
     declared, here = declarations(), Path(__file__).parent
     files = {source.name: source.read_bytes() for source in (here / "plugin").glob("*.py")}
     files |= {f"engine/{name}": content for name, content in _files_of(here.parent, "*.py").items()}

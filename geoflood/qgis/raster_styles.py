@@ -1,4 +1,4 @@
-"""How QGIS draws each raster. A style is the list of elements that a .qml or a layer holds."""
+"""QGIS styles of rasters. A style is the list of XML elements in a .qml file or a layer."""
 
 from xml.etree.ElementTree import Element
 
@@ -10,6 +10,7 @@ _METRES_PER_DEGREE = 111_120
 
 
 def raster_style(legend: Legend, unit: str, band: int = 1) -> list[Element]:
+    """Return the style that draws one band with a legend."""
     if legend.kind == "tints":
         return [node("pipe", _shaded(legend.classes, "INTERPOLATED", band, f" {unit}"), _smooth())]
     if legend.kind == "classes":
@@ -19,6 +20,7 @@ def raster_style(legend: Legend, unit: str, band: int = 1) -> list[Element]:
 
 
 def hillshade_style(grid: Grid, metres_per_value: float, band: int) -> list[Element]:
+    """Return the style that draws one band of heights as a light hillshade."""
     metres_per_map_unit = _METRES_PER_DEGREE if grid.in_degrees else grid.unit
     renderer = node(
         "rasterrenderer",

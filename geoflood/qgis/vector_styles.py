@@ -1,4 +1,4 @@
-"""How QGIS draws and labels a vector layer."""
+"""QGIS styles of vector layers."""
 
 from xml.etree.ElementTree import Element
 
@@ -10,7 +10,7 @@ _AROUND_POINT, _HORIZONTAL = 0, 4
 
 
 def vector_style(layer: Vector, unit: str) -> list[Element]:
-    """`unit` is that of the heights."""
+    """Return a layer's symbol and labels. `unit` is the height unit."""
     look = layer.style
     paint = {"color": look.colour, "outline_color": look.outline, "outline_width": 0.2}
     symbol, placement = _symbol("fill", "SimpleFill", **paint), _HORIZONTAL

@@ -1,4 +1,4 @@
-"""Where an input is: a path, or a URL or GDAL /vsi path, whose secrets are never shown."""
+"""The address of an input: a local path, a URL or a GDAL /vsi path."""
 
 import os
 import re
@@ -14,7 +14,7 @@ REMOTE = re.compile(r"(https?|s3|gs|az)://|/vsi\w+[/?]", re.IGNORECASE)
 
 @dataclass(frozen=True, repr=False)
 class Remote:
-    """What only GDAL can reach. It has as much of a Path as messages and names need."""
+    """A URL or /vsi path. It prints without secrets, and has the parts of `Path` that we use."""
 
     given: str
 
@@ -25,17 +25,21 @@ class Remote:
 
     @property
     def has_secret(self) -> bool:
+        """Whether it holds a password or a query."""
         return str(self) != self.given
 
     @property
     def name(self) -> str:
+        """The file's name."""
         return PurePosixPath(unquote(str(self))).name
 
     @property
     def suffix(self) -> str:
+        """The file's extension."""
         return PurePosixPath(self.name).suffix
 
     def absolute(self) -> "Remote":
+        """Return it unchanged, for code that also takes a `Path`."""
         return self
 
 
@@ -43,6 +47,7 @@ Address = Path | Remote
 
 
 def address_of(given: "str | os.PathLike[str] | Remote") -> Address:
+    """Return a `Remote` for a URL or /vsi path, and otherwise a `Path`."""
     if isinstance(given, Remote):
         return given
     # A Path has merged the two slashes.
@@ -51,6 +56,7 @@ def address_of(given: "str | os.PathLike[str] | Remote") -> Address:
 
 
 def gdal_name(address: Address) -> str:
+    """Return the name under which GDAL opens an address."""
     if isinstance(address, Path):
         return str(address.absolute())
     if address.given.startswith("/"):

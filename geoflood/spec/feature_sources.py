@@ -1,4 +1,4 @@
-"""From what a user gives as features to their sources: files, typed points and shapes in memory."""
+"""Parse the options that take features: files, typed coordinates and shapes in memory."""
 
 import math
 import os
@@ -21,6 +21,8 @@ _COORDINATE = rf"\s*({NUMBER})\s*"
 
 @dataclass(frozen=True)
 class FeatureFile:
+    """A vector file, and optionally one of its layers."""
+
     path: Path
     layer: str | None = None
 
@@ -30,6 +32,8 @@ class FeatureFile:
 
 @dataclass(frozen=True)
 class TypedPoint:
+    """A point given as X,Y in the DEM's CRS."""
+
     x: float
     y: float
 
@@ -39,6 +43,8 @@ class TypedPoint:
 
 @dataclass(frozen=True)
 class TypedBox:
+    """A box given as W,S,E,N in the DEM's CRS."""
+
     bounds: tuple[float, ...]  # west, south, east and north
 
     def __str__(self) -> str:
@@ -47,6 +53,8 @@ class TypedBox:
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
+    """Features that a Python caller passes."""
+
     shapes: Any  # a GeoDataFrame, a GeoSeries or a list of shapely geometries
 
     def __str__(self) -> str:
@@ -57,7 +65,7 @@ FeatureSource = FeatureFile | TypedPoint | TypedBox | InMemory
 
 
 def files_of(source: FeatureSource) -> list[Path]:
-    """All that a change to the features would change."""
+    """Return the files that hold a source's features, with their sidecars."""
     if not isinstance(source, FeatureFile):
         return []
     path = source.path.absolute()

@@ -1,4 +1,4 @@
-"""How the files of a run are named."""
+"""The names of a job's files."""
 
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
@@ -23,17 +23,18 @@ def _unpacked(name: str) -> PurePath:
 
 
 def is_raster_name(name: str) -> bool:
-    """Whether a file that was found, not named, is taken for a DEM."""
+    """Return whether a file in a folder or archive counts as a DEM."""
     is_raster = _unpacked(name).suffix.lower() in _RASTER_SUFFIXES or name.lower().endswith(".zip")
     return is_raster and not name.startswith(".")
 
 
 def stem_of(name: str) -> str:
+    """Return a file's name without its extension and any .zip or .gz."""
     return _unpacked(name).stem
 
 
 def output_files(stem: str, outputs: Iterable[str], model: "Model") -> dict[str, str]:
-    """The file of each output, under its name in the summary."""
+    """Return the file name of each output, by its key in the summary."""
     files: dict[str, str] = {}
     for name in outputs:
         match OUTPUTS[name]:
@@ -48,24 +49,28 @@ def output_files(stem: str, outputs: Iterable[str], model: "Model") -> dict[str,
 
 
 def is_named_like_an_output(name: str) -> bool:
+    """Return whether a file's name ends like one of our rasters."""
     patterns = (f"*_{row.name}{'_*' * bool(row.each)}.tif" for row in RASTERS.values())
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def summary_file(stem: str) -> str:
+    """Return the name of the job's summary."""
     return f"{stem}_summary.json"
 
 
 def style_file(stem: str, layer: str) -> str:
+    """Return the name of a layer's QGIS style."""
     return f"{stem}_{layer}.qml"
 
 
 def layer_file_name(stem: str) -> str:
+    """Return the name of the job's QGIS layer definition."""
     return f"{stem}.qlr"
 
 
 def all_files(stem: str, outputs: Collection[str], model: "Model") -> list[str]:
-    """Every file that a run with these outputs writes."""
+    """Return the name of every file that a job with these outputs writes."""
     rows = [OUTPUTS[name] for name in outputs]
     layers = [key for row in rows if isinstance(row, Raster) for key in row.keys(model)]
     layers += [

@@ -1,4 +1,4 @@
-"""How layers look, in QGIS and in the preview. Class limits come from the data."""
+"""The colours and classes of the layers, for QGIS and the preview."""
 
 import math
 from itertools import pairwise
@@ -22,7 +22,7 @@ _WHEEL = ("#4a7fd4", "#46b5c4", "#5bb368", "#b5c44a", "#f2c14e", "#ee8f4a", "#d9
 
 
 class Symbol(NamedTuple):
-    """A vector layer's look. Colours are r,g,b,a."""
+    """The style of a vector layer. Colours are r,g,b,a."""
 
     colour: str
     outline: str
@@ -50,7 +50,7 @@ OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
 
 
 class Values(NamedTuple):
-    """What a raster's legend is made for."""
+    """The statistics of a raster that set its class limits."""
 
     least: float
     most: float
@@ -62,18 +62,23 @@ class Values(NamedTuple):
 
 
 class ColourClass(NamedTuple):
+    """One class of a legend."""
+
     upper: float  # it takes the values up to and including this one that the class before does not
     colour: str  # #rrggbb or #rrggbbaa
     label: str
 
 
 class Legend(NamedTuple):
+    """The classes of a raster, in rising order."""
+
     classes: list[ColourClass]
     kind: str = "classes"
     """Or "codes", one value each, or "tints", which blend and multiply onto the hillshade."""
 
 
 def water(values: Values) -> Legend:
+    """Return blue depth classes, transparent where it is dry."""
     least = values.least_depth
     limits = [step for step in _round_steps(values.most) if step > least] or [math.inf]
     dry = f"under {number(least)} {values.unit}" if least else "dry"
@@ -84,7 +89,7 @@ def water(values: Values) -> Legend:
 
 
 def sea(level: float, unit: str) -> Legend:
-    """For the filled surface, on which only the sea lies at this very level."""
+    """Return a legend that shows only the cells of the filled surface that lie at sea level."""
     rounding = max(abs(level) * 2e-7, 1e-6)
     limits = (
         (level - rounding, CLEAR, "lower land"),
@@ -94,17 +99,18 @@ def sea(level: float, unit: str) -> Legend:
 
 
 def totals(values: Values) -> Legend:
-    """Around the mean, as a few cliffs are far above all the rest."""
+    """Return classes for drop totals. They centre on the mean, since cliffs are outliers."""
     sloping = _classes(0, [*_round_steps(2 * values.mean)[1:], math.inf], _WARM, values.unit)
     return Legend([ColourClass(0, CLEAR, "no lower neighbour"), *sloping])
 
 
 def shares(_: Values) -> Legend:
+    """Return equal classes for fractions from 0 to 1."""
     return Legend([ColourClass(0, CLEAR, "none"), *_classes(0, [0.2, 0.4, 0.6, 0.8, 1], _WARM, "")])
 
 
 def rivers(values: Values) -> Legend:
-    """Only the few cells that most water passes, by powers of ten. The slopes stay clear."""
+    """Return classes by powers of ten for the highest flows. All other cells are transparent."""
     first = _round_steps(values.rare)[-1] if values.rare > 0 else max(values.least, 0)
     if first >= values.most > 0:  # a tiny or an even map has only one river
         first = max(_round_steps(values.most)[-2], values.least)
@@ -116,7 +122,7 @@ def rivers(values: Values) -> Legend:
 
 
 def orders(values: Values) -> Legend:
-    """From the least order above 0 on. The highest get the darkest colours."""
+    """Return a class for each stream order. Higher orders are darker."""
     drawn = range(max(int(values.least), 1), max(int(values.most), 1) + 1)
     colours = (_ORDERS[max(len(_ORDERS) - 1 - drawn[-1] + order, 0)] for order in drawn)
     classes = [
@@ -126,7 +132,7 @@ def orders(values: Values) -> Legend:
 
 
 def patches(values: Values) -> Legend:
-    """A colour for each id, in turn. A legend cannot list many, so those then share classes."""
+    """Return cycling colours for ids. If there are very many, neighbouring ids share a class."""
     step = math.ceil(values.most / _MOST_PATCHES) or 1
     classes = [
         ColourClass(
@@ -138,13 +144,14 @@ def patches(values: Values) -> Legend:
 
 
 def lowland(values: Values) -> Legend:
-    """The ground that lies little above the streams, which is what floods."""
+    """Return classes for the height above drainage, transparent on high ground."""
     *limits, last = _round_steps(max(values.mean / 2, 1e-3))[1:]
     low = _classes(0, [*limits, last, math.inf], (*_WATER[:0:-1], CLEAR), values.unit)
     return Legend(low)
 
 
 def wetness(values: Values) -> Legend:
+    """Return classes from dry to wet, around the mean wetness index."""
     usual = round(values.mean)
     limits = [usual - 1, usual, usual + 1, usual + 3, usual + 6, math.inf]
     driest, *others = _classes(usual - 2, limits, _DRY_TO_WET, "")
@@ -152,6 +159,7 @@ def wetness(values: Values) -> Legend:
 
 
 def terrain(values: Values) -> Legend:
+    """Return hypsometric tints from the lowest to the highest ground."""
     span, last = values.most - values.least or 1, len(_TERRAIN) - 1
     stops = [(values.least + span * step / last, tint) for step, tint in enumerate(_TERRAIN)]
     classes = [ColourClass(z, tint, f"{number(z)} {values.unit}") for z, tint in stops]
@@ -159,23 +167,26 @@ def terrain(values: Values) -> Legend:
 
 
 def compass(values: Values) -> Legend:
+    """Return a colour for each flow direction."""
     colours = dict(zip(COMPASS, _WHEEL, strict=True))
     paths = [ColourClass(COMPASS[to][2], colours[to], to) for to in directions(values.connectivity)]
     return Legend([*paths, ColourClass(OUTLET, "#111111", "outlet")], "codes")
 
 
 def number(value: float) -> str:
+    """Format a number for a legend."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def pretty_unit(unit: str) -> str:
+    """Return a unit with superscripts: m² for m2."""
     return {"m2": "m²", "m3": "m³"}.get(unit, f"{unit[:-2]}²" if unit.endswith("^2") else unit)
 
 
 def _classes(
     lowest: float, limits: list[float], colours: tuple[str, ...], unit: str
 ) -> list[ColourClass]:
-    """The last class is open, for values that rounding has put above its limit."""
+    """Return classes between the limits. The last has no upper limit, to allow for rounding."""
     classes = []
     for (low, high), colour in zip(
         pairwise([lowest, *limits]), colours[-len(limits) :], strict=True
@@ -191,7 +202,7 @@ def _top_power(largest: float) -> int:
 
 
 def _round_steps(largest: float) -> list[float]:
-    """Limits of 1, 2 and 5 times a power of ten, the last of them the first to reach `largest`."""
+    """Return limits of 1, 2 and 5 times a power of ten, up to the first that reaches `largest`."""
     top = _top_power(largest)
     steps = [float(f"{n}e{power}") for power in range(top - 3, top) for n in (2, 5, 10)]
     last = next((at for at, step in enumerate(steps) if 0 < largest <= step), len(steps) - 1)

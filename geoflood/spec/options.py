@@ -30,10 +30,10 @@ STREAM_AREA, SNAP = Measure(1000, in_cells=True), Measure(10, in_cells=True)
 
 
 class FeatureSchema(NamedTuple):
-    """What an option takes of its features."""
+    """The geometry types and fields that an option reads from its features."""
 
     kinds: tuple[str, ...]
-    number: str | None = None  # a field that holds amounts
+    number: str | None = None  # the name of a numeric field
     other_fields: bool = False
 
 
@@ -201,11 +201,11 @@ class Model(Routing, Reading):
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Model":
-        """From a function's arguments, of which some are options."""
+        """Return the Model of those of a function's arguments that are options."""
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def has(self, name: str) -> bool:
-        """Whether an option is not at its default, or for "points", whether the outlets are."""
+        """Return whether an option is set. "points" asks whether the outlets are points."""
         if name == "points":
             return "outlets" in self.feature_sources
         value, default = getattr(self, name), OPTIONS[name].default
@@ -213,11 +213,12 @@ class Model(Routing, Reading):
 
     @property
     def filters_puddles(self) -> bool:
+        """Whether small or shallow puddles are left out of the table."""
         return bool(self.min_depth or self.min_area)
 
     @property
     def amounts(self) -> dict[str, Any]:
-        """What is given for each cell, as a float, a path or an array, by what messages call it."""
+        """The runoff, loss and rains, by their names in messages: floats, paths or arrays."""
         each_rain = {f"rain {label}": rain for label, rain in (self.rain or {}).items()}
         given = {"runoff": self.runoff, "loss": self.loss, **each_rain}
         return {name: amount for name, amount in given.items() if amount is not None}
@@ -247,7 +248,7 @@ class Model(Routing, Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Model):
-    """Everything about a run."""
+    """All the options of a job."""
 
     out_dir: Path = Path()
     outputs: tuple[str, ...] = option(RESULTS, None,
@@ -287,7 +288,7 @@ class Settings(Model):
         check_runoff(self, self.outputs)
 
     def recorded(self) -> dict[str, Any]:
-        """Every option that shapes the files, as JSON can hold it."""
+        """Return the options that affect the files, as JSON values."""
         return {name: _plain(getattr(self, name)) for name in OPTIONS if OPTIONS[name].recorded}
 
 
@@ -304,6 +305,7 @@ OPTIONS: dict[str, Option] = {
 
 
 def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
+    """Raise UsageError if the runoff is given but would have no effect."""
     if not model.rain and "runoff" in unused_options(outputs, model):
         raise UsageError(
             "Without --rain, the runoff affects only the accumulation; add that to --outputs."
@@ -311,6 +313,7 @@ def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
 
 
 def warn_of_unused_options(model: Model, outputs: tuple[str, ...]) -> None:
+    """Warn of each given option that affects none of the outputs."""
     advice_for = {}
     for name in unused_options(outputs, model):
         row = next(row for row in reversed(OUTPUTS.values()) if name in row.options)
@@ -328,7 +331,7 @@ def warn_of_unused_options(model: Model, outputs: tuple[str, ...]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    """Numbers in one spelling, whatever type they came in. JSON has no infinity."""
+    """Return a JSON value. Equal numbers of any type give the same value, and infinity is text."""
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, dict):

@@ -1,7 +1,6 @@
-"""Each output, declared once. File names, the budget, the map, the report and the plugin follow.
+"""Each output, declared once. File names, the budget, the styles and the plugin follow from it.
 
-An output is computed by the property of `Flood` with its name, and a table's layer by NAME_layer.
-Light enough for `--help` to import.
+`hydrology.analysis` says which subject computes each. Light enough for `--help` to import.
 """
 
 import math
@@ -16,7 +15,7 @@ from geoflood.spec.values import one_of
 
 
 class Bytes(NamedTuple):
-    """For each cell: some, and as many more as hold so many heights, and some a neighbour."""
+    """Bytes per cell: `fixed`, plus `heights` times a height's size, plus some per neighbour."""
 
     fixed: int = 0
     heights: int = 0
@@ -25,36 +24,41 @@ class Bytes(NamedTuple):
 
 @dataclass(frozen=True)
 class Output:
+    """What every output must declare."""
+
     name: str
     title: str
     _: KW_ONLY
     needs: tuple[str, ...]  # the outputs that it is computed from
     asked_by: tuple[str, ...]  # the options that add it to the default outputs
-    memory: Bytes  # what a task takes, at its most
+    memory: Bytes  # the peak of one task
     scratch: Bytes  # what its own step stores, on the easiest terrain
     libraries: tuple[str, ...] = ()  # that it loads: "vectors" or "pictures"
     options: tuple[str, ...] = ()
-    """Those that shape only the outputs that list them, and what needs these."""
-    requires: str | None = None  # an option without which it cannot be had
+    """Options that affect only this output, and those that are computed from it."""
+    requires: str | None = None  # an option that must be given
     default: bool = False
-    only_if_asked: bool = False  # whether "all" too leaves it out without one of those
-    companions: tuple[str, ...] = ()  # further needs, where the options ask for those
+    only_if_asked: bool = False  # whether even "all" has it only through `asked_by`
+    companions: tuple[str, ...] = ()  # further needs, if an option asks for them
     in_dialog: bool = False  # whether the plugin makes it by default too
     printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
 
     def is_allowed(self, model: Any) -> bool:
+        """Return whether the option that it requires is given."""
         return self.requires is None or model.has(self.requires)
 
     def is_in_all(self, model: Any) -> bool:
+        """Return whether `--outputs all` includes it."""
         return self.is_asked_for(model) if self.only_if_asked else self.is_allowed(model)
 
     def is_asked_for(self, model: Any) -> bool:
+        """Return whether a given option adds it to the default outputs."""
         return any(map(model.has, self.asked_by))
 
 
 @dataclass(frozen=True)
 class Layer:
-    """A part of the map. Its title starts with the quantity, as QGIS's panel cuts it off."""
+    """A map layer. Its title starts with the quantity, since QGIS's panel cuts long titles."""
 
     name: str
     title: str
@@ -66,8 +70,10 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True)
 class Raster(Output, Layer):
+    """An output that is a GeoTIFF."""
+
     unit: str
-    """In it, {height} is the heights' unit, {drop} that to the exponent, {accumulated} what is."""
+    """May hold {height}, {drop} (height to the exponent) and {accumulated}, for their units."""
     dtype: str | None  # None for the heights' own
     style: Callable[[legends.Values], legends.Legend]
     nodata: float = math.nan
@@ -80,9 +86,11 @@ class Raster(Output, Layer):
 
     @property
     def label(self) -> str:
+        """Its name in a band description."""
         return self.long_name or self.title[0].lower() + self.title[1:]
 
     def unit_in(self, height: str | None, model: Any) -> str | None:
+        """Return its unit for a given height unit, or None if that is needed and unknown."""
         drop = height if model.exponent in (1, math.inf) else f"{height}^{model.exponent:g}"
         known = height or not ("{height}" in self.unit or "{drop}" in self.unit)
         units = {
@@ -93,13 +101,15 @@ class Raster(Output, Layer):
         return self.unit.format(**units) if known else None
 
     def keys(self, model: Any) -> dict[str, str]:
-        """Its names in the summary and in files, each with its label."""
+        """Return its keys in the summary and in file names, each with its label."""
         labels = getattr(model, self.each) or () if self.each else [""]
         return {f"{self.name}_{label}" if label else self.name: label for label in labels}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Vector(Layer):
+    """A vector layer of a table."""
+
     geometry: str
     style: legends.Symbol
     only_with: str | None = None  # an option
@@ -107,17 +117,18 @@ class Vector(Layer):
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Output):
-    """A GeoPackage. Its first layer has the output's name."""
+    """An output that is a GeoPackage. Its first layer has the output's name."""
 
     layers: tuple[Vector, ...]
     csv: bool
 
     def layers_under(self, model: Any) -> list[Vector]:
+        """Return the layers that it has with these options."""
         return [each for each in self.layers if not each.only_with or model.has(each.only_with)]
 
 
 class Picture(Output):
-    """A PNG of a `Preview`."""
+    """An output that is a PNG file."""
 
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
@@ -214,7 +225,7 @@ RASTERS = {row.name: row for row in _ROWS if isinstance(row, Raster)}
 
 
 def parse_outputs(outputs: str | Iterable[str], known: Iterable[str] = OUTPUTS) -> tuple[str, ...]:
-    """Known names or "all", from a list or from text with commas."""
+    """Return checked output names, from a list or from text with commas."""
     given = outputs.split(",") if isinstance(outputs, str) else outputs
     names = [str(name).strip() for name in given if str(name).strip()] or [""]
     return tuple(one_of(*known, "all").checked("output", name) for name in names)
@@ -228,7 +239,7 @@ def default_outputs(usual: Iterable[str], model: Any, known: Iterable[str] = OUT
 def choose_outputs(
     outputs: str | Iterable[str] | None, model: Any, known: Iterable[str] = OUTPUTS
 ) -> tuple[str, ...]:
-    """The outputs that are meant under a Model's options, in the order of `known`."""
+    """Return the outputs to make, with None and "all" expanded, in the order of `known`."""
     rows = [OUTPUTS[name] for name in known]
     if outputs is None:
         outputs = default_outputs([row.name for row in rows if row.default], model, known)
@@ -240,21 +251,21 @@ def choose_outputs(
 
 
 def with_companions(names: Collection[str], model: Any) -> list[str]:
-    """These outputs, and those whose figures come with them."""
+    """Return these outputs, and those whose statistics are reported with them."""
     extra = {companion for name in names for companion in (*OUTPUTS[name].companions, "ground")}
     extra = {name for name in extra if OUTPUTS[name].is_asked_for(model)}
     return [name for name in OUTPUTS if name in names or name in extra]
 
 
 def with_needs(names: Collection[str], model: Any) -> set[Output]:
-    """These outputs, and all that they are computed from."""
+    """Return these outputs, and all that they are computed from."""
     found = with_companions(names, model)
     needs = {need for name in found for need in OUTPUTS[name].needs} - {*found}
     return with_needs({*found, *needs}, model) if needs else {OUTPUTS[name] for name in found}
 
 
 def unused_options(names: Collection[str], model: Any) -> list[str]:
-    """The options that were given, but shape none of these outputs."""
+    """Return the given options that affect none of these outputs."""
     used = {option for row in with_needs(names, model) for option in row.options}
     listed = dict.fromkeys(option for row in OUTPUTS.values() for option in row.options)
     return [option for option in listed if option not in used and model.has(option)]

@@ -1,4 +1,4 @@
-"""From what a user gives as rain to amounts and rasters, each under its label."""
+"""Parse rain, loss and runoff into amounts and rasters. Each rain gets a label."""
 
 import os
 import re
@@ -21,11 +21,12 @@ _COMMA_AMONG_URLS = r"(?i),(?=\s*(?:[\d.]+(?:mm)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a
 
 
 def label_of(millimetres: float) -> str:
+    """Return the label of an amount, such as 30mm."""
     return f"{Decimal(str(millimetres)).normalize():f}mm"
 
 
 def _amount_or_raster(value: Any) -> Any:
-    """A float from 0 up, a path or an array; else None."""
+    """Return a float from 0 up, an address or an array, or None for any other value."""
     if isinstance(value, str | os.PathLike | Remote) and isinstance(address_of(value), Remote):
         return address_of(value)
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""A summary's figures in words: the lines that each output adds to the printed report."""
+"""Format a summary's statistics as the lines that the command prints."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ _ENDINGS = {
 
 
 def describe_ground(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    """Return the line on what the corrections changed."""
     if "lowered_cells" not in stats:
         return {}
     changes = [
@@ -27,18 +28,20 @@ def describe_ground(stats: dict[str, Any], _: Any) -> dict[str, str]:
 
 
 def describe_puddles(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    """Return the line on the number of puddles."""
     found, kept = stats["puddles_found"], stats["puddles_kept"]
     some = f", of which {kept:,} are deep and large enough"
     return {"puddles": f"{found:,}{some * (kept != found)}"}
 
 
 def accumulation_unit(model: Any) -> str:
-    """A runoff in metres makes cubic metres of the areas."""
+    """Return the accumulation's unit. With a runoff, it depends on the runoff's own unit."""
     units: str = model.accumulation_units
     return "runoff × m²" if units == "m2" and model.runoff is not None else units
 
 
 def describe_runoff(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    """Return the lines on the total runoff and where it ends."""
     units = model.accumulation_units
     keys = {f"ended_{place}_{units}": where for place, where in _ENDINGS.items()}
     ended = (amount(stats[key], where) for key, where in keys.items() if key in stats)
@@ -47,6 +50,7 @@ def describe_runoff(stats: dict[str, Any], model: Any) -> dict[str, str]:
 
 
 def describe_rain(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    """Return a line on the water balance of each rain."""
     lines = {}
     for label in model.rain:
         given, stored, left = (stats[f"{part}_{label}_m3"] for part in ("rain", "stored", "left"))
@@ -56,6 +60,7 @@ def describe_rain(stats: dict[str, Any], model: Any) -> dict[str, str]:
 
 
 def describe_streams(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    """Return the line on the stream network."""
     if not stats["reaches"]:
         return {"streams": "none; a smaller --stream-area may find some"}
     length, order = amount(stats["stream_length_m"] / 1000, "km"), stats["highest_order"]
@@ -63,16 +68,19 @@ def describe_streams(stats: dict[str, Any], _: Any) -> dict[str, str]:
 
 
 def describe_catchments(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    """Return the line on the catchments."""
     area = amount(stats["catchment_area_m2"] / 1e6, "km²")
     return {"catchments": f"{stats['catchments']:,}, of {area} in all"}
 
 
 def inland_volume(stats: dict[str, Any]) -> float:
+    """Return the stored m³ without the sea."""
     inland = stats["volume_m3"] - stats.get("sea_volume_m3", 0)
     return float(inland) if inland > 1e-9 * stats["volume_m3"] else 0.0
 
 
 def stored_volume(stats: dict[str, Any]) -> str:
+    """Return the stored volume as text, with the sea's apart."""
     if not stats.get("sea_volume_m3"):
         return amount(stats["volume_m3"], "m³")
     inland, sea = amount(inland_volume(stats), "m³"), amount(stats["sea_volume_m3"], "m³")
@@ -80,6 +88,7 @@ def stored_volume(stats: dict[str, Any]) -> str:
 
 
 def brim_full(stats: dict[str, Any]) -> str:
+    """Return the volume, area and depth of the full puddles as text."""
     if stats.get("sea_volume_m3"):
         return stored_volume(stats)
     return _water(stats["volume_m3"], stats["wet_area_m2"], stats["max_depth_m"])
@@ -90,6 +99,7 @@ def _water(volume: float, area: float, depth: float) -> str:
 
 
 def amount(value: float | None, unit: str) -> str:
+    """Format a number with its unit."""
     if value is None:
         return "none"
     unit = "cell" if (value, unit) == (1, "cells") else unit

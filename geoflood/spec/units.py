@@ -13,6 +13,8 @@ _SQUARE_METRES = {"": 1, "m2": 1, "ha": 10**4, "km2": 10**6}
 
 
 class Measure(NamedTuple):
+    """A length or an area."""
+
     amount: float  # in metres, square metres or cells
     in_cells: bool = False
 

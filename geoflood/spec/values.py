@@ -58,7 +58,7 @@ def _path(value: Any) -> Path | None:
 
 
 def _bytes(size: Any) -> int | None:
-    """2GB is in powers of 1000, and 2GiB in powers of 1024."""
+    """Parse a size. 2GB counts in powers of 1000, and 2GiB in powers of 1024."""
     if not (match := _SIZE.fullmatch(str(size).strip())):
         return None
     power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0

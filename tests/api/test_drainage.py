@@ -118,7 +118,9 @@ def test_a_warning_is_given_once_and_kept_for_the_summary(out):
     land = gf.Drainage(on_grid(np.where(BOWL == 1, -9999, BOWL)))
     with pytest.warns(gf.GeofloodWarning, match="1 cell holds -9999") as heard:
         assert land.depth.max() == 10_004
-    assert land.write(out)["warnings"] == [str(warning.message) for warning in heard]
+    # A summary reads the same whoever wrote it, and so names the flag.
+    stored = [str(warning.message).replace("nodata=", "--nodata ") for warning in heard]
+    assert land.write(out)["warnings"] == stored
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_a_small_cap_is_refused_with_the_least_that_would_do(out, monkeypatch):
     monkeypatch.setattr(resources, "resident_memory", lambda: 0)  # as in a fresh process
     with pytest.raises(gf.GeofloodError, match="100 MB of memory is too little") as refusal:
         gf.run(JACKSBORO, out, memory="100MB")
-    least = int(re.search(r"--memory (\d+)MB", str(refusal.value))[1])
+    least = int(re.search(r'memory="(\d+)MB"', str(refusal.value))[1])
     with pytest.raises(gf.GeofloodError, match="too little"):
         gf.run(JACKSBORO, out, memory=f"{least - 10}MB")
     assert gf.run(JACKSBORO, out, memory=f"{least}MB")["stats"]["wet_cells"] == 10_370
@@ -141,7 +141,7 @@ def test_a_table_that_cannot_fit_is_refused_with_the_cap_that_would_do(out, monk
     with pytest.raises(gf.GeofloodError, match=f"700 MB .* too little for .*{kind}") as refusal:
         gf.run(JACKSBORO, out, memory="700MB", **options)
     assert not listing(out)
-    least = re.search(r"--memory (\d+MB)", str(refusal.value))[1]
+    least = re.search(r'memory="(\d+MB)"', str(refusal.value))[1]
     assert gf.run(JACKSBORO, out, memory=least, **options)["status"] == "ok"
 
 

@@ -73,7 +73,7 @@ def north_up(array):
 @pytest.mark.parametrize("swapped", [False, True])
 def test_degrees_are_not_taken_for_metres(saved, y, x, swapped):
     pit = labelled(PIT, (y[0], 60 + ROWS / 240, y[1]), (x[0], 10 + COLUMNS / 240, x[1]), units="m")
-    with pytest.warns(gf.GeofloodWarning, match="WGS 84 was taken; give --crs"):
+    with pytest.warns(gf.GeofloodWarning, match="WGS 84 was taken; give crs="):
         assert volume(saved(pit.T if swapped else pit)) == pytest.approx(431_700, 0.01)
 
 
@@ -85,7 +85,7 @@ def test_unlabelled_degrees_are_pointed_out(tmp_path):
         crs=None,
         transform=Affine(1 / 240, 0, 10, 0, -1 / 240, 60),
     )
-    with pytest.warns(gf.GeofloodWarning, match="look like degrees; give --crs"):
+    with pytest.warns(gf.GeofloodWarning, match="look like degrees; give crs="):
         assert volume(path, z_unit="m") == pytest.approx(4 / 240**2)
     assert volume(path, crs=4326) == pytest.approx(431_700, 0.01)
 

@@ -177,7 +177,9 @@ def test_qgis_process_runs_the_plugin(qgis, hill, out):
 
     again = qgis(PROCESS, "run", "geoflood:run", *line, "--OUTPUTS=depth,accumulation")
     assert again.returncode != 0
-    assert "hill_depth.tif exists already; give --overwrite" in again.stderr
+    assert (
+        'hill_depth.tif exists already; give the field "Overwrite existing results"' in again.stderr
+    )
     assert "Traceback" not in again.stderr
 
 

@@ -1,4 +1,4 @@
-"""Catchments: for each cell the first target on its way, and the table of the targets."""
+"""Delineate catchments: give each cell the id of the first target on its flow path."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Targets(NamedTuple):
+    """The catchments' outlets, and the one that each cell drains to."""
+
     cells: da.Array  # int32: the id of each cell's target, or 0
     ids: Array  # in rising order
     next_ids: Array
@@ -26,6 +28,7 @@ class Targets(NamedTuple):
 
 
 def of_mouths(network: Network) -> Targets:
+    """Return a catchment for each stream that leaves the map."""
     ids = np.arange(1, network.mouths.size + 1)
     cells = network.paths.spread(
         "Sharing mouths", scattered(network.mouths, ids.astype(np.int32), network.sinks)
@@ -34,12 +37,14 @@ def of_mouths(network: Network) -> Targets:
 
 
 def of_reaches(network: Network, sinks: da.Array) -> Targets:
+    """Return a catchment for each reach."""
     own, table = network.rasterize(network.ids), network.table
     cells = first_downstream("reaches", sinks, network.is_stream, own, network.grid)
     return Targets(cells, table["id"], table["next_id"], network.last_cells)
 
 
 def of_gauges(gauges: "Gauges", sinks: da.Array, grid: Grid) -> Targets:
+    """Return a catchment for each snapped point."""
     marked = scattered(gauges.cells, gauges.ids.astype(np.int32), sinks)
     cells = first_downstream("gauges", sinks, cellwise(np.greater, marked, 0), marked, grid)
     below = grid.downstream(gauges.cells, sampled(sinks, gauges.cells))
@@ -48,6 +53,7 @@ def of_gauges(gauges: "Gauges", sinks: da.Array, grid: Grid) -> Targets:
 
 
 def of_puddles(puddles: PuddleTable, cascade: Cascade) -> Targets:
+    """Return a catchment for each inland puddle in the table."""
     inland = ~puddles.figures.is_sea[puddles.kept]
     kept, pits = puddles.kept[inland], cascade.pits
     ids = kept + np.int64(1)

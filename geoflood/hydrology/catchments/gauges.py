@@ -25,7 +25,7 @@ _MOST_NAMED = 10
 
 
 class Gauges(NamedTuple):
-    """The points that have a cell of their own on land."""
+    """The snapped points that lie on land, each in a cell of its own."""
 
     ids: Array
     cells: Array
@@ -33,7 +33,7 @@ class Gauges(NamedTuple):
     fields: Columns
 
     def named(self, which: Array) -> str:
-        """Some of them, for a message."""
+        """Return the ids and names of some points, for a message."""
         texts = (name for name, column in self.fields.items() if column.dtype == object)
         field = min(texts, key=lambda name: "name" not in name.lower(), default=None)
         rows = np.flatnonzero(which)
@@ -46,6 +46,7 @@ class Gauges(NamedTuple):
         return f"point{'s' * (rows.size > 1)} {', '.join(names)}{more}"
 
     def only(self, which: Array) -> "Gauges":
+        """Return the points in a mask."""
         fields = {name: column[which] for name, column in self.fields.items()}
         return Gauges(self.ids[which], self.cells[which], self.moved[which], fields)
 
@@ -59,10 +60,10 @@ class _Search(NamedTuple):
 
 
 def snap_points(points: FeatureBatch, network: Network, land: da.Array, reach: Measure) -> Gauges:
-    """Does its work when called."""
+    """Move each point to a stream cell within `reach`. Warns of those that are dropped."""
     grid, given = network.grid, np.flatnonzero(~shapely.is_missing(points.shapes))
     rows, columns = np.round(
-        grid.place_of(*shapely.get_coordinates(points.shapes[given]).T), _DIGITS
+        grid.row_column(*shapely.get_coordinates(points.shapes[given]).T), _DIGITS
     )
     cells = _cells_at(rows, columns, grid)
     fields = {name: column[given] for name, column in points.fields.items()}
@@ -91,7 +92,7 @@ def snap_points(points: FeatureBatch, network: Network, land: da.Array, reach: M
 
 
 def _cells_at(rows: Array, columns: Array, grid: Grid) -> Array:
-    """A point between two cells is in the first in reading order."""
+    """Return the points' cells. A point on an edge takes the first cell in reading order."""
     y, x = (
         np.clip(np.ceil(at) - 1 if forwards > 0 else np.floor(at), 0, size - 1).astype(np.int64)
         for at, forwards, size in zip(
@@ -105,7 +106,7 @@ def _cells_at(rows: Array, columns: Array, grid: Grid) -> Array:
 def _nearest_streams(
     rows: Array, columns: Array, areas: Array, network: Network, reach: Measure
 ) -> Array:
-    """Each point's best stream cell within reach, or -1."""
+    """Return each point's best stream cell within reach, or -1."""
     grid, layout = network.grid, Layout.of(network.sinks)
     searches: dict[Index, list[_Search]] = {}
     for number, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
@@ -131,7 +132,7 @@ def _search(
     upstream: Array,
     searches: Iterable[_Search],
 ) -> list[tuple[int, float, int, int]]:
-    """For each point with a cell in range: its number, that cell's fault, its place and itself."""
+    """Return each point's best cell in one chunk, as (point, error, rank, cell)."""
     offers, (top, left) = [], (span.start for span in layout.window(index))
     for number, row, column, area, (down, across) in searches:
         first_row, first_column = max(down.start - top, 0), max(across.start - left, 0)

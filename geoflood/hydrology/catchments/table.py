@@ -24,6 +24,8 @@ _RESERVED_FIELDS = ("fid", "geom", "geometry")
 
 
 class CatchmentTable(NamedTuple):
+    """The catchments' columns and downstream links."""
+
     columns: Columns
     down: Array  # the next row downstream, as in `forest`
     reach_the_border: Array  # with those above them
@@ -35,6 +37,7 @@ class CatchmentTable(NamedTuple):
 
     @property
     def stats(self) -> dict[str, float]:
+        """The statistics for the summary."""
         return {
             "catchments": self.down.size,
             "catchment_area_m2": float(self.columns["area_m2"].sum()),
@@ -42,10 +45,10 @@ class CatchmentTable(NamedTuple):
 
 
 def measure_catchments(targets: Targets, grid: Grid) -> CatchmentTable:
-    """Does its work when called."""
+    """Compute each catchment's own area and upstream area."""
     layout, ids = Layout.of(targets.cells), targets.ids
     reserve_memory(f"{ids.size:,} catchments", ids.size * _BYTES_A_CATCHMENT)
-    areas = layout.share_rows(grid.cell_areas())
+    areas = layout.rows_by_chunk(grid.cell_areas())
     own = {index: (areas[index], layout.on_border(index)) for index in layout}
     area, on_border = np.zeros((2, ids.size))
     for found, sums, bordering in sweep(
@@ -70,7 +73,7 @@ def measure_catchments(targets: Targets, grid: Grid) -> CatchmentTable:
 
 
 def with_gauges(catchments: CatchmentTable, gauges: "Gauges", closed: bool) -> CatchmentTable:
-    """Add how far the points moved, and their own fields. Warns of what may be cut off."""
+    """Add the points' fields and snapping distances. Warns of catchments that may be cut off."""
     if catchments.reach_the_border.any() and not closed:
         warn(
             f"The catchment of {gauges.named(catchments.reach_the_border)} reaches the DEM's "
@@ -85,7 +88,7 @@ def with_gauges(catchments: CatchmentTable, gauges: "Gauges", closed: bool) -> C
 
 
 def _measure(_: Index, ids: Array, own: tuple[Array, Array]) -> tuple[Array, Array, Array]:
-    """The ids that a chunk has, their areas there, and those on the raster's border."""
+    """Return a chunk's ids, their areas in it, and the ids on the raster's border."""
     areas, border_sides = own
     starts = np.ones(ids.shape, np.bool_)
     np.not_equal(ids[:, 1:], ids[:, :-1], out=starts[:, 1:])

@@ -1,7 +1,7 @@
-"""Give each pit the cheapest cut to lower ground or a drain cell.
+"""Least-cost breaching: cut from each pit to lower ground or a drain cell.
 
 Each chunk searches from its own part of each pit, in a window as wide as a cut can reach. A flat
-pit across seams then keeps the best of its parts' cuts, which a single search would find too.
+pit that crosses a seam keeps the best cut of its parts, which a single search would find too.
 """
 
 import math
@@ -38,10 +38,10 @@ from geoflood.spec.units import Measure
 
 
 class _Candidates(NamedTuple):
-    """The cells that a chunk cannot lower alone: those of other chunks, or of a pit on its rim."""
+    """The cuts that a chunk cannot apply itself: in other chunks, or from a pit on its rim."""
 
     parts: RimParts
-    cells: Array  # as numbers in the flattened raster
+    cells: Array  # flat indices in the raster
     levels: Array
     labels: Array
 
@@ -49,7 +49,7 @@ class _Candidates(NamedTuple):
 def breach(
     heights: da.Array, drain_cells: DrainCells, length: Measure, grid: Grid, model: Model
 ) -> da.Array:
-    """Finds the cuts now, and makes them lazily."""
+    """Return the breached heights. The cuts are found now, and applied lazily."""
     layout, offsets = Layout.of(heights), grid.offsets(model.connectivity)
     cells, sea = ChunkStore(), sea_height(model.sea_level, heights.dtype)
     classify = partial(_classify, cells, offsets, drain_cells.closed, sea)
@@ -68,13 +68,16 @@ def breach(
         wins = ~np.isin(labels, best.labels[~best.is_own])
         made.append((lowered[wins], levels[wins]))
     lowered, levels = map(np.concatenate, zip(*made, strict=True))
-    own = {i: (at, levels[which]) for i, (which, at) in layout.share_cells(lowered).items()}
+    own = {i: (at, levels[which]) for i, (which, at) in layout.cells_by_chunk(lowered).items()}
     cut = search.cut_chunks.to_dask("cut", layout, heights.dtype)
     return map_chunks("breached", _lower, own, cut, dtype=heights.dtype)
 
 
 def _steps(length: Measure, grid: Grid, connectivity: int) -> Array:
-    """By row and direction, as shares of LONGEST. They are rounded down, so whole cells fit."""
+    """Return step lengths by row and direction, scaled so that the limit is LONGEST.
+
+    They are rounded down, so that a whole number of cells fits.
+    """
     steps = np.ones((grid.shape[0], connectivity))
     if not length.in_cells:
         metres = grid.step_lengths()[:, np.frexp(sink_codes(connectivity).astype(float))[1]]
@@ -108,6 +111,7 @@ class _Search:
     deepest: float
 
     def box(self, index: Index) -> Box:
+        """Return the window that the cuts from a chunk can reach."""
         rows, columns = (
             slice(max(span.start - cells, 0), min(span.stop + cells, size))
             for span, cells, size in zip(
@@ -117,6 +121,7 @@ class _Search:
         return rows, columns
 
     def cut(self, index: Index, heights: Array, steps: Array) -> _Candidates:
+        """Search from a chunk's pits, and store the chunk with the cuts that are certain."""
         window, connectivity = self._window(index, heights.dtype, steps), steps.shape[1]
         (rows, columns), width = self.layout.window(index), self.layout.shape[1]
         no_drop = self.cells.get(index, mapped=True)[1] == NO_DROP

@@ -1,8 +1,8 @@
-"""Bounds for a pit whose cheapest way out is too long, which keep the thorough search narrow.
+"""Bounds that narrow the thorough search, for a pit whose cheapest cut is too long.
 
-With a price on length, the cheapest way gets shorter. The price at which it just fits bounds the
-cost of every cut from below: this is the Lagrangian relaxation of Handler and Zang (1980), "A dual
-algorithm for the constrained shortest path problem".
+With a price on length, the cheapest path gets shorter. The price at which it just fits gives a
+lower bound on the cost of every cut: this is the Lagrangian relaxation of Handler and Zang (1980),
+"A dual algorithm for the constrained shortest path problem".
 """
 
 from typing import NamedTuple
@@ -34,11 +34,12 @@ class _Path(NamedTuple):
     to_go: Array
 
     def at(self, price: float) -> float:
+        """Return the lower bound that this path gives at a price."""
         return self.cost + price * (self.length - LONGEST)
 
 
 def find_bounds(window: Window, pit: Array) -> Bounds | None:
-    """None if no cut fits. `pit` has its cells, as int64."""
+    """Return the bounds for a pit, given as int64 cells, or None if no cut fits."""
     level = window.heights.flat[pit[0]]
     lower, ends = window.heights < level, window.kinds == DRAINING
     for down, across in window.offsets:
@@ -77,7 +78,7 @@ def find_bounds(window: Window, pit: Array) -> Bounds | None:
 
 @kernel
 def _distances(sources: Array, steps: Array) -> Array:
-    """From the true cells, as int32, in a scan down and one up. `steps` is (3, 3) int32."""
+    """Return the int32 chamfer distance from the true cells. `steps` is (3, 3) int32."""
     rows, columns = sources.shape
     distances, offers = np.full(sources.shape, _FAR, np.int32), np.empty(columns, np.int32)
     for scanned in range(2 * (rows - 2)):
@@ -104,7 +105,7 @@ def _distances(sources: Array, steps: Array) -> Array:
 def _search_back(
     window: Window, level: float, corridor: Array, ends: Array, in_pit: Array, price: float
 ) -> tuple[int, int, float, Array]:
-    """Dijkstra's search from the ends to the pit, for a `_Path`. The masks are flat."""
+    """Run Dijkstra's search from the ends to the pit, and return the fields of a `_Path`."""
     heights, width, directions = (
         window.heights.ravel(),
         window.heights.shape[1],

@@ -1,4 +1,4 @@
-"""The cuts out of the pits in one window: all at once, and then the few hard ones one by one."""
+"""Find the cuts of all pits in one window: first together, then the few hard ones singly."""
 
 import math
 
@@ -19,7 +19,7 @@ _PATHS_WITHOUT_BOUNDS = 4000
 
 
 def find_cuts(window: Window, regions: PitRegions) -> Array:
-    """Set the ranks, and return each cell to lower with its region."""
+    """Set the regions' ranks, and return each cell to lower with its region."""
     within_reach = math.prod(2 * cells + 1 for cells in window.reach)
     cuts = [
         cut_regions(window, regions, min(within_reach, window.heights.size)),
@@ -33,7 +33,7 @@ def find_cuts(window: Window, regions: PitRegions) -> Array:
 
 
 def _cut_within_bounds(window: Window, pit: Array, rank: Array) -> Array:
-    """In a window of just the pit's own reach."""
+    """Return the cut of one hard pit, searched in a window of only its own reach."""
     places = np.divmod(pit, window.heights.shape[1])
     box = tuple(
         slice(max(at.min() - cells - 1, 0), at.max() + cells + 2)

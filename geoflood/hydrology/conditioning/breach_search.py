@@ -1,11 +1,11 @@
-"""The cheapest cut out of each pit: Dijkstra's search, with a cell's height over the pit as cost.
+"""The cheapest cut from each pit: Dijkstra's search, with a cell's height over the pit as cost.
 
 A cut runs from a pit's cell to a drain cell, or to a cell beside lower ground. Of equally cheap
-cuts the shortest wins, and then the one that starts first. Costs and lengths are whole numbers, so
-sums are exact, and the winner does not depend on which other starts were tried.
+cuts the shortest wins, and then the one that starts first. Costs and lengths are integers, so sums
+are exact, and the winner does not depend on which other starts were tried.
 
-The cheapest way is nearly always short enough. Where it is not, a thorough search also keeps each
-dearer way to a cell that is shorter than all before it, as far as some `Bounds` allow.
+The cheapest path is nearly always short enough. If it is not, a thorough search also keeps each
+costlier path to a cell that is shorter than all before it, as far as the `Bounds` allow.
 """
 
 from typing import NamedTuple
@@ -18,16 +18,16 @@ from geoflood.kernels.jit import inlined, kernel
 from geoflood.kernels.union_find import Node
 
 SLOPING, NO_DROP, DRAINING = 0, 1, 2
-"""Kinds of cell. A still one has no lower neighbour, and is no drain cell."""
+"""Kinds of cell. A NO_DROP cell has no lower neighbour, and is no drain cell."""
 LONGEST = 2**29
 """The limit on a cut's length, in the unit of the steps."""
 NO_PIT, NO_CUT, UNDECIDED, TOO_LONG = -1, 2**62, -2, -3
-"""Stand for a cost. TOO_LONG asks for a thorough search."""
+"""Special values of a cost. TOO_LONG asks for a thorough search."""
 
 _COSTS_A_HEIGHT_UNIT, _MAX_CELL_COST = 2.0**24, 2.0**46
 _NONE = -1
 _PATHS_BEFORE_CHECK = 300
-# A way to a cell, with its cost up to the cell before. `tie` has its length in the high half, and
+# A path to a cell, with its cost up to the cell before. `tie` has its length in the high half, and
 # its first cell in the low half.
 _PATH = np.dtype(
     [("cost_before", np.int64), ("tie", np.int64), ("cell", np.int32), ("before", np.int32)]
@@ -35,7 +35,7 @@ _PATH = np.dtype(
 
 
 class Window(NamedTuple):
-    """Some ground in reading order, in a frame of NaN, and the limits on cuts through it."""
+    """The heights around a chunk, north-up and framed by NaN, and the limits on a cut."""
 
     heights: Array  # (rows, columns) float
     kinds: Array  # (rows, columns) uint8
@@ -46,7 +46,7 @@ class Window(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """What a thorough search knows of the rest of each way. The arrays are flat, and int64."""
+    """Lower bounds on the rest of each path. The arrays are flat, and int64."""
 
     remaining: Array  # at least its length
     to_go: Array  # at least its cost, plus the price of its length
@@ -58,7 +58,7 @@ NO_BOUNDS = Bounds(np.empty(0, np.int64), np.empty(0, np.int64), 0.0, 0)
 
 
 class PitRegions(NamedTuple):
-    """Connected still cells. All is int64, and cells are numbers in the flattened window."""
+    """Connected NO_DROP cells. All arrays are int64, and cells are flat indices in the window."""
 
     cells: Array  # region n has `cells[starts[n] : starts[n + 1]]`, which rise
     starts: Array
@@ -66,9 +66,9 @@ class PitRegions(NamedTuple):
 
 
 class _Buffers(NamedTuple):
-    paths: Array  # (n,) _WAY
+    paths: Array  # (n,) _PATH
     queue: Array  # (n, 3) int64
-    latest: Array  # (cells,) int32: the last way to each cell, unless that leads to another
+    latest: Array  # (cells,) int32: the last path to each cell, unless that leads to another
     directions: Array  # (9,) uint8
 
 
@@ -79,7 +79,7 @@ def cut_regions(
     thorough: bool = False,
     bounds: Bounds = NO_BOUNDS,
 ) -> Array:
-    """Rank the UNDECIDED regions or, if thorough, the TOO_LONG ones, trying so many ways for each.
+    """Search from the UNDECIDED regions or, if thorough, the TOO_LONG ones, within `paths` paths.
 
     Returns (n, 2) int32: each cell to lower, and its region.
     """
@@ -129,6 +129,7 @@ def _cut_regions(
 
 @inlined
 def cost_of(depth: float) -> int:
+    """Return the integer cost of lowering a cell by this depth."""
     return int(min(np.ceil(depth * _COSTS_A_HEIGHT_UNIT), _MAX_CELL_COST))
 
 
@@ -143,7 +144,7 @@ def _search(
     bounds: Bounds,
     buffers: _Buffers,
 ) -> int:
-    """The way that is the cheapest cut, or NO_CUT, UNDECIDED or TOO_LONG."""
+    """Return the index of the cheapest cut's path, or NO_CUT, UNDECIDED or TOO_LONG."""
     (paths, queue, latest, directions), level = buffers, np.float64(heights[pit[0]])
     count, queued, popped, undecided = 0, 0, 0, UNDECIDED
     for cell in pit:
@@ -166,7 +167,7 @@ def _search(
         if popped == _PATHS_BEFORE_CHECK and not _has_end_in_reach(window, pit, level):
             return NO_CUT
         row, promising = np.uint32(cell) // np.uint32(window.heights.shape[1]), 0
-        # Most neighbours have a better way already. They are sorted out without a branch.
+        # Most neighbours have a better path already. They are skipped without a branch.
         for direction in range(jumps.size):
             onward = np.uint32(cell + jumps[direction])
             if heights[onward] < level:
@@ -206,7 +207,7 @@ def _record(buffers: _Buffers, number: int, cost: int, tie: int, cell: Node, bef
 
 @inlined
 def _has_end_in_reach(window: Window, pit: Array, level: float) -> bool:
-    """Whether lower ground or a drain cell is within reach, which is far quicker to see."""
+    """Return whether lower ground or a drain cell is within reach. It is a quick test."""
     (rows, columns), (down, across) = window.heights.shape, window.reach
     left, right = columns, 0
     for cell in pit:

@@ -13,7 +13,7 @@ def measure_changes(
     original: da.Array, void_free: da.Array, corrected: da.Array, grid: Grid, metres: float
 ) -> dict[str, float]:
     """Return the summary's statistics of cut and fill. `metres` is per height unit."""
-    areas = Layout.of(corrected).share_rows(grid.cell_areas())
+    areas = Layout.of(corrected).rows_by_chunk(grid.cell_areas())
     chunks = sweep("Measuring changes", _compare, original, void_free, corrected, per_chunk=areas)
     lowered, cut, raised, added, voids = np.sum(list(chunks.values()), axis=0).tolist()
     return {

@@ -1,4 +1,4 @@
-"""Give each part of a closed map that has no drain an outlet: the lowest cell of its edge."""
+"""Closed edges: each part of the map without a drain gets an outlet at its lowest edge cell."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.halo import on_the_edge, with_halo
 from geoflood.chunks.layout import Index, Layout, cell_positions
-from geoflood.chunks.lazy import even, map_chunks
+from geoflood.chunks.lazy import constant, map_chunks
 from geoflood.chunks.regions import RegionMinima, RimParts, region_minima
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.georef.grid import Grid
@@ -16,15 +16,15 @@ from geoflood.hydrology.conditioning.drain_cells import LOWEST_EDGE
 from geoflood.kernels.labelling import label_regions
 from geoflood.kernels.positions import CellPositions
 
-_HAS_DRAIN, _NO_EDGE = -np.inf, np.inf  # stand for a height
+_HAS_DRAIN, _NO_EDGE = -np.inf, np.inf  # special values of a height
 
 
 def with_lowest_edges(
     heights: da.Array, drains: da.Array | None, grid: Grid, connectivity: int
 ) -> da.Array:
-    """The outlets of `DrainCells`. Does its work when called."""
+    """Compute the outlets of `DrainCells` for a closed map."""
     layout, offsets = Layout.of(heights), grid.offsets(connectivity)
-    drains = even(layout, np.uint8(0)) if drains is None else drains
+    drains = constant(layout, np.uint8(0)) if drains is None else drains
     arrays, places = (with_halo(heights, np.nan), drains), cell_positions(grid, layout)
     parts = sweep("Closing the edge", partial(_survey, offsets), *arrays, per_chunk=places)
     own = {i: (each, places[i]) for i, each in region_minima(layout, parts, connectivity).items()}
@@ -35,7 +35,7 @@ def with_lowest_edges(
 def _lowest(
     offsets: Array, padded: Array, drains: Array, at: CellPositions
 ) -> tuple[Array, Array, Array]:
-    """The parts' labels, the height and place of each one's lowest edge cell, and that cell."""
+    """Return the parts' labels, and each one's lowest edge cell as (height, rank) and index."""
     heights = padded[1:-1, 1:-1]
     labels, count = label_regions(~np.isnan(heights), len(offsets))
     rows, columns = np.nonzero(on_the_edge(padded, offsets))

@@ -29,7 +29,7 @@ def lower_to_beds(runs: Array, segments: Array, top: int, left: int, ground: Arr
 
 @inlined
 def _nearest_point(segment: Any, y: float, x: float) -> tuple[float, float]:
-    """Its squared distance on the ground, and its share of the way along the segment."""
+    """Return the squared distance to a segment, and the nearest point's fraction along it."""
     down, across = (
         segment["y1"] - segment["y0"],
         (segment["x1"] - segment["x0"]) * segment["aspect"],

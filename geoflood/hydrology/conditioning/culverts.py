@@ -1,4 +1,4 @@
-"""Lower the cells that culverts touch to a bed that runs evenly from one end to the other."""
+"""Culverts: lower the touched cells to a bed of even slope between the two ends."""
 
 from collections.abc import Iterable
 
@@ -12,13 +12,13 @@ from geoflood.chunks.sweep import sampled
 from geoflood.errors import warn
 from geoflood.features.batches import FeatureBatch
 from geoflood.features.rasterize import ROUNDING
-from geoflood.features.segments import Share, by_feature, segments_of, share_out
+from geoflood.features.segments import ChunkSegments, by_feature, segments_by_chunk, segments_of
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.conditioning.culvert_beds import lower_to_beds
 
 
 def cut_culverts(heights: da.Array, culverts: Iterable[FeatureBatch], grid: Grid) -> da.Array:
-    """Reads and measures the culverts now, and cuts them lazily."""
+    """Return the heights with culverts cut. These are read now, and applied lazily."""
     unmeasured = 0
 
     def with_beds(batch: FeatureBatch) -> Array:
@@ -28,7 +28,7 @@ def cut_culverts(heights: da.Array, culverts: Iterable[FeatureBatch], grid: Grid
         unmeasured += np.isnan(segments["start"][by_feature(segments)[0]]).sum()
         return segments
 
-    shares = share_out(map(with_beds, culverts), Layout.of(heights))
+    shares = segments_by_chunk(map(with_beds, culverts), Layout.of(heights))
     if unmeasured:
         warn(
             f"Of the culverts, {unmeasured:,} {'was' if unmeasured == 1 else 'were'} not cut, as "
@@ -38,6 +38,7 @@ def cut_culverts(heights: da.Array, culverts: Iterable[FeatureBatch], grid: Grid
 
 
 def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> None:
+    """Set the bed level at both ends of each segment, in place."""
     firsts, counts = by_feature(segments)
     first, last = segments[firsts], segments[firsts + counts - 1]
     places = np.append(first["y0"], last["y1"]), np.append(first["x0"], last["x1"])
@@ -56,7 +57,7 @@ def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> None:
 
 
 def _ground_at(rows: Array, columns: Array, heights: da.Array) -> Array:
-    """On the edge between cells, the lowest of them. NaN off the DEM."""
+    """Return the heights at positions: on an edge the lowest cell's, and NaN off the DEM."""
     (height, width), lowest = heights.shape, np.full(rows.size, np.nan)
     y, x = np.floor(np.stack((rows, columns))[:, None] + np.array([[-ROUNDING], [ROUNDING]]))
     y, x = y[[0, 0, 1, 1]], x[[0, 1, 0, 1]]
@@ -67,7 +68,7 @@ def _ground_at(rows: Array, columns: Array, heights: da.Array) -> Array:
     return lowest
 
 
-def _cut(culverts: Share, heights: Array) -> Array:
+def _cut(culverts: ChunkSegments, heights: Array) -> Array:
     ground = heights.copy() if culverts.keys else heights
     for segments, runs in culverts.touched(heights):
         lower_to_beds(runs, segments, culverts.top, culverts.left, ground)

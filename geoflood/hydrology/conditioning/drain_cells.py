@@ -1,4 +1,4 @@
-"""Where water leaves the map: at its edge, which is the border and nodata, and in drains."""
+"""The drain cells, where water leaves the map: at the border, beside nodata, and in drains."""
 
 from typing import NamedTuple
 
@@ -11,16 +11,19 @@ DRAIN, LOWEST_EDGE = 1, 2
 
 
 class DrainCells(NamedTuple):
+    """Which cells let water leave the map."""
+
     outlets: da.Array | None = None
     """uint8: DRAIN, or the LOWEST_EDGE of a closed part that has none, or 0."""
     closed: bool = False  # whether the edge holds water back
 
     @property
     def arrays(self) -> list[da.Array]:
-        """For a sweep whose task takes the outlets last, if there are any."""
+        """The outlets as a list of zero or one arrays, to pass to a sweep."""
         return [] if self.outlets is None else [self.outlets]
 
     def stopped(self, weights: da.Array) -> da.Array:
+        """Return the weights with 0 in the outlets."""
         return weights if self.outlets is None else cellwise(_stopped, weights, self.outlets)
 
 

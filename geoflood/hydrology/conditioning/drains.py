@@ -1,4 +1,4 @@
-"""The cells that the user's drains touch."""
+"""Rasterize the user's drains."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -13,15 +13,15 @@ from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
 from geoflood.features.batches import FeatureBatch
 from geoflood.features.rasterize import paint_highest
-from geoflood.features.segments import Share, segments_of, share_out
+from geoflood.features.segments import ChunkSegments, segments_by_chunk, segments_of
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.conditioning.drain_cells import DRAIN
 
 
 def mark_drains(heights: da.Array, drains: Iterable[FeatureBatch], grid: Grid) -> da.Array:
-    """uint8, with DRAIN in those that have data. Does its work when called."""
+    """Compute a uint8 raster with DRAIN in the cells with data that the drains touch."""
     layout, store = Layout.of(heights), ChunkStore()
-    shares = share_out((segments_of(batch.shapes, grid) for batch in drains), layout)
+    shares = segments_by_chunk((segments_of(batch.shapes, grid) for batch in drains), layout)
     chunks = sweep("Placing drains", partial(_mark, store), heights, per_chunk=shares)
     touching, draining = map(np.concatenate, zip(*chunks.values(), strict=True))
     if idle := np.setdiff1d(touching, draining).size:
@@ -32,8 +32,10 @@ def mark_drains(heights: da.Array, drains: Iterable[FeatureBatch], grid: Grid) -
     return store.to_dask("drains", layout, np.uint8)
 
 
-def _mark(store: ChunkStore, index: Index, heights: Array, drains: Share) -> tuple[Array, Array]:
-    """Returns numbers for the features that touch any cell, and for those that touch data."""
+def _mark(
+    store: ChunkStore, index: Index, heights: Array, drains: ChunkSegments
+) -> tuple[Array, Array]:
+    """Store a chunk's drains. Return the features that touch any cell, and those on data."""
     has_data, touched = ~np.isnan(heights), np.zeros(heights.shape)
     touching, draining = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     before = None if has_data.all() else np.pad(has_data, ((0, 0), (1, 0))).cumsum(1, np.int32)

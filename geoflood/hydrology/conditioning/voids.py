@@ -1,4 +1,4 @@
-"""The voids: nodata, joined by 8 neighbours, that does not reach the border."""
+"""Find and fill voids: 8-connected nodata that does not reach the border."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,22 +20,24 @@ from geoflood.kernels.neighbours import lowest_neighbours
 
 _NO_VOID = -np.inf  # the rank of nodata that reaches the border
 Labelling = Callable[[Array], tuple[Array, Array]]
-"""Gives a chunk's labels of nodata, and a rank for each from 0 on."""
+"""Returns a chunk's labels of nodata, and a rank for each from 0 on."""
 
 
 class Voids(NamedTuple):
+    """The number of voids, and their mask."""
+
     total: int
     cells: da.Array  # lazy, and true in them
 
 
 def find_voids(heights: da.Array, outside: da.Array | None) -> Voids:
-    """Does its work when called. What is `outside` a clip counts as beyond the border."""
+    """Find the voids. Cells `outside` a clip area count as beyond the border."""
     total, ranks = _join(heights, _unranked, heights, outside)
     return Voids(total, map_chunks("voids", _mark, ranks, heights, dtype=np.bool_))
 
 
 def fill_voids(heights: da.Array, outside: da.Array | None) -> da.Array:
-    """Each takes the height of its lowest neighbour. Finds those now, and fills them lazily."""
+    """Return the heights with each void at the height of its lowest neighbour."""
     heights = with_gaps_of(without_inner_gaps(Layout.of(heights)), heights)
     padded = with_halo(heights, np.nan)
     _, lowest = _join(heights, _by_lowest_neighbour, padded, outside)

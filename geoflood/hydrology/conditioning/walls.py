@@ -10,25 +10,25 @@ from geoflood.chunks.layout import Layout
 from geoflood.chunks.lazy import map_chunks
 from geoflood.features.batches import FeatureBatch
 from geoflood.features.rasterize import paint_highest
-from geoflood.features.segments import Share, segments_of, share_out
+from geoflood.features.segments import ChunkSegments, segments_by_chunk, segments_of
 from geoflood.georef.grid import Grid
 
 
 def raise_walls(
     heights: da.Array, walls: Iterable[FeatureBatch], usual: float, grid: Grid
 ) -> da.Array:
-    """Reads the walls now, and raises them lazily. One with no height has the `usual`."""
+    """Return the heights with walls raised. A wall without a height gets the `usual` one."""
 
     def with_rises(batch: FeatureBatch) -> Array:
         segments = segments_of(batch.shapes, grid)
         segments["start"] = np.nan_to_num(batch.amounts, nan=usual)[segments["feature"]]
         return segments
 
-    shares = share_out(map(with_rises, walls), Layout.of(heights))
+    shares = segments_by_chunk(map(with_rises, walls), Layout.of(heights))
     return map_chunks("walls", _raise, shares, heights, dtype=heights.dtype)
 
 
-def _raise(walls: Share, heights: Array) -> Array:
+def _raise(walls: ChunkSegments, heights: Array) -> Array:
     if not walls.keys:
         return heights
     rises = np.zeros(heights.shape)

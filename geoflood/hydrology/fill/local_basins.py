@@ -1,11 +1,11 @@
-"""Reduce one chunk of terrain to its catchments and the passes between them.
+"""Reduce one chunk of terrain to its local basins, one for each pit, and the passes between them.
 
-A cell floods to the higher of its own height and the level of any lower neighbour. So it may
-follow any way downhill to a pit, and only the pits' levels are unknown. Rising water joins two
-catchments only at a pass: a cell whose lower neighbours fall into groups that do not touch. A
-table over the 256 patterns of lower neighbours tells both the way down and the passes, as in the
-merge trees of Carr, Snoeyink and Axen (2003). Equal heights are ordered by index, so that flats
-cannot cycle. Nodata lies below everything, and is catchment OUTSIDE.
+A cell floods to the higher of its own height and the level of any lower neighbour. So it may follow
+any path downhill to a pit, and only the pits' levels are unknown. Rising water joins two basins
+only at a pass: a cell whose lower neighbours fall into groups that do not touch. A table over the
+256 patterns of lower neighbours gives both the step down and the passes, as in the merge trees of
+Carr, Snoeyink and Axen (2003). Equal heights are ordered by index, so that flats cannot cycle.
+Nodata lies below everything, and is the basin OUTSIDE.
 """
 
 from functools import cache
@@ -25,13 +25,15 @@ _MOST_GROUPS = 4
 
 
 class LocalBasins(NamedTuple):
-    labels: Array  # (rows, columns) uint32: each cell's catchment, from 1
+    """A chunk's basins, and the passes between them."""
+
+    labels: Array  # (rows, columns) uint32: each cell's basin, from 1
     total: int  # how many labels there are, with OUTSIDE
-    sides: Array  # (passes, 2) uint32: the two catchments that meet at each pass
+    sides: Array  # (passes, 2) uint32: the two basins that meet at each pass
     pass_heights: Array  # (passes,) float
 
     def opened_at(self, cells: Array, heights: Array) -> "LocalBasins":
-        """With a pass to OUTSIDE at each of these cells."""
+        """Return the basins with a pass to OUTSIDE at each of these cells."""
         sides = np.column_stack((self.labels.take(cells), np.full(cells.size, OUTSIDE, np.uint32)))
         pass_heights = np.append(self.pass_heights, heights.take(cells))
         return self._replace(sides=np.concatenate((self.sides, sides)), pass_heights=pass_heights)
@@ -46,7 +48,7 @@ class _Cells(NamedTuple):
 
 
 def find_local_basins(heights: Array, connectivity: int) -> LocalBasins:
-    """`heights` is (rows, columns) float. NaN is nodata, and infinity a wall."""
+    """Label the basins of `heights`, (rows, columns) float. NaN is nodata, and infinity a wall."""
     rows, columns = heights.shape
     # NaN compares false, so that nothing beyond the chunk counts as lower.
     padded = np.empty((rows + 2, columns + 2), heights.dtype)
@@ -67,7 +69,7 @@ def find_local_basins(heights: Array, connectivity: int) -> LocalBasins:
 
 @cache
 def _lower_groups(connectivity: int) -> tuple[Array, Array]:
-    """For each pattern: a step into each group of touching lower neighbours, and how many."""
+    """Return for each pattern a step into each group of lower neighbours, and the group count."""
 
     def touch(one: tuple[int, int], other: tuple[int, int]) -> bool:
         apart = abs(one[0] - other[0]), abs(one[1] - other[1])
@@ -109,7 +111,7 @@ def _lower_neighbours(padded: Array, patterns: Array) -> None:
 
 @kernel
 def _label(cells: _Cells, down: Array, special: Array) -> tuple[int, int, int]:
-    """Fill the labels, and list the pits and passes. Counts labels, listed cells and passes.
+    """Set the labels, and list the pits and passes. Return the counts of labels, cells and passes.
 
     Indices are unsigned, which spares numba's test for negative ones.
     """
@@ -142,7 +144,7 @@ def _label(cells: _Cells, down: Array, special: Array) -> tuple[int, int, int]:
 
 @kernel
 def _list_passes(cells: _Cells, special: Array, sides: Array, pass_heights: Array) -> int:
-    """Returns how many lie between different catchments."""
+    """Write the passes between different basins, and return their number."""
     padded, patterns, jumps, groups, labels = cells
     columns, passes = padded.shape[1] - 2, 0
     for cell in special:

@@ -12,11 +12,11 @@ from geoflood.kernels.jit import ZERO, kernel
 
 
 def priority_flood(nodes: int, sides: Array, pass_heights: Array) -> Array:
-    """The lowest level at which each node's water reaches node 0, a copy of some pass's height.
+    """Return the lowest level at which each node's water reaches node 0. It is some pass's height.
 
     `sides` is (passes, 2) int64, `pass_heights` (passes,) float, and the result (nodes,) float.
     """
-    # The heap holds whole numbers, so a height goes by its rank.
+    # The heap holds whole numbers, so each height is replaced by its rank.
     heights, ranks = np.unique(np.append(pass_heights, [-np.inf, np.inf]), return_inverse=True)
     levels, queue = np.full(nodes, heights.size - 1), np.empty((sides.size + 1, 3), np.int64)
     _flood(sides.ravel(), ranks, np.full(nodes, -1), np.empty(sides.size, np.int64), levels, queue)

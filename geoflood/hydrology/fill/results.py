@@ -1,4 +1,4 @@
-"""The filled surface of one DEM, and what follows from it alone."""
+"""The filled surface of one DEM, with the depth, the sea and their totals."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The land, and the sea, which to rain and streams is off the map."""
+"""Separate the sea from the land. For rain and streams, the sea is off the map."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,28 +19,30 @@ from geoflood.kernels.labelling import label_regions
 
 
 class Sea(NamedTuple):
+    """The land mask, and the sea's volume."""
+
     land: da.Array  # true for the cells with data that are not in it
     volume: float  # in m² times the heights' unit
 
 
 def find_sea(depth: da.Array, grid: Grid, connectivity: int) -> Sea:
-    """The puddles that hold a cell of the edge. Does its work when called."""
+    """Find the sea: all puddles that hold a cell on the edge of the data."""
     layout, padded, store = Layout.of(depth), with_halo(depth, np.nan), ChunkStore()
     label = partial(_label, grid.offsets(connectivity))
     parts = sweep("Finding the sea", partial(_survey, label), padded)
-    areas = layout.share_rows(grid.cell_areas())
+    areas = layout.rows_by_chunk(grid.cell_areas())
     own = {i: (each, areas[i]) for i, each in region_minima(layout, parts, connectivity).items()}
     volumes = sweep("Finding the coast", partial(_mark, store, label), padded, per_chunk=own)
     return Sea(store.to_dask("land", layout, np.bool_), sum(volumes.values()))
 
 
 def on_land(land: da.Array, by_row: Array) -> da.Array:
-    """Its row's value for each cell of the land, and 0 elsewhere."""
-    return map_chunks("on land", _on_land, Layout.of(land).share_rows(by_row), land, dtype=float)
+    """Return a raster with its row's value in each land cell, and 0 elsewhere."""
+    return map_chunks("on land", _on_land, Layout.of(land).rows_by_chunk(by_row), land, dtype=float)
 
 
 def _label(offsets: Array, depth: Array) -> tuple[Array, Array]:
-    """The puddles' labels, and whether each from 0 on is inland as far as this chunk tells."""
+    """Return a chunk's puddle labels, and for each label from 0 whether it touches no edge."""
     labels, count = label_regions(depth[1:-1, 1:-1] > 0, len(offsets))
     inland = np.ones(count + 1, np.bool_)
     inland[labels[wet_edge_cells(offsets, depth)]] = False
@@ -72,5 +74,6 @@ def _on_land(by_row: Array, land: Array) -> Array:
 
 
 def wet_edge_cells(offsets: Array, depth: Array) -> Array:
+    """Return which cells of a padded depth chunk are wet and on the edge of the data."""
     wet_edge: Array = on_the_edge(depth, offsets) & (depth[1:-1, 1:-1] > 0)
     return wet_edge

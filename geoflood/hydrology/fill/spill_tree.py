@@ -1,9 +1,9 @@
-"""Shrink a chunk's catchments to those on its rim, which alone the other chunks can reach.
+"""Reduce a chunk's basins to its terminals: the basins on its rim, which other chunks can reach.
 
-Passes are opened from the lowest up (Kruskal). An inland catchment fills to the pass that first
-joins it to the rim, or higher if the water outside stands higher. A pass that first joins two
-parts of the rim is kept, and these few passes are all that the whole map needs to know of the
-chunk (Barnes 2016, "Parallel priority-flood depression filling for trillion cell DEMs").
+Passes are opened from the lowest up (Kruskal). An inner basin fills to the pass that first joins it
+to the rim, or higher if the water outside stands higher. A pass that first joins two terminals is
+kept, and these few passes are all that the whole map needs to know of the chunk (Barnes 2016,
+"Parallel priority-flood depression filling for trillion cell DEMs").
 """
 
 from typing import NamedTuple
@@ -17,15 +17,18 @@ from geoflood.kernels.union_find import find_root
 
 
 class SpillTree(NamedTuple):
+    """Where each basin of a chunk spills, and the passes between its terminals."""
+
     spills_to: Array
-    """(catchments,) int32: the terminal that each catchment spills to. Terminal 0 is OUTSIDE."""
-    spill_levels: Array  # (catchments,) float: the level at which it does
+    """(basins,) int32: the terminal that each basin spills to. Terminal 0 is OUTSIDE."""
+    spill_levels: Array  # (basins,) float: the level at which it does
     terminals: int
     sides: Array  # (kept passes, 2) int64: the two terminals that each joins
     pass_heights: Array  # (kept passes,) float
 
 
 def spill_tree(basins: LocalBasins) -> SpillTree:
+    """Build the spill tree of a chunk's basins."""
     labels = basins.labels
     on_rim = np.zeros(basins.total, np.bool_)
     on_rim[OUTSIDE] = on_rim[labels[[0, -1]]] = on_rim[labels[:, [0, -1]]] = True
@@ -51,7 +54,7 @@ def _open_passes(
 ) -> int:
     """Complete a tree that has only its terminals, from passes that come lowest first.
 
-    The sets of catchments `inland` merge only until they reach the rim, and `joined` are those of
+    The sets of basins `inland` merge only until they reach the rim, and `joined` are those of
     the terminals. Returns how many passes were kept.
     """
     spills_to, spill_levels, _, kept_sides, kept_heights = tree
@@ -82,7 +85,7 @@ def _open_passes(
 
 @kernel
 def raise_to_levels(heights: Array, labels: Array, levels: Array, filled: Array) -> None:
-    """Raise `heights` into `filled`, both (rows, columns) float, to `levels`, (catchments,)."""
+    """Raise `heights` into `filled`, both (rows, columns) float, to `levels`, (basins,)."""
     for row in range(heights.shape[0]):
         for column in range(heights.shape[1]):
             height, level = heights[row, column], levels[labels[row, column]]

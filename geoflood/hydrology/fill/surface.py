@@ -1,4 +1,4 @@
-"""The filled surface: flood each chunk alone, settle the seams, then raise each chunk."""
+"""The filled surface: flood each chunk alone, solve the seams, then raise each chunk."""
 
 from functools import partial
 from typing import NamedTuple
@@ -33,13 +33,13 @@ class _Summary(NamedTuple):
 
 
 def fill(heights: da.Array, routing: Routing, drain_cells: DrainCells = OPEN_EDGE) -> da.Array:
-    """The level of each cell once rain has filled every hollow. Does its work when called.
+    """Compute each cell's water level once every depression is full.
 
     The heights are read twice, and so should be stored.
     """
     sea = sea_height(routing.sea_level, heights.dtype)
     if routing.sea_level is not None and drain_cells.outlets is not None:
-        # Drains keep the land behind a dike below the sea, so that stands on the edge alone.
+        # Drains keep the land behind a dike dry, so the sea level applies only on the edge.
         heights, sea = _with_sea_on_the_edge(heights, drain_cells.outlets, routing, sea), np.nan
     layout = Layout.of(heights)
     basins, filled = ChunkStore(), ChunkStore()
@@ -51,6 +51,7 @@ def fill(heights: da.Array, routing: Routing, drain_cells: DrainCells = OPEN_EDG
 
 
 def water_depth(filled: Array, heights: Array) -> Array:
+    """Return the level less the height, for one chunk."""
     with np.errstate(over="ignore"):
         depth: Array = filled - heights
     return depth
@@ -95,7 +96,7 @@ def _summarise(
 def _flood_seams(
     layout: Layout, summaries: dict[Index, _Summary], routing: Routing, sea: float, closed: bool
 ) -> dict[Index, Array]:
-    """The level of each chunk's terminals, from one priority-flood over all of them."""
+    """Return the levels of each chunk's terminals, from one priority-flood over all of them."""
     nodes: dict[Index, Array] = {}
     node_rims, height_rims, passes = {}, {}, []
     total = 1
@@ -125,7 +126,7 @@ def _flood_seams(
 
 
 def _lowest_passes(ones: Array, others: Array, heights: Array) -> tuple[Array, Array]:
-    """Of each run of cells along which the same two nodes meet, only the lowest matters."""
+    """Keep only the lowest pass of each run of cells along which the same two nodes meet."""
     starts = np.flatnonzero(np.diff(ones, prepend=-1) | np.diff(others, prepend=-1))
     return np.column_stack((ones[starts], others[starts])), np.minimum.reduceat(heights, starts)
 
@@ -133,7 +134,7 @@ def _lowest_passes(ones: Array, others: Array, heights: Array) -> tuple[Array, A
 def _raise(
     basins: ChunkStore, store: ChunkStore, index: Index, heights: Array, terminal_levels: Array
 ) -> None:
-    labels, spills_to, spill_levels = basins.use_up(index)
+    labels, spills_to, spill_levels = basins.get_last_time(index)
     # Adding 0 turns -0 into 0: which of the two a level copies would depend on the chunks.
     levels = np.maximum(spill_levels, terminal_levels[spills_to]) + 0
     filled = np.empty(heights.shape, heights.dtype)

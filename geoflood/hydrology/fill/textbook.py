@@ -1,4 +1,4 @@
-"""The plain priority-flood, one cell at a time, to be watched. `fill` gives the same levels."""
+"""The textbook priority-flood, one cell at a time, for teaching. `fill` gives the same levels."""
 
 import heapq
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ Cell = tuple[int, int]
 
 
 class Step(NamedTuple):
+    """The state of the flood after one step."""
+
     level: Array
     sink: Array
     state: Array
@@ -24,7 +26,7 @@ class Step(NamedTuple):
 
 
 def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
-    """`sea` is NaN for none. Of equal levels, the cell that became to-do first is taken first."""
+    """Yield the state after each cell. `sea` is NaN for none. Ties go first in, first out."""
     level = np.full_like(heights, np.nan)
     sink = np.full(heights.shape, NO_SINK, np.uint8)
     state = np.where(np.isnan(heights), NODATA, UNKNOWN)
@@ -33,7 +35,7 @@ def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
     arrivals = count()
 
     def around(cell: Cell) -> list[Cell | None]:
-        """The neighbours in compass order, with None for nodata and beyond the border."""
+        """Return the neighbours in compass order, with None for nodata and beyond the border."""
         near = [(cell[0] + down, cell[1] + across) for down, across in offsets]
         inside = [0 <= y < heights.shape[0] and 0 <= x < heights.shape[1] for y, x in near]
         return [

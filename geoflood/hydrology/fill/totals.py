@@ -1,4 +1,4 @@
-"""The figures of a flooded DEM."""
+"""Totals of the water on a filled DEM."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from geoflood.hydrology.fill.water_sums import sum_water
 
 
 class WaterTotals(NamedTuple):
-    """Depths and volumes are in the heights' unit."""
+    """Sums and extremes over a raster. Depths and volumes use the height unit."""
 
     valid_cells: int
     wet_cells: int
@@ -26,7 +26,8 @@ class WaterTotals(NamedTuple):
 
 
 def sum_totals(heights: da.Array, filled: da.Array, grid: Grid) -> WaterTotals:
-    areas = Layout.of(heights).share_rows(grid.cell_areas())
+    """Compute the totals of the whole map, in one pass."""
+    areas = Layout.of(heights).rows_by_chunk(grid.cell_areas())
     chunks = sweep("Measuring water", _sum_chunk, heights, filled, per_chunk=areas)
     valid, wet, depths, wet_areas, volumes, lowest, highest, zeros = zip(
         *chunks.values(), strict=True

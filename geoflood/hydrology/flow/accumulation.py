@@ -1,8 +1,8 @@
-"""Flow accumulation: drain what each chunk can alone, then settle what crosses the seams.
+"""Flow accumulation: drain each chunk as far as possible, then exchange what crosses the seams.
 
-At first every cell beside a seam is held back, as another chunk may give to it. The held cells and
-all below them stay behind as a small graph. The first messages tell each cell how many chunks it
-must wait for, and lift the hold; the later ones carry water.
+At first every cell beside a seam is held back, as another chunk may send water to it. The held
+cells and all below them stay behind as a small graph. The first messages tell each cell how many
+chunks it must wait for, and lift the hold; the later ones carry water.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.halo import beside, with_halo
 from geoflood.chunks.layout import Index, Layout, mark_sides
-from geoflood.chunks.lazy import even
+from geoflood.chunks.lazy import constant
 from geoflood.chunks.settle import Exchange, Mailboxes, settle
 from geoflood.chunks.store import ChunkStore, Record
 from geoflood.chunks.sweep import sweep
@@ -42,6 +42,8 @@ class Destination(IntEnum):
 
 
 class Accumulation(NamedTuple):
+    """The accumulated raster, and its statistics."""
+
     cells: da.Array
     stats: dict[str, float]  # the runoff, and where it ended
 
@@ -54,21 +56,21 @@ def accumulate(
     surface: da.Array | None,
     drain_cells: DrainCells = OPEN_EDGE,
 ) -> Accumulation:
-    """Does its work when called. Water that stops beside a NaN of `surface` is not on a flat."""
+    """Compute the flow accumulation. `surface` tells outlets beside nodata from flats."""
     layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
     graphs = ChunkStore()
     exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=model.boundary == "wrap")
     chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), drain_cells.closed)
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
-    surface = even(layout, np.float32(1)) if surface is None else surface
+    surface = constant(layout, np.float32(1)) if surface is None else surface
     arrays = (
         weights,
-        even(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
+        constant(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
         with_halo(surface, np.nan),
         *drain_cells.arrays,
     )
-    started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.share_rows(areas))
+    started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.rows_by_chunk(areas))
     total_runoff = sum(chunk.runoff for chunk in started.values())
     ended = [chunk.ended for chunk in started.values()]
     settle("Following rivers", exchange, (started.pop(index).mail for index in layout))
@@ -105,6 +107,7 @@ class _Chunks:
     closed: bool
 
     def start(self, index: Index, *chunks: Array) -> _Started:
+        """Drain a chunk alone, and store the cells that must wait for other chunks."""
         weights, runoff, surface, *outlets, areas = chunks
         weights, nodata, stops, links = _inspect(weights)
         on_border = self.exchange.layout.on_border(index)
@@ -147,7 +150,8 @@ class _Chunks:
         )
 
     def finish(self, index: Index) -> Array:
-        values, cells, destinations = self.drained.use_up(index)
+        """Store a chunk's final values, and return the water that ended in it, by destination."""
+        values, cells, destinations = self.drained.get_last_time(index)
         pending, water = self.exchange.state.get(index)
         if (pending != DONE).any():
             raise GeofloodError(
@@ -160,7 +164,7 @@ class _Chunks:
 
 
 def _inspect(weights: Array) -> tuple[Array, Array, Array, int]:
-    """The weights, which cells are nodata, which give to nobody, and the most links."""
+    """Return the checked weights, the masks of nodata and of no outflow, and the link count."""
     most, positive, negative = flow_graph.inspect(weights)
     if negative:
         raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")

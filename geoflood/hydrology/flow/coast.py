@@ -17,7 +17,7 @@ from geoflood.hydrology.flow.paths import stopped_at
 
 
 def ending_at_coast(sinks: da.Array, land: da.Array, grid: Grid) -> da.Array:
-    """The sinks, with outlets in the sea and where they point into it. Works when called."""
+    """Return the flow directions with outlets in the sea, and in the cells that drain into it."""
     offsets = dict.fromkeys(Layout.of(sinks), grid.offsets(8))
     ended = map_chunks(
         "coast", _end, offsets, sinks, with_halo(land, False), dtype=np.uint8, blank=NO_SINK
@@ -26,7 +26,10 @@ def ending_at_coast(sinks: da.Array, land: da.Array, grid: Grid) -> da.Array:
 
 
 def with_shore_outlets(sinks: Sinks, depth: da.Array, grid: Grid, connectivity: int) -> Sinks:
-    """So that the sea is known by its cells on the edge, even where a drain draws it inland."""
+    """Make every wet cell on the edge an outlet, so that the sea is still recognised as sea.
+
+    Otherwise a drain could draw it inland.
+    """
     offsets = dict.fromkeys(Layout.of(depth), grid.offsets(connectivity))
     wet_edge = map_chunks(
         "shore", wet_edge_cells, offsets, with_halo(depth, np.nan), dtype=np.bool_

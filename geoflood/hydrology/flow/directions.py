@@ -1,4 +1,4 @@
-"""Each cell's one downstream neighbour: the steepest, or the way across its flat."""
+"""Single flow directions (D8 or D4): to the steepest neighbour, or across a flat."""
 
 from functools import partial
 from typing import NamedTuple
@@ -22,6 +22,8 @@ from geoflood.spec.options import Routing
 
 
 class Sinks(NamedTuple):
+    """The flow directions of a surface."""
+
     cells: da.Array  # the D8 codes
     steps: da.Array  # how far each cell is from the edge of its flat; 0 off the flats
 
@@ -33,11 +35,14 @@ def find_sinks(
     routing: Routing,
     drain_cells: DrainCells = OPEN_EDGE,
 ) -> Sinks:
-    """Does its work when called. The surface should be stored."""
+    """Compute the flow directions. The surface should be stored.
+
+    On a flat, ties go to the lowest `ground`.
+    """
     layout = Layout.of(surface)
     around = neighbourhood_of(surface, grid, routing)
     padded = with_halo(surface, beyond_border(routing))
-    factors = layout.share_rows(grid.drop_factors(routing.connectivity, routing.distance))
+    factors = layout.rows_by_chunk(grid.drop_factors(routing.connectivity, routing.distance))
 
     steepest, step_store, sinks = ChunkStore(), ChunkStore(), ChunkStore()
     flats = Exchange(layout, partial(_receive, around.offsets), step_store)

@@ -1,4 +1,4 @@
-"""The drops from each cell to its lower neighbours, and what follows from them alone.
+"""Kernels on the drops to lower neighbours: totals, weights and steepest directions.
 
     surface         (rows + 2, columns + 2) float, with NaN for nodata and beyond the border
     factors         (rows, directions) float64: the correction for distance
@@ -17,13 +17,15 @@ from geoflood.georef.compass import NO_SINK, OUTLET
 from geoflood.kernels.jit import inlined, kernel
 
 FLAT = 254
-"""Stands for a sink until the cell's flat is solved."""
+"""A placeholder for a D8 code, until the cell's flat is solved."""
 
 _LEAST_DROP = np.finfo(np.float64).smallest_subnormal
 _GREATEST_DROP = np.finfo(np.float64).max
 
 
 class Neighbourhood(NamedTuple):
+    """A cell's neighbours."""
+
     offsets: Array  # (directions, 2) int64: each direction's step in rows and columns
     codes: Array  # (directions,) uint8
     sea: float  # stands in for a NaN neighbour, and is NaN where there is none
@@ -37,7 +39,7 @@ class _Row(NamedTuple):
 
 @inlined
 def _drop(here: float, there: float, sea: float, factor: float) -> float:
-    """0 if the neighbour is not lower."""
+    """Return the corrected drop to a neighbour, or 0 if it is not lower."""
     drop = np.float64(here) - (sea if np.isnan(there) else np.float64(there))
     return min(max(drop * factor, _LEAST_DROP), _GREATEST_DROP) if drop > 0 else 0.0
 
@@ -82,7 +84,7 @@ def _row_buffers(surface: Array, around: Neighbourhood) -> _Row:
 
 
 def total_drops(surface: Array, around: Neighbourhood, factors: Array, exponent: float) -> Array:
-    """The sum of drop ** exponent, within the positive, finite range of the surface's type."""
+    """Return the sum of drop ** exponent, clamped to the positive, finite range of its type."""
     totals, limits = np.empty(surface[1:-1, 1:-1].shape, surface.dtype), np.finfo(surface.dtype)
     bounds = float(limits.smallest_subnormal), float(limits.max)
     _total(surface, around, factors, exponent, bounds, _row_buffers(surface, around), totals)
@@ -113,7 +115,7 @@ def _total(
 def share_by_drop(
     surface: Array, around: Neighbourhood, factors: Array, exponent: float, sinks: Array
 ) -> Array:
-    """Weights in proportion to drop ** exponent; with no drop, the sink gets everything."""
+    """Return weights in proportion to drop ** exponent. With no drop, the sink gets everything."""
     weights = np.empty((around.codes.size, *sinks.shape), np.float32)
     _share(surface, around, factors, exponent, sinks, _row_buffers(surface, around), weights)
     return weights
@@ -158,7 +160,7 @@ def _share(
 
 
 def steepest_sinks(surface: Array, around: Neighbourhood, factors: Array) -> Array:
-    """The code of the largest drop; with none, OUTLET beside NaN and FLAT elsewhere."""
+    """Return the code of the largest drop. With no drop: OUTLET beside NaN, and else FLAT."""
     sinks = np.empty(surface[1:-1, 1:-1].shape, np.uint8)
     most = np.empty(surface.shape[1] - 2)
     _point_steepest(surface, around, factors, most, np.empty(most.size, np.int64), sinks)
@@ -169,7 +171,7 @@ def steepest_sinks(surface: Array, around: Neighbourhood, factors: Array) -> Arr
 def _point_steepest(
     surface: Array, around: Neighbourhood, factors: Array, most: Array, found: Array, sinks: Array
 ) -> None:
-    """`found` takes a row's codes, and is as wide as `most` so that they vectorise together."""
+    """`found` buffers a row's codes. It is as wide as `most`, so that both vectorise together."""
     (rows, columns), (offsets, codes, sea) = sinks.shape, around
     for row in range(rows):
         here = surface[row + 1][1:]

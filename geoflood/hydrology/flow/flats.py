@@ -1,4 +1,4 @@
-"""Lead water across flats by the fewest steps to a cell that drains: a breadth-first search.
+"""Route water across flats by the fewest steps to a draining cell: a breadth-first search.
 
 `steps` is (rows + 2, columns + 2) int32, and 0 off the flats. `ground` is like `surface`, and the
 other arrays are as in `drops`. Two flat cells that touch have the same level, or the higher would
@@ -17,7 +17,7 @@ UNREACHED = np.iinfo(np.int32).max
 
 
 def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Array]:
-    """Unreached `steps` for a chunk, and messages to the cells that are one step from draining.
+    """Return a chunk's initial `steps`, and messages to the cells one step from draining.
 
     Any cell of the halo may be flat. Its own chunk ignores the message if it is not.
     """
@@ -30,7 +30,7 @@ def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Ar
 
 @kernel
 def _mark_beside_drains(surface: Array, steps: Array, offsets: Array, beside: Array) -> None:
-    """In a mask like `steps`, the cells beside one of their own level that is off the flats."""
+    """Mark the cells that have a neighbour of the same level which is not flat."""
     rows, columns = steps.shape
     for row in range(1, rows - 1):
         level, count = surface[row][1:], steps[row][1:]
@@ -42,7 +42,7 @@ def _mark_beside_drains(surface: Array, steps: Array, offsets: Array, beside: Ar
 
 
 def shorten_steps(offsets: Array, steps: Array, messages: Array) -> Array:
-    """Lower `steps`, in place, by what the messages offer. Returns the offers to the halo."""
+    """Lower `steps` in place to what the messages offer, and return the messages to the halo."""
     width = steps.shape[1]
     in_order = messages[np.argsort(messages["value"])]
     queue, sent = np.empty(steps.size + 1, np.uint32), np.empty(4 * sum(steps.shape), MESSAGE)
@@ -53,7 +53,7 @@ def shorten_steps(offsets: Array, steps: Array, messages: Array) -> Array:
 def _search(
     steps: Array, width: int, jumps: Array, offers: Array, queue: Array, sent: Array
 ) -> int:
-    """`steps` is flattened, `jumps` (directions,) int64, and `offers` (n,) MESSAGE, sorted."""
+    """Run the search. `steps` is flat, `jumps` (directions,) int64, and `offers` sorted."""
     index = np.uint32
     head = tail = taken = sent_count = 0
     while head < tail or taken < offers.size:
@@ -86,7 +86,7 @@ def _search(
 def sinks_across_flats(
     steepest: Array, surface: Array, steps: Array, ground: Array, around: Neighbourhood
 ) -> Array:
-    """Point each FLAT cell one step nearer, over the lowest ground; OUTLET if it has no way out."""
+    """Point each FLAT cell one step nearer to draining, over the lowest ground; else OUTLET."""
     sinks = steepest.copy()
     _point_across(surface, steps, ground, around, sinks)
     return sinks

@@ -1,8 +1,8 @@
-"""Pass water down a chunk's weights, each cell once, when its last donor has given (Kahn 1962).
+"""Accumulate along a chunk's weights in topological order (Kahn 1962).
 
 The nodes are the cells of the chunk and of its halo. `water` is (nodes,) float64. `pending`,
-(nodes,) int8, counts the donors that each still waits for, and is DONE once it has given. Halo
-nodes give to nobody: they collect what is posted to other chunks.
+(nodes,) int8, counts the donors that each node still waits for, and is DONE once it has passed its
+water on. Halo nodes have no links: they collect what is sent to other chunks.
 """
 
 from typing import NamedTuple
@@ -19,6 +19,8 @@ _STRETCH = 512
 
 
 class FlowGraph(NamedTuple):
+    """A sparse graph of flow weights, in compressed rows."""
+
     starts: Array
     """(nodes + 1,) uint32: node n has the links from `starts[n]` up to `starts[n + 1]`."""
     targets: Array  # (links,) uint32
@@ -26,7 +28,7 @@ class FlowGraph(NamedTuple):
 
 
 class Waiting(NamedTuple):
-    """The nodes that are left once a chunk has drained what it can alone."""
+    """The graph of the nodes that wait for water from other chunks."""
 
     cells: Array  # (nodes,) int32, rising: each node's cell
     in_halo: Array  # (nodes,) bool
@@ -36,7 +38,7 @@ class Waiting(NamedTuple):
 
 
 def inspect(weights: Array) -> tuple[Array, int, int]:
-    """Each cell's greatest weight, or NaN if any is, and how many are positive and negative."""
+    """Return each cell's greatest weight (NaN if any is), and the positive and negative counts."""
     most = np.zeros(weights.shape[1:], weights.dtype)
     return most, *_inspect(weights, most)
 
@@ -55,7 +57,7 @@ def _inspect(weights: Array, most: Array) -> tuple[int, int]:
 
 
 def link_cells(weights: Array, offsets: Array, most_links: int) -> tuple[FlowGraph, Array]:
-    """The graph of the positive `weights`, (directions, rows, columns) float, and `pending`."""
+    """Return the graph of the positive `weights`, (directions, rows, columns), and `pending`."""
     directions, rows, columns = weights.shape
     pending = np.zeros((rows + 2, columns + 2), np.int8)
     graph = FlowGraph(
@@ -79,7 +81,7 @@ def _link(
     pending: Array,
     of_row: Array,
 ) -> None:
-    """`of_row` takes a row's weights, with its halo. In `weights` they share one cache set."""
+    """`of_row` buffers a row's weights, since the bands of `weights` collide in the CPU cache."""
     starts, targets, shares = graph
     _, rows, columns = weights.shape
     links = 0
@@ -107,7 +109,7 @@ def _link(
 def _drain(
     graph: FlowGraph, pending: Array, water: Array, queue: Array, queued: int, limit: int
 ) -> int:
-    """Let the queued nodes give, and all below `limit` that then can. Returns how many gave."""
+    """Drain the queued nodes, and each node below `limit` that gets ready. Return their number."""
     (starts, targets, shares), taken = graph, 0
     while taken < queued:
         node = queue[np.uint32(taken)]
@@ -131,7 +133,7 @@ def _drain(
 
 
 def drain_sources(graph: FlowGraph, pending: Array, water: Array) -> None:
-    """Finish, in place, every node that waits for nothing outside the graph."""
+    """Drain, in place, every node that waits for nothing outside the graph."""
     _drain_sources(graph, pending, water, np.empty(pending.size + 1, np.uint32))
 
 
@@ -147,7 +149,7 @@ def _drain_sources(graph: FlowGraph, pending: Array, water: Array, queue: Array)
 
 
 def keep_nodes(graph: FlowGraph, kept: Array) -> FlowGraph:
-    """The graph of the `kept` nodes, renumbered. All that they give to must be kept too."""
+    """Return the graph of the `kept` nodes, renumbered. All their receivers must be kept too."""
     numbers, starts = np.empty(graph.starts.size, np.uint32), np.zeros(kept.size + 1, np.uint32)
     numbers[kept] = np.arange(kept.size)
     np.cumsum(graph.starts[kept + 1] - graph.starts[kept], out=starts[1:])
@@ -187,7 +189,7 @@ def _deliver(
     nodes: Array,
     queue: Array,
 ) -> int:
-    """Leaves the finished halo nodes at the front of `queue`, and returns how many they are."""
+    """Move the finished halo nodes to the front of `queue`, and return their number."""
     for number, node in enumerate(nodes):
         water[node] += messages[number]["value"]
         pending[node] += messages[number]["donors"]

@@ -1,8 +1,8 @@
-"""The ways along single sinks, to carry a value up them or a sum down them.
+"""Flow paths along single flow directions: carry a value upstream, or a sum downstream.
 
-The ways form a forest, so no rounds are needed. Each chunk tells where the way from each rim cell
-ends or crosses a seam, and the small forest of those crossings is solved once. See Barnes (2017),
-"Parallel non-divergent flow accumulation for trillion cell digital elevation models".
+The paths form a forest, so no rounds are needed. Each chunk reports where the path from each rim
+cell ends or crosses a seam, and the small forest of those crossings is solved once. See Barnes
+(2017), "Parallel non-divergent flow accumulation for trillion cell digital elevation models".
 """
 
 import math
@@ -41,11 +41,12 @@ class _Entries(NamedTuple):
 
 
 class FlowPaths:
-    """Does its work when made.
+    """The flow paths of a raster of D8 codes, traced when this is created.
 
-    `labels` gives each cell the label of its way's end, or a further one for the crossing by which
-    its way leaves the chunk. A way over the border ends in its last cell. An end's label is its
-    number in the chunk, unless `ends` has others, from 0 and below each chunk's `counts`.
+    `labels` gives each cell the label of its path's end, or a further label for the crossing by
+    which its path leaves the chunk. A path over the border ends in its last cell. An end's label is
+    its flat index in the chunk, unless `ends` has other labels, from 0 and below each chunk's
+    `counts`.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class FlowPaths:
             ends = cellwise(_cell_numbers, sinks)
         store = ChunkStore()
         chunks = sweep(stage, partial(_label, store, self._link), sinks, ends, per_chunk=counts)
-        self.labels = store.to_dask("ways", layout, np.int32)
+        self.labels = store.to_dask("paths", layout, np.int32)
         self._counts = counts
         self._leaving, total = {}, 0
         for index, (*_, entered) in chunks.items():
@@ -72,7 +73,7 @@ class FlowPaths:
 
         self._down, self._entries = np.arange(total, dtype=np.uint32), {}
         entered = np.concatenate([entered for *_, entered in chunks.values()])
-        for index, (crossings, cells) in layout.share_cells(entered).items():
+        for index, (crossings, cells) in layout.cells_by_chunk(entered).items():
             rim, rim_labels, _ = chunks.pop(index)
             labels = rim_labels[rim.searchsorted(cells)]
             self._entries[index] = _Entries(crossings, cells, labels)
@@ -81,7 +82,7 @@ class FlowPaths:
             self._down[crossings[onward]] = labels[onward] + first
 
     def carry_up(self, values: ByLabel) -> ByLabel:
-        """From the values of the ends, those of all labels."""
+        """Extend the values of the path ends to all labels."""
         at_entries = {
             index: values[index].take(to.labels, mode="clip") for index, to in self._entries.items()
         }
@@ -89,13 +90,13 @@ class FlowPaths:
         return {index: np.concatenate((values[index], beyond[index])) for index in self.layout}
 
     def spread(self, stage: str, values: da.Array) -> da.Array:
-        """Each cell with the value at its way's end, where ends go by their own numbers. Lazy."""
+        """Return a lazy raster of the value at each cell's path end. Needs the default labels."""
         labels = {index: to.labels for index, to in self._entries.items()}
         beyond = self._beyond_seams(sweep(stage, take_cells, values, per_chunk=labels))
         return map_chunks(stage, _spread, beyond, self.labels, values, dtype=values.dtype)
 
     def _beyond_seams(self, at_entries: ByLabel) -> ByLabel:
-        """What the ways out of each chunk end at. The values of ways that go on play no part."""
+        """Return the value at the end of each path that leaves a chunk."""
         reached = np.empty(self._down.size, at_entries[0, 0].dtype)
         for index, entries in self._entries.items():
             reached[entries.crossings] = at_entries[index]
@@ -104,7 +105,7 @@ class FlowPaths:
         return {index: reached[last[leaving]] for index, leaving in self._leaving.items()}
 
     def sums(self, stage: str, amounts: da.Array, *, of_ends: bool = True) -> ByLabel:
-        """The sum of the float64 amounts over the cells of each label, or of each crossing's."""
+        """Sum float64 amounts by label. Without `of_ends`, return only the crossings' sums."""
         wanted = {}
         for index, leaving in self._leaving.items():
             ends = self._counts[index]
@@ -112,7 +113,7 @@ class FlowPaths:
         return sweep(stage, _sum, self.labels, amounts, per_chunk=wanted)
 
     def carry_down(self, stage: str, amounts: da.Array) -> da.Array:
-        """Each cell's float64 amount plus all above it. Solves the seams now, the chunks lazily."""
+        """Accumulate float64 amounts downstream. The seams are solved now, the chunks lazily."""
         passing = np.concatenate(list(self.sums(stage, amounts, of_ends=False).values()))
         forest.carry_down(self._down, passing, forest.NO_STORAGE)
         inflows = {i: (i, to.cells, passing[to.crossings]) for i, to in self._entries.items()}
@@ -121,19 +122,20 @@ class FlowPaths:
 
 
 def stopped_at(stops: da.Array, sinks: da.Array) -> da.Array:
+    """Return the flow directions with an OUTLET wherever `stops` is true."""
     return cellwise(np.multiply, sinks, cellwise(np.invert, stops))  # an OUTLET is 0
 
 
 def first_downstream(
     what: str, sinks: da.Array, is_target: da.Array, values: da.Array, grid: Grid
 ) -> da.Array:
-    """The value of the first target on each cell's way, or else of its end."""
+    """Return the value of the first target on each cell's path, or else of the path's end."""
     paths = FlowPaths(f"Seeking {what}", stopped_at(is_target, sinks), grid)
     return paths.spread(f"Sharing {what}", values)
 
 
 def _link(layout: Layout, steps: Array, index: Index, sinks: Array) -> _Links:
-    """Within a chunk, a way ends where it leaves it."""
+    """Link each cell to its receiver. A path that leaves the chunk ends at its last cell in it."""
     (rows, columns), (top, left) = sinks.shape, (span.start for span in layout.window(index))
     down = forest.point_down(sinks.ravel(), steps @ (columns, 1))
     rim = np.flatnonzero(mark_sides(sinks, np.ones(4, np.bool_)))

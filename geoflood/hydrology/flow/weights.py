@@ -17,19 +17,23 @@ from geoflood.spec.options import Model, Routing
 
 
 def neighbourhood_of(surface: da.Array, grid: Grid, routing: Routing) -> Neighbourhood:
+    """Return the kernels' description of a cell's neighbours."""
     sea = sea_height(routing.sea_level, surface.dtype)
     return Neighbourhood(grid.offsets(routing.connectivity), sink_codes(routing.connectivity), sea)
 
 
 def beyond_border(routing: Routing) -> str | float:
+    """Return what the halo holds beyond the border: WRAP or NaN."""
     return WRAP if routing.boundary == "wrap" else np.nan
 
 
 def drop_total(surface: da.Array, grid: Grid, model: Model) -> da.Array:
+    """Return the lazy sum of each cell's drops, each raised to the exponent."""
     return _map("drop-total", _totals, surface, grid, model, dtype=surface.dtype)
 
 
 def flow_weights(surface: da.Array, grid: Grid, model: Model, sinks: da.Array | None) -> da.Array:
+    """Return the lazy weights, one band a direction. With `sinks`, flats are routed too."""
     others, bands = [] if sinks is None else [sinks], (model.connectivity,)
     return _map("weights", _weights, surface, grid, model, *others, dtype=np.float32, bands=bands)
 

@@ -1,4 +1,4 @@
-"""How near each cell is to water: its height above the nearest drainage, and its wetness."""
+"""The topographic wetness index (TWI)."""
 
 from dataclasses import replace
 
@@ -23,12 +23,12 @@ def wetness(
     model: Model,
     metres: float,
 ) -> da.Array:
-    """ln(a / s), lazily. The accumulation is in the model's units, and `metres` in a height's."""
+    """Return ln(a / s), lazily. `metres` is per height unit."""
     areas = grid.cell_areas()
     widths = np.sqrt(areas) / (areas if model.accumulation_units == "cells" else 1)
     # With this exponent, the total is the steepest drop over a cell's north-south size.
     drops = drop_total(filled, grid, replace(model, exponent=np.inf, distance="ground"))
-    by_row = Layout.of(filled).share_rows(np.column_stack((widths, grid.cell_sizes[1] / metres)))
+    by_row = Layout.of(filled).rows_by_chunk(np.column_stack((widths, grid.cell_sizes[1] / metres)))
     return map_chunks("wetness", _wetness, by_row, accumulation, drops, land, dtype=np.float32)
 
 

@@ -8,7 +8,7 @@ from geoflood.array_types import Array
 from geoflood.kernels.jit import inlined, kernel
 from geoflood.kernels.positions import CellPositions
 
-# A place is a cell's number in reading order. `nearest` is the place with the fewest flat steps.
+# `first` and `nearest` are ranks in reading order. `nearest` has the fewest steps across the flat.
 PUDDLE = np.dtype(
     [(name, np.int64) for name in ("first", "nearest", "cells")]
     + [(name, np.float64) for name in ("level", "max_depth", "area", "volume")]

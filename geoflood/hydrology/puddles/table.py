@@ -33,15 +33,17 @@ _PUDDLES_AT_A_TIME = 100_000
 
 
 class Figures(NamedTuple):
+    """The columns that finite rain needs, for all puddles."""
+
     levels: Array
     volumes: Array  # in m³
-    spill_cells: Array  # as numbers in the flattened raster
+    spill_cells: Array  # flat indices in the raster
     is_sea: Array
 
 
 @dataclass(frozen=True)
 class PuddleTable:
-    """Every puddle has a number, its id less 1, also those that the table drops."""
+    """All puddles. Each has a number, its id less 1, even if the table leaves it out."""
 
     parts: dict[Index, StoredChunk]  # PUDDLE records, for the labels that `label_puddles` gives
     of_label: dict[Index, Array]  # and those parts' numbers
@@ -49,19 +51,21 @@ class PuddleTable:
     kept: Array  # the numbers of the puddles that are deep and large enough for the table
     grid: Grid
     dtype: np.dtype[Any]  # that of the heights
-    metres: float  # in their unit
+    metres: float  # per height unit
 
     @property
     def stats(self) -> dict[str, float]:
+        """The statistics for the summary."""
         return {"puddles_found": self.total, "puddles_kept": self.kept.size}
 
     @property
     def rows(self) -> Rows:
+        """The rows of the kept puddles."""
         return Rows(self.kept.size, self._rows)
 
     @cached_property
     def figures(self) -> Figures:
-        """Those that rain needs, of all puddles."""
+        """The level, volume and spill cell of every puddle."""
         figures = Figures(*(np.empty(self.total, t) for t in (self.dtype, float, np.int64, bool)))
         for numbers in _in_batches(self.total):
             for whole, part in zip(figures, self._figures(self._sums(numbers)), strict=True):
@@ -69,7 +73,7 @@ class PuddleTable:
         return figures
 
     def ids(self, depth: da.Array, connectivity: int) -> da.Array:
-        """Each cell's id in the table, or 0. Lazy."""
+        """Return a lazy raster of each cell's id in the table, or 0."""
         by_label = self.of_label
         if self.kept.size < self.total:
             is_kept = np.zeros(self.total, np.bool_)
@@ -78,6 +82,7 @@ class PuddleTable:
         return map_chunks("puddles", partial(_ids, connectivity), by_label, depth, dtype=np.int32)
 
     def at_least(self, depth: float, area: float) -> "PuddleTable":
+        """Return the table of only the puddles that reach this depth and area."""
         # The limit is rounded as the depths are, so that a depth shown as 0.1 reaches 0.1.
         depth, kept = self.dtype.type(depth), [self.kept[:0]]
         for numbers in _in_batches(self.total):
@@ -92,7 +97,7 @@ class PuddleTable:
         return list(ranges), np.reshape(list(ranges.values()), (-1, 2)).T
 
     def _sums(self, numbers: Array) -> Array:
-        """PUDDLE records, for rising numbers."""
+        """Return the PUDDLE records for these rising numbers."""
         sums, (chunks, (least, greatest)) = np.zeros(numbers.size, PUDDLE), self._ranges
         if not numbers.size:
             return sums
@@ -105,7 +110,7 @@ class PuddleTable:
         return sums
 
     def _figures(self, sums: Array) -> Figures:
-        """The spill cell is the sink of the cell that is nearest to draining."""
+        """Convert PUDDLE records. A spill cell is the receiver of the cell nearest to draining."""
         grid = self.grid
         nearest = grid.reading_order(sums["nearest"])  # which is its own inverse
         spill_cells = grid.downstream(nearest, sums["sink"])
@@ -131,13 +136,14 @@ class PuddleTable:
 
 
 def label_puddles(depth: Array, connectivity: int) -> tuple[Array, int]:
+    """Label the connected wet cells of one chunk."""
     return label_regions(depth > 0, connectivity)
 
 
 def find_puddles(
     filled: da.Array, heights: da.Array, sinks: Sinks, grid: Grid, model: Model, metres: float
 ) -> PuddleTable:
-    """Does its work when called. `unit` is that of the heights."""
+    """Label and measure the puddles. `metres` is per height unit."""
     layout, store = Layout.of(filled), ChunkStore()
     measure = partial(_measure, store, model.connectivity)
     arrays = filled, heights, sinks.steps, sinks.cells

@@ -20,11 +20,13 @@ from geoflood.kernels.positions import CellPositions
 
 @dataclass(frozen=True)
 class Passes:
+    """The passes between hollows: stored by chunk, and those on the seams."""
+
     within: ChunkStore
     on_seams: Array
 
     def among(self, hollow_of_pit: Array, chunks: Iterable[Index]) -> Array:
-        """The passes that join some puddles' hollows, numbered anew, from the lowest up."""
+        """Return the passes that join some puddles' hollows, renumbered and lowest first."""
         found = []
         for passes in (self.on_seams, *(self.within.get(index)[0] for index in chunks)):
             passes = passes[hollow_of_pit[passes["one"]] != DRY]
@@ -37,7 +39,7 @@ class Passes:
 def find_hollow_passes(
     heights: da.Array, filled: da.Array, pits: Pits, wanted: Array, grid: Grid, connectivity: int
 ) -> Passes:
-    """Those between the hollows of the `wanted` pits. Does its work when called."""
+    """Find the passes between the hollows of the `wanted` pits."""
     layout, store = pits.paths.layout, ChunkStore()
     places = cell_positions(grid, layout)
     own = {i: (np.where(wanted[pit], pit, DRY), places[i]) for i, pit in pits.of_label.items()}
@@ -74,7 +76,7 @@ def _rim_cells(hollows: Array, heights: Array, places: Array) -> Array:
 
 
 def _between(ones: Array, others: Array) -> Array:
-    """The passes between rim cells that face each other."""
+    """Return the passes between rim cells that face each other."""
     both_wet = (ones["hollow"] != DRY) & (others["hollow"] != DRY)
     meet = both_wet & (ones["hollow"] != others["hollow"])
     ones, others, passes = ones[meet], others[meet], np.empty(meet.sum(), PASS)
@@ -85,7 +87,7 @@ def _between(ones: Array, others: Array) -> Array:
 
 
 def _joining(passes: Array) -> Array:
-    """Those that join hollows, in order. One that joins none in a chunk joins none on the map."""
+    """Return the sorted passes of a minimum spanning forest. The others are never needed."""
     order = np.lexsort((passes["later"], passes["earlier"], passes["height"]))
     hollows, sides = np.unique((passes["one"][order], passes["other"][order]), return_inverse=True)
     kept: Array = passes[order[joining(hollows.size, *sides.reshape(2, -1))]]

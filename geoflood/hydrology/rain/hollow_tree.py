@@ -1,4 +1,4 @@
-"""The tree in which hollows merge, and how water comes to rest in it.
+"""The tree in which hollows merge, and the distribution of water in it.
 
 This is the depression hierarchy of Barnes, Callaghan and Wickert (2020), "Computing water flow
 through complex landscapes, part 2", and their fill-spill-merge (2021, part 3). The first nodes are
@@ -16,7 +16,7 @@ from geoflood.kernels.union_find import find_root
 
 
 class Tree(NamedTuple):
-    """All int32."""
+    """A depression hierarchy. All arrays are int32."""
 
     parents: Array  # (nodes,): a root's is itself
     children: Array  # (mergers, 2)
@@ -26,7 +26,7 @@ class Tree(NamedTuple):
 
 
 def merge_hollows(pits: int, sides: Array) -> Tree:
-    """`sides` has the passes that join hollows, from the lowest up."""
+    """Build the tree from the passes that join hollows, lowest first."""
     nodes = pits + len(sides)
     parents, (starts, sizes) = np.arange(nodes, dtype=np.int32), np.ones((2, nodes), np.int32)
     tree = Tree(parents, np.empty_like(sides), sides, starts, sizes)
@@ -57,7 +57,7 @@ def _merge(tree: Tree, tops: Array) -> None:
 
 @kernel
 def add_children(tree: Tree, rises: Array, areas: Array, volumes: Array) -> None:
-    """From each node's own `areas` and `volumes` to those of all its water when it is full.
+    """Turn each node's own `areas` and `volumes` into totals with its children, in place.
 
     All are (nodes,) float64. `rises` has the height from each node's pass up to its parent's.
     """
@@ -70,7 +70,7 @@ def add_children(tree: Tree, rises: Array, areas: Array, volumes: Array) -> None
 
 
 def spill_and_merge(tree: Tree, capacities: Array, inflows: Array) -> tuple[Array, Array]:
-    """Each pit's pool, the node under whose one surface it lies, and the water by pool.
+    """Return each pit's pond, as the node whose water surface covers it, and each pond's volume.
 
     `capacities` is (nodes,) and `inflows` (pits,) float64. From the roots down, a node that cannot
     fill both children stays divided, and what one cannot hold is added to a pit of the other.

@@ -1,4 +1,4 @@
-"""The passes between the hollows of a puddle.
+"""Kernels that find the passes between the hollows of a puddle.
 
 `hollows` is (rows, columns) int32: the number of each wet cell's hollow, and DRY elsewhere.
 `heights` and `filled` are (rows, columns) float.
@@ -12,7 +12,7 @@ from geoflood.kernels.positions import CellPositions
 from geoflood.kernels.union_find import find_root, unite
 
 DRY = -1
-# Passes are taken in the order of the first three fields. Two are the cells' places.
+# Passes sort by the first three fields. The second and third are ranks in reading order.
 PASS = np.dtype(
     [("height", np.float64), ("earlier", np.int64), ("later", np.int64)]
     + [(side, np.int32) for side in ("one", "other")]
@@ -22,7 +22,7 @@ _REMEMBERED = 2**14
 
 @kernel
 def wet_hollows(labels: Array, hollow_of_label: Array, heights: Array, filled: Array) -> Array:
-    """`hollows`, from (rows, columns) int32 labels and their (labels,) int32 table."""
+    """Return `hollows`, from (rows, columns) int32 labels and their (labels,) int32 table."""
     hollows = np.empty(labels.shape, np.int32)
     for row in range(labels.shape[0]):
         for column in range(labels.shape[1]):
@@ -32,7 +32,7 @@ def wet_hollows(labels: Array, hollow_of_label: Array, heights: Array, filled: A
 
 
 def find_passes(hollows: Array, heights: Array, at: CellPositions, onward: Array) -> Array:
-    """Passes, (n,) PASS, among which is the first between each two hollows.
+    """Return (n,) PASS records that include the lowest pass between each two hollows.
 
     `onward`, (2 or 4, 2) int64, has the steps to the neighbours that come later in reading order.
     Two hollows meet along many cells, so a small hash table remembers their first pass so far.
@@ -78,7 +78,7 @@ def _find(
 
 
 def joining(count: int, ones: Array, others: Array) -> Array:
-    """Which pairs, taken in order, join two sets that are still apart: Kruskal's algorithm."""
+    """Return which pairs, taken in order, join two separate sets (Kruskal's algorithm)."""
     joins = np.empty(ones.size, np.bool_)
     _join(np.arange(count), ones, others, joins)
     return joins

@@ -1,4 +1,4 @@
-"""The pits, in which rain on the ground ends, and the pit of each cell."""
+"""The pits of the unfilled ground, and the pit that each cell drains to."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +25,7 @@ _BYTES_A_PUDDLE, _BYTES_A_PUDDLE_AND_RAIN = 60, 12
 
 @dataclass(frozen=True)
 class Pits:
-    """The last pit stands for all ways off the map, and lies in a puddle after the last."""
+    """All pits. An extra last pit, in an extra last puddle, stands for leaving the map."""
 
     paths: FlowPaths  # down the ground
     of_label: ByLabel
@@ -33,7 +33,7 @@ class Pits:
     floors: Array  # (pits,): their heights
 
     def collect(self, stage: str, amounts: da.Array) -> Array:
-        """The sum over the cells that run to each pit."""
+        """Sum the amounts over the cells that drain to each pit."""
         sums, collected = self.paths.sums(stage, amounts), np.zeros(self.puddles.size)
         for index, pits in self.of_label.items():
             np.add.at(collected, pits, sums.pop(index))
@@ -57,7 +57,7 @@ def find_pits(
     connectivity: int,
     rains: int,
 ) -> Pits:
-    """Does its work when called, and makes room for so many rains. `sinks` are the ground's."""
+    """Find the pits, and reserve memory for the rains. `sinks` are those of the unfilled ground."""
     layout, store = Layout.of(heights), ChunkStore()
     label = partial(_label, store, connectivity)
     chunks = sweep("Finding pits", label, heights, depth, sinks, per_chunk=puddles.of_label)

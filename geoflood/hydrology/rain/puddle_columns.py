@@ -14,7 +14,7 @@ _BYTES_A_ROW, _BYTES_A_ROW_AND_RAIN = 90, 32
 def rain_columns(
     terrain: RainTerrain, rains: RainWater, areas: da.Array, effective_areas: da.Array | None
 ) -> Columns:
-    """What the puddle table gains. `effective_areas` is the cells' areas times their runoff, if any."""
+    """Return the rain's columns. `effective_areas` is the areas times the runoff, if given."""
     cascade, kept = terrain.cascade, terrain.puddles.kept
     per_puddle = _BYTES_A_ROW + len(rains.each) * _BYTES_A_ROW_AND_RAIN
     reserve_memory(f"the rain's columns for {kept.size:,} puddles", cascade.down.size * per_puddle)

@@ -9,7 +9,7 @@ from geoflood.kernels.union_find import find_root
 
 
 def rain_to_fill(down: Array, volumes: Array, areas: Array) -> Array:
-    """Each puddle's depth of rain, or NaN. `down` is as in `forest`, the others (puddles,) float64.
+    """Return the rain depth that fills each puddle, or NaN. `down` is as in `forest`.
 
     A full puddle passes everything on, so it joins the next that is not. Such a group is full once
     the rain on all its area makes up all its volume.

@@ -1,7 +1,7 @@
-"""The cells under the hollows' water.
+"""Stage-volume sums for each hollow in one chunk.
 
-A node's shore is the cells that get wet while its own surface rises: from its `bottoms`, its pit or
-pass, to its `tops`, where it spills. So each cell of a puddle is on the shore of just one node.
+A node's stage zone is the cells that get wet while its own surface rises: from its bottom (its pit
+or pass) to its top, where it spills. So each cell of a puddle is in the zone of just one node.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _THINNEST_WATER = 1e-9
 
 
 class Ancestors(NamedTuple):
-    """What it takes to climb the tree. All are (nodes,)."""
+    """The links and levels for climbing the tree. All arrays are (nodes,)."""
 
     parents: Array  # int32
     skips: Array  # int32
@@ -26,17 +26,17 @@ class Ancestors(NamedTuple):
 
 
 class StageZones(NamedTuple):
-    """One chunk's cells, sorted by the node on whose shore they are."""
+    """One chunk's wet cells, sorted by stage zone."""
 
-    starts: Array  # (shores + 1,) int64
-    bottoms: Array  # (shores,) float64
+    starts: Array  # (zones + 1,) int64
+    bottoms: Array  # (zones,) float64
     heights: Array  # (cells,) float
     rows: Array  # (cells,) uint16
     areas: Array  # (rows,) float64
 
 
 def skips_of(parents: Array) -> Array:
-    """An ancestor for each node, such that any climb takes log n steps (Myers 1983)."""
+    """Return a skip pointer for each node, so that any climb takes log n steps (Myers 1983)."""
     skips = parents.copy()
     _lengthen(parents, skips, np.zeros_like(parents))
     return skips
@@ -63,9 +63,9 @@ def _climb(ancestors: Ancestors, node: int, height: float) -> int:
 def find_zones(
     hollows: Array, heights: Array, areas: Array, ancestors: Ancestors
 ) -> tuple[StageZones, Array, Array]:
-    """The shores, their nodes, and (2, shores) with each one's area and volume up to its top.
+    """Return the zones, their nodes, and (2, zones) with each one's area and volume when full.
 
-    `hollows`, as in `passes`, is used up.
+    `hollows` is as in `pass_search`, and is overwritten.
     """
     nodes, sizes = np.zeros((2, min(hollows.size, ancestors.tops.size)), np.int32)
     count = _number(
@@ -86,7 +86,7 @@ def find_zones(
 def _number(
     hollows: Array, heights: Array, ancestors: Ancestors, numbers: Array, nodes: Array, sizes: Array
 ) -> int:
-    """Replace each hollow by its cell's shore. `numbers` has each node's shore plus 1, or 0."""
+    """Replace each hollow by its cell's zone. `numbers` has each node's zone plus 1, or 0."""
     count = 0
     for row in range(hollows.shape[0]):
         last_hollow, node = DRY, ZERO
@@ -109,7 +109,7 @@ def _number(
 def _sort(
     of_cell: Array, heights: Array, tops: Array, zones: StageZones, places: Array, totals: Array
 ) -> None:
-    """A counting sort, in which `places` has where each shore's next cell goes."""
+    """Sort the cells by zone with a counting sort. `places` has each zone's next free index."""
     for row in range(of_cell.shape[0]):
         for column in range(of_cell.shape[1]):
             zone, height = of_cell[row, column], heights[row, column]
@@ -122,7 +122,7 @@ def _sort(
 
 @kernel
 def sum_below_levels(zones: StageZones, chosen: Array, levels: Array) -> Array:
-    """(2, chosen): each shore's area up to a level, and its ground's volume above its bottom."""
+    """Return (2, chosen): each zone's wet area at a level, and the ground's volume under it."""
     sums = np.empty((2, chosen.size))
     for at, zone in enumerate(chosen):
         area = ground = 0.0
@@ -137,9 +137,10 @@ def sum_below_levels(zones: StageZones, chosen: Array, levels: Array) -> Array:
 
 @kernel
 def standing_depth(labels: Array, levels: Array, heights: Array, filled: Array) -> Array:
-    """The depth under `levels[labels]`, and never more than under `filled`.
+    """Return the depth under `levels[labels]`, but at most that under `filled`.
 
-    `levels` is (labels,) float64. The others are flat: int32, and twice the heights' type.
+    `levels` is (labels,) float64. The others are flat: `labels` int32, and the rest of the heights'
+    type.
     """
     depths = np.empty(heights.size, heights.dtype)
     for cell in range(labels.size):

@@ -1,4 +1,4 @@
-"""Finite rain: down the ground to the pits, from puddle to puddle, and then within each."""
+"""Distribute finite rain: down the ground to the pits, between puddles, and within each puddle."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -31,22 +31,26 @@ class StandingWater(NamedTuple):
 
 
 class RainWater(NamedTuple):
+    """The standing water of each rain, by label."""
+
     each: dict[str, StandingWater]
     pits: int
 
     @property
     def depths(self) -> dict[str, da.Array]:
+        """The depth raster of each rain."""
         return {label: standing.cells for label, standing in self.each.items()}
 
     @property
     def stats(self) -> dict[str, float]:
+        """The statistics for the summary."""
         figures = {name: value for one in self.each.values() for name, value in one.stats.items()}
         return {"pits_found": self.pits, **figures}
 
 
 @dataclass(frozen=True)
 class RainTerrain:
-    """All that rain needs to know of a DEM."""
+    """What finite rain needs to know of a DEM."""
 
     heights: da.Array
     filled: da.Array
@@ -54,11 +58,11 @@ class RainTerrain:
     cascade: Cascade
     grid: Grid
     connectivity: int
-    metres: float  # in the heights' unit
+    metres: float  # per height unit
 
 
 def distribute_rain(terrain: RainTerrain, litres: Mapping[str, da.Array]) -> RainWater:
-    """Does its work when called. `litres` has what each cell gives, for each rain."""
+    """Compute where each rain stands. `litres` has each cell's runoff, by label."""
     cascade, pits = terrain.cascade, terrain.cascade.pits
     water, inflows, totals = {}, {}, {}
     partly_full = np.zeros(cascade.volumes.size, np.bool_)
@@ -75,14 +79,14 @@ def distribute_rain(terrain: RainTerrain, litres: Mapping[str, da.Array]) -> Rai
 
 
 def rain_flow(terrain: RainTerrain, litres: da.Array, standing: StandingWater) -> da.Array:
-    """The m³ that pass each cell outside the puddles."""
+    """Return the m³ that pass each cell outside the puddles."""
     rain = terrain.cascade.pits.paths.carry_down("Following the rain", litres)
     overflow = terrain.cascade.overflow_passing(standing.inflows)
     return cellwise(_flow_on_land, rain, overflow, terrain.heights, terrain.filled)
 
 
 def _volumes_to_levels(terrain: RainTerrain, water: dict[str, Array], wanted: Array) -> None:
-    """Replace each rain's m³ by levels, for the pits of the wanted puddles. Pits may be many."""
+    """Replace each rain's m³ by water levels, in place, for the pits of the wanted puddles."""
     surfaces, pits = (terrain.heights, terrain.filled), terrain.cascade.pits
     batches = hollows_in_batches(
         *surfaces, pits, wanted, terrain.puddles.figures.levels, terrain.grid, terrain.connectivity
@@ -106,7 +110,7 @@ def _standing_water(
     brims = np.append(terrain.puddles.figures.levels, 0).astype(dtype)[pits.puddles]
     deepest, every_pit = np.zeros(inflows.size, dtype), np.arange(levels.size, dtype=np.int32)
     np.maximum.at(deepest, pits.puddles, standing_depth(every_pit, levels, pits.floors, brims))
-    areas = layout.share_rows(terrain.grid.cell_areas())
+    areas = layout.rows_by_chunk(terrain.grid.cell_areas())
     stats = {
         f"rain_{label}_m3": total,
         f"stored_{label}_m3": float(stored.sum()),

@@ -1,7 +1,7 @@
-"""The levels at which water stands in the hollows of puddles that are partly full.
+"""The water levels in the hollows of partly full puddles.
 
-The tree of hollows is held here, for a batch of puddles at a time. Their cells stay in the chunks,
-which tell how much a hollow holds up to a level.
+The tree of hollows is held in this process, for a batch of puddles at a time. Their cells stay in
+the chunks, which report how much a hollow holds up to a level.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ from geoflood.hydrology.rain.stage_volume import (
 
 PITS_AT_A_TIME = 250_000
 _BYTES_A_HOLLOW = 350
-_ANCESTORS = (-1,)  # its key among the chunks'
+_ANCESTORS = (-1,)  # a store key that no chunk has
 
 
 def hollows_in_batches(
@@ -43,13 +43,13 @@ def hollows_in_batches(
     grid: Grid,
     connectivity: int,
 ) -> Iterator[tuple[Array, "Hollows"]]:
-    """The pits of some whole puddles, with their hollows. `wanted` and `brims` are by puddle."""
+    """Yield the pits of some whole puddles, and their tree. `wanted` and `brims` are by puddle."""
     if not wanted.any():
         return
     passes = find_hollow_passes(heights, filled, pits, wanted[pits.puddles], grid, connectivity)
     so_far = np.cumsum(np.bincount(pits.puddles) * wanted)
     batch_of_pit = np.where(wanted, so_far // PITS_AT_A_TIME, -1).astype(np.int32)[pits.puddles]
-    areas = pits.paths.layout.share_rows(grid.cell_areas())
+    areas = pits.paths.layout.rows_by_chunk(grid.cell_areas())
     for batch in np.unique(so_far[wanted] // PITS_AT_A_TIME):
         members = np.flatnonzero(batch_of_pit == batch)
         reserve_memory(f"the hollows of {members.size:,} pits", members.size * _BYTES_A_HOLLOW)
@@ -68,7 +68,7 @@ def hollows_in_batches(
 
 
 class Hollows:
-    """A tree of hollows, with what each holds. Volumes are in square metres times heights."""
+    """A tree of hollows with their capacities, in square metres times the height unit."""
 
     def __init__(
         self,
@@ -86,14 +86,14 @@ class Hollows:
 
         self._store = ChunkStore()
         self._store.put(_ANCESTORS, *Ancestors(tree.parents, skips_of(tree.parents), bottoms, tops))
-        self._nodes: dict[Index, Array] = {}  # those of each chunk's shores
+        self._nodes: dict[Index, Array] = {}  # those of each chunk's stage zones
         self._areas, self._capacities = np.zeros((2, bottoms.size))
         find = partial(_find_zones, self._store)
         stream("Measuring hollows", find, *arrays, consume=self._add_zones, per_chunk=own)
         add_children(tree, tops - bottoms, self._areas, self._capacities)
 
     def levels(self, inflows: Array) -> Array:
-        """The level above each pit, from the water that runs to each."""
+        """Return the water level above each pit, from the inflow to each."""
         ponds, water = spill_and_merge(self._tree, self._capacities, inflows)
         is_pond = np.zeros(water.size, np.bool_)
         is_pond[ponds] = True
@@ -111,12 +111,12 @@ class Hollows:
         self._capacities[nodes] += volumes
 
     def _lower(self, levels: Array, ponds: Array, water: Array) -> None:
-        """Lower the pools' levels, in place, until they hold just their water.
+        """Lower the ponds' levels, in place, until they hold exactly their water.
 
         The volume is convex in the level, so Newton's steps from above never pass the answer.
         They end on it exactly, once no more cells fall dry.
         """
-        # The area of a pool's full children, and the water that stands above their pass.
+        # The area of a pond's full children, and the water that stands above their pass.
         pits, covered = water.size - len(self._tree.children), np.zeros(water.size)
         for child in self._tree.children.T:
             covered[pits:] += self._areas[child]

@@ -1,4 +1,4 @@
-"""What each cell gives: the rain less the loss, times the runoff."""
+"""Read and check the rasters of rain, loss and runoff."""
 
 import re
 
@@ -18,6 +18,7 @@ _KILOGRAMS_A_SQUARE_METRE = re.compile(r"(kg|l)[ .]?(/ ?m\^?[2²]|m(\^|\*\*)?-2)
 
 
 def read_millimetres(name: str, raster: InputRaster) -> da.Array:
+    """Return the checked cells of a raster of rain or loss. Another unit gets a warning."""
     unit = (raster.unit or "mm").strip()
     if known_unit(unit) != "mm" and not _KILOGRAMS_A_SQUARE_METRE.fullmatch(unit):
         warn(f"The {name} raster's unit is {unit!r}, but its values are taken for millimetres.")
@@ -25,7 +26,7 @@ def read_millimetres(name: str, raster: InputRaster) -> da.Array:
 
 
 def checked_amounts(name: str, cells: da.Array) -> da.Array:
-    """As float64, with 0 for nodata."""
+    """Return the cells as float64 with 0 for nodata, or raise an error if any is negative."""
     least = min(sweep(f"Checking the {name}", _least, cells).values())
     if least < 0:
         raise GeofloodError(

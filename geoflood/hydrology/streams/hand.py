@@ -13,7 +13,10 @@ from geoflood.hydrology.streams.network import Network
 def height_above_drainage(
     filled: da.Array, sinks: da.Array, network: Network, sea: float, drain_cells: DrainCells
 ) -> da.Array:
-    """`sea` is its level, or NaN. With one, a way that meets no stream or drain ends in it."""
+    """Return each cell's level above the first stream cell on its path.
+
+    `sea` is the sea level, or NaN. A path that meets no stream or drain is measured from it.
+    """
     is_stream, ends = network.is_stream, filled.dtype.type(sea)
     if drain_cells.outlets is not None:
         ends = cellwise(np.where, drain_cells.outlets, filled.dtype.type(np.nan), ends)

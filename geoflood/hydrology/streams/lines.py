@@ -17,6 +17,7 @@ from geoflood.hydrology.streams.tracing import trace_stretches
 
 
 def stream_lines(network: Network) -> Features:
+    """Return the layer of reaches, with a line through the cell centres of each."""
     store = ChunkStore()
     trace = partial(_trace, store, network.grid.steps_by_code())
     sweep("Drawing streams", trace, with_halo(network.sinks, NO_SINK))

@@ -32,7 +32,7 @@ _BYTES_A_STRETCH = 250
 
 
 class Stretches(NamedTuple):
-    """Cells are numbers in the flattened raster."""
+    """The stretches of stream, as columns. Cells are flat indices in the raster."""
 
     first: Array
     last: Array
@@ -47,6 +47,8 @@ class Stretches(NamedTuple):
 
 @dataclass(frozen=True)
 class Network:
+    """The stream cells, and the reaches that they form."""
+
     grid: Grid
     paths: FlowPaths  # from all cells, as far as the outlets
     sinks: da.Array  # NO_SINK off the streams
@@ -63,6 +65,7 @@ class Network:
 
     @property
     def stats(self) -> dict[str, float]:
+        """The statistics for the summary."""
         return {
             "reaches": self.table["id"].size,
             "stream_length_m": float(self.table["length_m"].sum()),
@@ -71,10 +74,11 @@ class Network:
 
     @property
     def is_stream(self) -> da.Array:
+        """True for the stream cells."""
         return cellwise(np.not_equal, self.sinks, NO_SINK)
 
     def rasterize(self, by_stretch: dict[Index, Array]) -> da.Array:
-        """Each stream cell with its stretch's value, and 0 elsewhere. Lazy."""
+        """Return a lazy raster with each stream cell's stretch value, and 0 elsewhere."""
         paint, dtype = partial(_paint, self.grid.steps_by_code()), by_stretch[0, 0].dtype
         return map_chunks("streams", paint, by_stretch, with_halo(self.sinks, NO_SINK), dtype=dtype)
 
@@ -82,7 +86,7 @@ class Network:
 def find_network(
     sinks: da.Array, land: da.Array, filled: da.Array, least: Measure, grid: Grid
 ) -> Network:
-    """Does its work when called. `least` is the area that a stream drains."""
+    """Trace the streams: the cells with an upstream area of at least `least`."""
     paths, layout, store = FlowPaths("Following sinks", sinks, grid), Layout.of(sinks), ChunkStore()
     drained, square_metres, is_stream = _drained(paths, land, least, grid)
     sweep(
@@ -91,13 +95,15 @@ def find_network(
     stream_sinks = store.to_dask("streams", layout, np.uint8, blank=NO_SINK)
     traced = ChunkStore()
     measure = partial(_measure, store, traced, layout, grid.steps_by_code())
-    lengths = layout.share_rows(grid.step_lengths())
+    lengths = layout.rows_by_chunk(grid.step_lengths())
     counts = sweep(
         "Tracing streams", measure, with_halo(stream_sinks, NO_SINK), filled, per_chunk=lengths
     )
     *cuts, count = np.cumsum(list(counts.values())).tolist()
     reserve_memory(f"{count:,} stretches of stream", count * _BYTES_A_STRETCH)
-    stretches = Stretches(*map(np.concatenate, zip(*map(traced.use_up, layout), strict=True)))
+    stretches = Stretches(
+        *map(np.concatenate, zip(*map(traced.get_last_time, layout), strict=True))
+    )
     table, by_reach, by_stretch = _join(stretches, grid)
     ids, offsets, orders = (dict(zip(layout, np.split(x, cuts), strict=True)) for x in by_stretch)
     mouths = stretches.last[stretches.after == stretches.last]
@@ -119,7 +125,7 @@ def find_network(
 def _drained(
     paths: FlowPaths, land: da.Array, least: Measure, grid: Grid
 ) -> tuple[da.Array, float, da.Array]:
-    """Each cell's upstream area, the m² in its unit, and whether it makes a stream."""
+    """Return each cell's upstream area, the m² per unit of it, and the stream mask."""
     areas = grid.cell_areas()
 
     def upstream(by_row: Array) -> da.Array:
@@ -148,7 +154,7 @@ def _measure(
     index: Index,
     *chunks: Array,
 ) -> int:
-    """Puts the chunk's `Stretches` into `traced`, and returns how many there are."""
+    """Store a chunk's `Stretches` in `traced`, and return their number."""
     (sinks, filled, step_lengths), (_, in_order, upstream) = chunks, store.get(index, mapped=True)
     cells, starts, continues = trace_stretches(sinks, steps)
     rows, columns = np.divmod(cells, filled.shape[1])
@@ -168,7 +174,7 @@ def _measure(
 def _join(
     stretches: Stretches, grid: Grid
 ) -> tuple[Columns, tuple[Array, Array, Array], tuple[Array, ...]]:
-    """The reaches' table, and what `Network` keeps by reach and by stretch."""
+    """Return the table of reaches, and the arrays that `Network` keeps by reach and by stretch."""
     first, last, after, continues = stretches[:4]
     itself, by_first = np.arange(first.size, dtype=np.uint32), np.argsort(first)
     down, flows_on = itself.copy(), after != last

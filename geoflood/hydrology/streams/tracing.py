@@ -55,7 +55,7 @@ def _trace(
 
 
 def strahler(down: Array, upstream_first: Array) -> Array:
-    """Each node's order, as uint8. `down` and `upstream_first` are as in `forest`."""
+    """Return each node's Strahler order as uint8. The arguments are as in `forest`."""
     orders = np.zeros(down.size, np.uint8)
     _pass_on_orders(down, upstream_first, orders, orders.copy())
     return orders

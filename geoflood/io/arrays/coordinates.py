@@ -1,4 +1,4 @@
-"""Between a Grid and the coordinates of a DataArray, as rioxarray keeps them."""
+"""Convert between a Grid and a DataArray's coordinates, as rioxarray stores them."""
 
 from typing import Any
 
@@ -22,19 +22,21 @@ DEFAULT_READING = Reading()
 
 
 def axis_of(array: xr.DataArray, name: Any) -> Axis:
+    """Return the Axis of one of an array's dimensions."""
     if name not in array.coords or array[name].dtype.kind not in "iuf":
         return Axis(str(name))
     return Axis(str(name), array[name].to_numpy(), array[name].attrs)
 
 
 def rows_first(array: xr.DataArray) -> xr.DataArray:
-    """The array with its x axis last."""
+    """Return the array with its x axis last."""
     *others, first, second = array.dims
     swapped = x_comes_first(axis_of(array, first), axis_of(array, second))
     return array.transpose(*others, second, first) if swapped else array
 
 
 def grid_of(array: xr.DataArray, reading: Reading = DEFAULT_READING) -> Grid:
+    """Return an array's Grid, from its coordinates, its attributes and the options."""
     crs, transform = _stored_georeferencing(array)
     y_name, x_name = array.dims[-2:]
     if transform and (transform.b or transform.d) and {"xc", "yc"} <= set(array.coords):
@@ -56,7 +58,7 @@ def grid_of(array: xr.DataArray, reading: Reading = DEFAULT_READING) -> Grid:
 
 
 def coordinates_of(grid: Grid, chunks: Chunks) -> dict[str, Any]:
-    """Cell centres. A rotated grid has them for every cell, so there they are lazy."""
+    """Return the coordinates of the cell centres. Those of a rotated grid are 2-D, and lazy."""
     rows, columns = (np.arange(length) + 0.5 for length in grid.shape)
     if not grid.rotated:
         return {"y": grid.position(rows, 0)[1], "x": grid.position(0, columns)[0]}
@@ -67,6 +69,7 @@ def coordinates_of(grid: Grid, chunks: Chunks) -> dict[str, Any]:
 
 
 def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:
+    """Return the array with the grid's CRS and transform."""
     import rioxarray  # noqa: F401 (adds `.rio`)
 
     array = array.drop_vars([n for n, c in array.coords.items() if _is_grid_mapping(c)])
@@ -101,7 +104,7 @@ def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None]:
 def _fit_plane(
     centres: xr.DataArray, by_column: float, by_row: float, edge: float
 ) -> tuple[float, float, float]:
-    """One coordinate's part of a rotated transform: the given one, as far as it fits."""
+    """Return one row of a rotated transform: the given one if it fits, else the measured."""
     corner = centres[:2, :2].to_numpy()
     measured_column = float(corner[0, 1] - corner[0, 0]) if corner.shape[1] > 1 else by_column
     measured_row = float(corner[1, 0] - corner[0, 0]) if corner.shape[0] > 1 else by_row
@@ -112,6 +115,7 @@ def _fit_plane(
 
 
 def dem_array(read: InputRaster) -> xr.DataArray:
+    """Wrap a raster that was read in a georeferenced DataArray."""
     cells, grid = read.cells, read.grid
     array = xr.DataArray(cells, coordinates_of(grid, Layout.of(cells).chunks), ("y", "x"))
     array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}

@@ -1,4 +1,4 @@
-"""A caller's array as chunks on a grid, and results dressed like it."""
+"""Convert a caller's array to a dask array and a Grid, and wrap results in its coordinates."""
 
 import math
 from dataclasses import dataclass, replace
@@ -42,6 +42,8 @@ _HEIGHTS = ("dem", "height", "filled")  # the arguments that may turn out to be 
 
 @dataclass(frozen=True)
 class ArrayRaster:
+    """A caller's array, decoded and in chunks."""
+
     cells: da.Array
     """Floats with NaN for nodata. Bands, if any, are in one chunk."""
     grid: Grid
@@ -58,6 +60,7 @@ class ArrayRaster:
         bands: bool = False,
         reading: Reading = DEFAULT_READING,
     ) -> "ArrayRaster":
+        """Convert an array. `name` is the argument's name, for messages."""
         given = as_data_array(array, name, (3,) if bands else (2,))
         encoding, grid = encoding_of(given), grid_of(given, reading)
         if reading.nodata is not None:
@@ -79,6 +82,7 @@ class ArrayRaster:
 
     @property
     def unit(self) -> str | None:
+        """The unit in its attributes."""
         unit = self.given.attrs.get("units")
         return unit if isinstance(unit, str) else None
 
@@ -101,7 +105,7 @@ class ArrayRaster:
     def result(
         self, output: str, cells: da.Array, model: Model, *others: "ArrayRaster | Mosaic | None"
     ) -> xr.DataArray:
-        """A raster output, with this raster's coordinates. It is lazy if any input was."""
+        """Wrap an output in this raster's coordinates. It is lazy if any input was."""
         row, dims = RASTERS[output], self.given.dims[-2:]
         coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
         for taken in ("direction", "rain", *RASTERS):
@@ -132,7 +136,7 @@ def aligned_array(
 ) -> ArrayRaster:
     """Return an array on the DEM's grid: clipped or resampled, as far as `reading` allows."""
     other = ArrayRaster.of(array, name)
-    if reading.cell_size and other.grid.misfit(grid) and not reading.resample:
+    if reading.cell_size and other.grid.mismatch(grid) and not reading.resample:
         alike = Reading(crs=reading.crs, cell_size=reading.cell_size)
         other = ArrayRaster.of(array, name, reading=alike)
     if not other.grid.georeferenced or other.grid.transform == grid.transform:
@@ -151,6 +155,7 @@ def _in_chunks(
 
 
 def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> xr.DataArray:
+    """Return a DataArray of numbers with x last, or raise an error that names the argument."""
     if not isinstance(array, xr.DataArray):
         array = _wrap(array, name)
     elif np.isnan(array.shape).any():
@@ -194,6 +199,7 @@ def _wrap(array: ArrayLike, name: str) -> xr.DataArray:
 
 
 def encoding_of(array: xr.DataArray) -> Encoding:
+    """Return the nodata values, scale and offset in an array's attributes."""
     attrs = array.attrs
     nodata = [attrs.get(name) for name in ("_FillValue", "missing_value", "nodata")]
     values = [float(v) for given in nodata if given is not None for v in np.ravel(given)]
@@ -205,7 +211,7 @@ def encoding_of(array: xr.DataArray) -> Encoding:
 
 
 def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
-    """The cells in chunks that the kernels take, decoded if an encoding is given."""
+    """Return the cells in chunks that the kernels can take, decoded if an encoding is given."""
     if isinstance(cells, da.Array):
         sides = [
             sizes if min(sizes) > 0 and max(sizes) <= LARGEST_CHUNK_SIDE else DEFAULT_SIDE
@@ -214,7 +220,7 @@ def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
         stored: da.Array = cells.rechunk((*[-1] * (cells.ndim - 2), *sides))
         if encoding is None:
             return stored
-        if stored.dtype.kind != "f":  # whose gaps may be no nodata under another _FillValue
+        if stored.dtype.kind != "f":  # with another _FillValue, its gaps may hold data
             stored = with_gaps_of(Layout(stored.chunks[-2:]), stored)
         return cellwise(encoding.decode, stored)
     # Views, where `da.from_array` would copy and hash the whole array.

@@ -1,4 +1,4 @@
-"""Look through the words of an ASCII grid. GDAL reads any that is no number as 0."""
+"""Check the values of an ASCII grid, since GDAL reads any word that is no number as 0."""
 
 import re
 from collections.abc import Iterator
@@ -18,12 +18,14 @@ _NOT_DIGITS = re.compile(rb"[^-+.\d\s]|[-+.]\s|\.\d*\.|[\d.][-+]")
 
 
 class Scanned(NamedTuple):
+    """The result of a scan: what is wrong with the file, and where its nodata words are."""
+
     damage: str | None
     voids: Array  # the numbers of the cells at which runs of voids start and stop, in turn
 
 
 def read_header(file: IO[bytes]) -> dict[str, bytes]:
-    """Leaves the file at the first value."""
+    """Return the header's values by key, and leave the file at the first cell."""
     text, header, end = file.read(4096), {}, 0
     while (line := _HEADER_LINE.match(text, end)) and not _VOID.fullmatch(line[0].split()[0]):
         header[line[1].decode().lower()], end = line[2], line.end()
@@ -32,13 +34,13 @@ def read_header(file: IO[bytes]) -> dict[str, bytes]:
 
 
 def void_word(header: dict[str, bytes]) -> bytes | None:
-    """The nodata value, if that is no number."""
+    """Return the nodata value if it is a word and not a number."""
     word = header.get("nodata_value") or header.get("null")
     return None if word is None or _is_number(word) else word
 
 
 def scan(file: IO[bytes], cells: int) -> Scanned:
-    """More values than cells would shear the rows. A remark after the last is harmless."""
+    """Check that the file has one value for each cell. A remark after the last is allowed."""
     declared, count, voids = void_word(read_header(file)), 0, [np.empty(0, np.int64)]
     for text in _pieces(file):
         words = text.split()
@@ -73,6 +75,7 @@ def _is_number(word: bytes) -> bool:
 
 
 def void_mask(voids: Array, width: int, rows: slice, columns: slice) -> Array:
+    """Return which cells of a window hold a nodata word."""
     cells = np.arange(rows.start, rows.stop)[:, None] * width + np.arange(
         columns.start, columns.stop
     )

@@ -1,4 +1,4 @@
-"""The stored numbers of one band, by windows, through GDAL."""
+"""Read the stored values of one band by windows, through GDAL."""
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -20,11 +20,13 @@ from geoflood.spec.addresses import Address
 
 
 class DamageError(Exception):
-    """With a clause that says what is wrong with the file."""
+    """A file is corrupt. The message is a clause that says how."""
 
 
 @dataclass(frozen=True, repr=False)
 class BandReader:
+    """A reader of one band."""
+
     path: Address
     band: Band
     config: dict[str, str]  # GDAL's, for opening and reading it
@@ -35,7 +37,7 @@ class BandReader:
     voids: Array | None = None  # of an ASCII grid
 
     def verified(self, members: tuple[Path, ...]) -> "BandReader":
-        """Raises DamageError. `members` are the files behind a VRT."""
+        """Check the file, and the `members` behind a VRT. Raises DamageError."""
         voids = _verify(self.band.dataset, self.band.file)
         for member in members:
             with suppress(*GDAL_ERRORS):  # a VRT may also list a file of bare cells
@@ -47,7 +49,7 @@ class BandReader:
         return replace(self, voids=voids)
 
     def read(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
-        """The cells, and which are masked."""
+        """Return a window's stored values, and its nodata mask or None."""
         window, number = Window.from_slices(rows, columns), self.band.number
         with small_block_cache(), self._configured(), self._opened() as dataset:
             stored = dataset.read(number, window=window)
@@ -70,7 +72,7 @@ class BandReader:
         if self.cached_dataset:
             return self.cached_dataset.borrow()
         # A dataset that threads share returns wrong windows silently, so each read opens its own.
-        # Only a file without a transform is warned of, which makes threads take turns.
+        # Only a file without a transform gives a warning, and silencing that takes a lock.
         dataset: AbstractContextManager[Any] = (rasterio.open if self.is_placed else open_dataset)(
             self.band.dataset
         )
@@ -78,7 +80,7 @@ class BandReader:
 
 
 def _verify(name: str, file_name: str) -> Array | None:
-    """The voids of an ASCII grid, if it has any that are words."""
+    """Check one file. Return the nodata runs of an ASCII grid that has words for nodata."""
     with gdal_messages() as logged, open_dataset(name) as dataset:
         damage, voids = integrity.header_damage(logged), None
         if not damage and dataset.driver in ("netCDF", "ENVI", *ascii_grid.DRIVERS):

@@ -25,6 +25,8 @@ _CELL_BOUNDS = re.compile(f".*_(bnds|bounds)|{LATITUDE}|{LONGITUDE}|[xy]c?")
 
 
 class Band(NamedTuple):
+    """One band of a dataset."""
+
     dataset: str  # the name under which GDAL opens it
     file: str  # and that of its file, which differs for a subdataset
     number: int
@@ -35,7 +37,7 @@ class Band(NamedTuple):
 
 
 def choose_bands(path: Address, choice: int | str | None, *, tiles: bool = False) -> list[Band]:
-    """The only band, or the chosen one counted from 1, or all the `tiles` in an archive."""
+    """Return the only band, or the chosen one, or with `tiles` all the DEMs in an archive."""
     if isinstance(path, Path):
         _require_reachable(path)
     try:
@@ -81,6 +83,7 @@ def choose_bands(path: Address, choice: int | str | None, *, tiles: bool = False
 
 
 def not_heights(path: Address) -> BandError:
+    """Return the error for a colour picture that was given as a DEM."""
     return BandError(
         f"{path} is an RGB or paletted picture, not heights; use the DEM that it shows, "
         "or give --band if its numbers really are heights."
@@ -111,7 +114,7 @@ def _bands_in(file: str, suffix: str, label: str = "") -> list[Band]:
             while packed.read(2**20):
                 pass
     if not (suffix in xyz.SUFFIXES and xyz.has_points(file)):
-        # What is wrong with points, their own reader says best.
+        # The XYZ reader gives the better error for a broken file.
         with suppress(*GDAL_ERRORS if suffix == ".xyz" else ()):
             return _bands(file, file, label)
     return [Band(file, file, 1, label, is_xyz=True)]
@@ -169,7 +172,7 @@ def _bands(name: str, file: str, label: str) -> list[Band]:
 
 
 def _is_one_dimensional(tags: dict[str, str], number: int, driver: str) -> bool:
-    """A Zarr store lists its coordinates too."""
+    """Return whether a subdataset is a coordinate, which a Zarr store lists too."""
     if driver != "Zarr":
         return False
     try:

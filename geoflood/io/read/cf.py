@@ -1,4 +1,4 @@
-"""The axes and the CRS of a netCDF or Zarr variable, of which GDAL's rasters tell only some."""
+"""Read the axes and the CRS of a netCDF or Zarr variable, which GDAL's raster API partly hides."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,10 +14,12 @@ from geoflood.io.libgdal import multidimensional_info
 
 DRIVERS = ("netCDF", "Zarr")
 AS_STORED = {"GDAL_NETCDF_BOTTOMUP": "NO"}
-"""Or GDAL would guess whether to turn the rows over."""
+"""Keeps GDAL from guessing whether to flip the rows."""
 
 
 class Variable(NamedTuple):
+    """The CF metadata of a variable."""
+
     rows: Axis
     columns: Axis
     attrs: dict[str, Any]
@@ -25,7 +27,7 @@ class Variable(NamedTuple):
 
 
 def describe(file: str, name: str, dataset: Any) -> Variable | None:
-    """None unless both of its last dimensions have coordinates. `name` may be empty."""
+    """Return a variable's metadata, or None unless its last two dimensions have coordinates."""
     shape = dataset.shape
     with gdal_messages():
         root = multidimensional_info(file)
@@ -55,7 +57,7 @@ def describe(file: str, name: str, dataset: Any) -> Variable | None:
 
 
 def _has_swapped_axes(axes: list[Axis], dataset: Any) -> bool:
-    """GDAL itself swaps those axes of a Zarr array that it recognises."""
+    """Return whether GDAL has transposed a Zarr array, as it does when it knows the axes."""
     x = dataset.transform.c + dataset.transform.a * (np.arange(dataset.width) + 0.5)
     sizes = [axis.cell_numbers.size == x.size for axis in axes]
     fits = (
@@ -76,7 +78,7 @@ def _arrays(group: dict[str, Any], path: str) -> Iterator[tuple[str, dict[str, A
 def _axis(file: str, path: str, about: dict[str, Any]) -> Axis:
     attrs = about.get("attributes", {}) | {"units": about.get("unit", "")}
     detailed = multidimensional_info(file, "-array", path, "-detailed")
-    # GDAL keeps the attributes that it has understood to itself.
+    # GDAL removes the attributes that it has interpreted.
     if (kind := detailed.get("dimensions", [{}])[0].get("type", "")).startswith("HORIZONTAL_"):
         attrs = {"axis": kind[-1]} | attrs
     listed = detailed.get("values")

@@ -1,4 +1,4 @@
-"""The cells whose centres lie in the user's area, as runs along the rows."""
+"""Clip a raster: find the cells whose centres lie in the user's area."""
 
 from functools import partial
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from geoflood.spec.options import FEATURES
 
 
 class ClipRuns(NamedTuple):
-    """In the order of their rows. They may overlap."""
+    """The cells in the area, as runs along the rows. They are sorted by row, and may overlap."""
 
     rows: Array
     starts: Array
@@ -29,7 +29,7 @@ class ClipRuns(NamedTuple):
 
     @classmethod
     def of(cls, area: tuple[FeatureSource, ...], grid: Grid) -> "ClipRuns":
-        """A centre on the outline counts as inside."""
+        """Rasterize the area. A centre on the outline counts as inside."""
         batches = read_features("clip areas", area, FEATURES["clip"], grid)
         segments = (segments_of(batch.shapes, grid) for batch in batches)
         found = [_cross(each, grid, shift) for each in segments for shift in (-ROUNDING, ROUNDING)]
@@ -52,13 +52,13 @@ class ClipRuns(NamedTuple):
 
     @property
     def footprint(self) -> list[Box]:
-        """Boxes that hold them, a band of rows each."""
+        """The bounding box of each band of rows."""
         firsts = np.flatnonzero(np.diff(self.rows // BLOCK_SIDE, prepend=-1))[1:]
         bands = zip(*(np.split(each, firsts) for each in self), strict=True)
         return [ClipRuns(*band).box for band in bands]
 
     def within(self, box: Box) -> "ClipRuns":
-        """Counted from the box's corner."""
+        """Return the runs in a box, relative to its corner."""
         rows, columns = box
         own = slice(*self.rows.searchsorted((rows.start, rows.stop)))
         starts, stops = (np.clip(each[own], columns.start, columns.stop) for each in self[1:])
@@ -68,7 +68,7 @@ class ClipRuns(NamedTuple):
         return ClipRuns(*runs[:, starts < stops])
 
     def applied(self, cells: da.Array) -> tuple[da.Array, da.Array]:
-        """The cells of the window with NaN for those that are cut away, and which those are."""
+        """Return the cells with NaN outside the area, and the mask of those outside."""
         layout = Layout.of(cells)
         own = {index: self.within(layout.window(index)) for index in layout}
         outside = chunk_array(
@@ -83,7 +83,7 @@ class ClipRuns(NamedTuple):
 
 
 def _cross(segments: Array, grid: Grid, shift: float) -> Array:
-    """(runs, 3): between each two crossings of a polygon's outline with a row's middle."""
+    """Return (runs, 3): the cells between each two crossings of an outline with a row's middle."""
     ends = np.clip(
         np.ceil(np.stack((segments["y0"], segments["y1"])) - 0.5 - shift), 0, grid.shape[0]
     )

@@ -28,7 +28,7 @@ if hasattr(os, "register_at_fork"):  # a child would share each file's position 
 
 
 class CachedDataset:
-    """One dataset in each process that reads it. Threads take turns with it."""
+    """A dataset that stays open in each process that reads it."""
 
     def __init__(self, name: str) -> None:
         self._name, self._token = name, uuid.uuid4().hex
@@ -36,6 +36,7 @@ class CachedDataset:
 
     @contextmanager
     def borrow(self) -> Iterator[Any]:
+        """Lock the dataset for this thread, and open it if needed."""
         with _choosing:
             slot = _slots[self._token] = _slots.pop(self._token, _Slot())
             for token in list(_slots)[:-_MOST_OPEN]:

@@ -1,4 +1,4 @@
-"""Where a file has data, as far as its header tells."""
+"""Find where a file has data, from its header alone."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,10 @@ from geoflood.io.gdal import gdal_messages
 
 
 def of_dataset(dataset: Any, band: int) -> tuple[Box, ...]:
-    """Boxes outside which all is nodata, or none. With no nodata declared, GDAL reads 0 there."""
+    """Return boxes outside which all is nodata, or none if that is unknown.
+
+    Without a declared nodata value, GDAL reads 0 there.
+    """
     nodata, dtype = dataset.nodatavals[band - 1], np.dtype(dataset.dtypes[band - 1])
     if nodata is None or (dtype.kind != "f" and not float(nodata).is_integer()):
         return ()
@@ -24,7 +27,7 @@ def of_dataset(dataset: Any, band: int) -> tuple[Box, ...]:
 
 
 def vrt_sources(dataset: Any, band: int) -> Iterator[tuple[str, Box | None]]:
-    """Each one's file name, and the cells that it gives."""
+    """Yield the file name and the window of each of a VRT's sources."""
     for text in dataset.tags(band, ns="vrt_sources").values():
         source, box = ElementTree.XML(text), None
         if (target := source.find("DstRect")) is not None:
@@ -36,14 +39,14 @@ def vrt_sources(dataset: Any, band: int) -> Iterator[tuple[str, Box | None]]:
 
 
 def _of_vrt(dataset: Any, band: int) -> tuple[Box, ...]:
-    """Between its sources, one of a subclass holds what a function makes."""
+    """Return the sources' windows. A derived band may have data between them, and gets none."""
     boxes = [box for _, box in vrt_sources(dataset, band)]
     is_plain = "subclass" not in str(dataset.tags(ns="xml:VRT")).lower()
     return tuple(filter(None, boxes)) if is_plain and all(boxes) else ()
 
 
 def _of_sparse_tiff(dataset: Any, band: int) -> tuple[Box, ...]:
-    """The runs of blocks that it stores, unless it stores all."""
+    """Return the runs of stored blocks, or none if all blocks are stored."""
     height, width = dataset.block_shapes[band - 1]
     stored = np.zeros((math.ceil(dataset.height / height), math.ceil(dataset.width / width)), bool)
     with gdal_messages() as logged:

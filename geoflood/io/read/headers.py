@@ -1,4 +1,4 @@
-"""From a file's header to a Source."""
+"""Build a Source from a file's header."""
 
 import math
 import os
@@ -32,7 +32,7 @@ _XYZ_BYTES_A_CELL, _XYZ_PIECE_BYTES = 16, 20_000_000
 
 
 def inspect(path: Address, reading: Reading, *, tiles: bool, heights: bool) -> list[Source]:
-    """One source, or all the `tiles` in an archive. Only `heights` may turn out to be depths."""
+    """Return a file's source, or all `tiles` of an archive. With `heights`, depths are negated."""
     if isinstance(path, Remote):
         remote.forget(path)
 
@@ -44,7 +44,7 @@ def inspect(path: Address, reading: Reading, *, tiles: bool, heights: bool) -> l
 
 
 def narrowed(source: Source, box: Box) -> Source:
-    """A VRT with only the files that give these cells, and what their blocks take."""
+    """Return a VRT's source with only the members in a box, and the memory of their blocks."""
     if not source.members:
         return source
     members = [
@@ -173,7 +173,7 @@ def _described(
 
 
 def _encoding(band: Band, dataset: Any, reading: Reading) -> tuple[Encoding, bool]:
-    """And whether the nodata value is a word, which GDAL has turned into some number."""
+    """Return the encoding, and whether nodata is a word that GDAL has turned into a number."""
     at = band.number - 1
     declared, scale, is_word = dataset.nodatavals[at], dataset.scales[at], False
     if dataset.driver in ascii_grid.DRIVERS:
@@ -211,7 +211,7 @@ def _opened_in_turn(paths: list[Path]) -> Iterator[Any]:
 
 
 def _block_bytes(dataset: Any) -> int:
-    """The block as stored, as GDAL caches it and as read, then the masks and copies of decoding."""
+    """Return the peak memory of reading one block: stored, cached, read and decoded."""
     stored = np.dtype(dataset.dtypes[0])
     scaled = (dataset.scales[0], dataset.offsets[0]) != (1, 0)
     per_cell = stored.itemsize * (2 * dataset.count + 1) + 4 + 2 * height_type(stored).itemsize

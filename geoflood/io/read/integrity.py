@@ -1,4 +1,4 @@
-"""Damage that GDAL would read past without a word."""
+"""Detect corrupt files that GDAL would read without an error."""
 
 import gzip
 import math
@@ -21,7 +21,7 @@ _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
 
 def size_damage(file: IO[bytes], dataset: Any) -> str | None:
-    """For the formats in which what is cut off would be read as 0."""
+    """Describe a truncated netCDF or ENVI file, whose missing cells GDAL would read as 0."""
     needed = _classic_netcdf_size(file) if dataset.driver == "netCDF" else 0
     if dataset.driver == "ENVI" and "file_compression" not in (envi := dataset.tags(ns="ENVI")):
         cell_bytes = dataset.count * np.dtype(dataset.dtypes[0]).itemsize
@@ -31,12 +31,12 @@ def size_damage(file: IO[bytes], dataset: Any) -> str | None:
 
 
 def header_damage(logged: list[str]) -> str | None:
-    """The cells may be whole and the nodata value or the CRS, which follow them, lost."""
+    """Describe a failed read in GDAL's log, by which the nodata value or CRS may be lost."""
     return "part of its header is missing" if any(map(_FAILED_READ.search, logged)) else None
 
 
 def archive_damage(path: Path, dataset_name: str) -> str | None:
-    """An archive compares its checksum only when it is read to the end."""
+    """Describe a corrupt zip or gzip file. It is read to the end, where its checksum is."""
     try:
         with ExitStack() as stack:
             if path.suffix.lower() == ".zip":
@@ -66,7 +66,7 @@ def _as_gdal_names_it(member: str) -> str:
 
 
 def deflate_damage(dataset: Any, band: int, rows: slice, columns: slice) -> str | None:
-    """libtiff stops inflating once a block is full, and so can miss the checksum that follows."""
+    """Describe a TIFF block that fails its checksum. libtiff may stop before it reads that."""
     is_local_tiff = dataset.driver == "GTiff" and Path(dataset.name).is_file()
     if not is_local_tiff or dataset.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION") != "DEFLATE":
         return None
@@ -85,7 +85,7 @@ def deflate_damage(dataset: Any, band: int, rows: slice, columns: slice) -> str 
 
 
 def _classic_netcdf_size(file: IO[bytes]) -> int:
-    """Where the header says that the last variable ends. What is cut off would be read as 0."""
+    """Return the file size that a classic netCDF header implies."""
     if file.read(3) != b"CDF":
         return 0
     version = file.read(1)[0]

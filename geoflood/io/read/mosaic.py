@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Tile(NamedTuple):
-    """It may reach beyond the mosaic."""
+    """A source, and its position in a mosaic. It may reach beyond the mosaic."""
 
     source: Source
     row: int
@@ -37,13 +37,14 @@ class Tile(NamedTuple):
 
     @property
     def box(self) -> Box:
+        """Its window in the mosaic."""
         rows, columns = self.source.grid.shape
         return np.s_[self.row : self.row + rows, self.column : self.column + columns]
 
 
 @dataclass(frozen=True)
 class Mosaic:
-    """Where tiles overlap, the first with data in a cell wins."""
+    """Tiles on one grid. Where they overlap, the first with data in a cell wins."""
 
     tiles: tuple[Tile, ...]
     grid: Grid
@@ -56,14 +57,17 @@ class Mosaic:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type that holds the heights of all tiles."""
         return np.result_type(*{tile.source.dtype for tile in self.tiles})
 
     @property
     def unit(self) -> str | None:
+        """The first declared height unit."""
         return next((source.unit for source in self.sources if source.unit), None)
 
     @property
     def block_bytes(self) -> int:
+        """The peak memory of reading one block."""
         return max(tile.source.block_bytes for tile in self.tiles)
 
     @property
@@ -74,22 +78,25 @@ class Mosaic:
         return min(boxes, self.kept.footprint, key=_cells_in) if self.kept else boxes
 
     def as_input(self, layout: Layout) -> InputRaster:
+        """Return the lazy, clipped cells in these chunks, with their metadata."""
         cells, outside = self._unclipped(layout), None
         if self.kept:
             cells, outside = self.kept.applied(cells)
         return InputRaster(cells, self.grid, self.unit, self.sources[0].encoding, outside)
 
     def verified(self) -> "Mosaic":
+        """Check all files for damage, and return the mosaic ready to read."""
         return replace(self, tiles=tuple(map(_verified, self.tiles)))
 
     def read(self, rows: slice, columns: slice) -> Array:
+        """Return the heights of a window, without the clip."""
         met = [(tile, shared((rows, columns), tile.box)) for tile in self.tiles]
         reads = [(tile, box) for tile, box in met if box]
         parts = (tile.source.read(*shifted(box, -tile.row, -tile.column)) for tile, box in reads)
         return _paint((rows, columns), self.dtype, [box for _, box in reads], *parts)
 
     def _unclipped(self, layout: Layout) -> da.Array:
-        """Each file is read in windows that suit its blocks, and the chunks are cut from them."""
+        """Return the lazy cells. Each file is read in windows that suit its blocks."""
         name = f"open_dem-{tokenize(layout.chunks, self._fingerprint())}"
         layout = layout.around(self.footprint)
         graph: dict[Any, Task] = {}
@@ -118,7 +125,7 @@ class Mosaic:
     def _fingerprint(self) -> list[Any]:
         found: list[Any] = [self.kept and tuple(self.kept)]
         for source, *corner, origin in self.tiles:
-            # Only a file has something to be known by.
+            # Only a file has a stable identity.
             band = getattr(source.reader, "band", None) if source.stamps else uuid.uuid4()
             about = source.stamps, band, source.encoding, source.view, source.grid, corner
             found += [repr(about), origin and origin._fingerprint()]
@@ -137,7 +144,7 @@ def _verified(tile: Tile) -> Tile:
 
 
 def _read_boxes(tile: Tile, layout: Layout) -> Iterator[Box]:
-    """Follow the chunks, unless that would decode each strip, or fetch a block, again and again."""
+    """Yield the windows to read: the chunks, or whole blocks if those would be read repeatedly."""
     rows, columns = tile.source.grid.shape
     block_rows, block_columns = tile.source.block_shape
     chunk_rows, chunk_columns = layout.chunks[0][0], layout.chunks[1][0]

@@ -1,4 +1,4 @@
-"""Reading through GDAL from a server: patiently but not for ever, and never a failure as nodata."""
+"""Remote reads: retries, timeouts and error checks."""
 
 import math
 import os
@@ -43,7 +43,7 @@ _ADVICE = {
 
 
 def settings(name: str) -> dict[str, Any]:
-    """GDAL's, but for those that the user has set."""
+    """Return our GDAL configuration for a file, without the options that the user has set."""
     # Looking for sidecars takes a dozen requests, and a GeoTIFF on a server rarely has any.
     is_tiff = re.search(r"(?i)\.tiff?($|\?)", name) and "/vsizip" not in name
     listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR" if is_tiff else "TRUE"}
@@ -54,7 +54,10 @@ def settings(name: str) -> dict[str, Any]:
 
 
 def with_retries(address: Remote, work: Callable[[], R], *, strict: bool = True) -> R:
-    """If `strict`, an error that GDAL only logs counts too: it may have taken a block for empty."""
+    """Call `work`, and again after a quick failure. Raises FileError in the end.
+
+    If `strict`, an error that GDAL only logs counts too, since it may have taken a block for empty.
+    """
     start, name = time.monotonic(), gdal_name(address)
     for attempt in range(1, _ATTEMPTS + 1):
         with gdal_messages() as logged, rasterio.Env(**settings(name)):
@@ -79,14 +82,14 @@ def with_retries(address: Remote, work: Callable[[], R], *, strict: bool = True)
 
 
 def forget(address: Remote) -> None:
-    """GDAL keeps what it has fetched, and also that a request failed."""
+    """Clear what is cached about a file. GDAL caches failed requests too."""
     _confirmed.pop(address, None)
     if ON_A_SERVER.search(name := _outermost(address)):
         libgdal.forget(name)
 
 
 def is_current(address: Remote, expected: dict[str, Any]) -> bool:
-    """Whether the server still has this version. Each process asks at first, and now and then."""
+    """Return whether the server still has this version. The answer is cached for a minute."""
     with _asking:
         version, when = _confirmed.get(address, (None, -math.inf))
         if version == expected and time.monotonic() - when < _TRUSTED_SECONDS:
@@ -101,7 +104,7 @@ def is_current(address: Remote, expected: dict[str, Any]) -> bool:
 
 
 def stamp(address: Remote) -> dict[str, Any]:
-    """As a summary lists an input. With neither a time nor an ETag, nothing tells of a change."""
+    """Return a remote file's size, time and ETag, as a summary lists them."""
     name, found = _outermost(address), {"path": str(address), "size": None, "mtime": None}
     if os.path.isfile(name):
         return found | {"size": Path(name).stat().st_size, "mtime": Path(name).stat().st_mtime}
@@ -117,7 +120,7 @@ def stamp(address: Remote) -> dict[str, Any]:
 
 
 def _outermost(address: Remote) -> str:
-    """The file itself, or the archive that holds it."""
+    """Return the name of the file itself, or of the archive that holds it."""
     name = gdal_name(address)
     if packed := re.match(
         r"(?i)(?:/vsi(?:zip|tar|gzip|7z)/\{?)+(.*?\.(?:zip|tar|tgz|gz|7z)\b)", name

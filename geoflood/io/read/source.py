@@ -25,11 +25,13 @@ _MOST_WATCHED = 64  # of the files behind a VRT, for each read
 
 
 class Reader(Protocol):
+    """Anything that reads stored values by windows."""
+
     def read(self, rows: slice, columns: slice) -> tuple[Array, Array | None]: ...
 
 
 class View(NamedTuple):
-    """From the stored cells to the grid's: first transposed, and then flipped."""
+    """How stored cells map to the grid: first transposed, and then flipped."""
 
     transposed: bool = False
     row_step: int = 1
@@ -48,6 +50,8 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
+    """A raster's grid and encoding, with its reader."""
+
     path: Address
     grid: Grid
     encoding: Encoding
@@ -63,15 +67,17 @@ class Source:
 
     @property
     def footprint(self) -> tuple[Box, ...]:
+        """Boxes that hold all its data."""
         return self.parts if self.parts and self.view == AS_STORED else (self.grid.box,)
 
     def flipped(self, row_step: int, column_step: int) -> "Source":
+        """Return it with the rows or columns reversed where the step is -1."""
         steps = self.view.row_step * row_step, self.view.column_step * column_step
         view = View(self.view.transposed, *steps)
         return replace(self, grid=self.grid.flipped(row_step, column_step), view=view)
 
     def verified(self) -> "Source":
-        """Looks for the damage that GDAL would read past, and so may read the whole file."""
+        """Check for damage that GDAL would not report. This may read the whole file."""
         reader = self.reader
         if not isinstance(reader, BandReader):
             return self
@@ -81,6 +87,7 @@ class Source:
         return replace(self, reader=guarded(self.path, partial(reader.verified, members), False))
 
     def read(self, rows: slice, columns: slice) -> Array:
+        """Return a window's heights, with NaN for nodata. A changed file is an error."""
         transposed, *steps = self.view
         window = [
             span if step > 0 else slice(size - span.stop, size - span.start)
@@ -116,12 +123,13 @@ class Source:
 
 
 def stamp(file: Path) -> dict[str, Any]:
+    """Return a file's path, size and time, as a summary lists them."""
     state = file.stat()
     return {"path": str(file), "size": state.st_size, "mtime": state.st_mtime}
 
 
 def guarded(path: Address, work: Callable[[], R], strict: bool = True) -> R:
-    """Turn whatever goes wrong with a file into a sentence that names it."""
+    """Call `work`, and turn any read error into a FileError that names the file."""
     try:
         return (
             remote.with_retries(path, work, strict=strict) if isinstance(path, Remote) else work()
@@ -153,7 +161,7 @@ class _ArrayReader:
 
 
 def source_of(cells: da.Array, grid: Grid, name: str) -> Source:
-    """A caller's array, so that it can be placed as files are."""
+    """Wrap a caller's array as a Source, so that it can be aligned as files are."""
     return Source(
         Path(name), grid, Encoding(), cells.dtype, None, _ArrayReader(cells), (1, 1), 0, ()
     )

@@ -1,4 +1,4 @@
-"""Lay files out as a mosaic: side by side, clipped, and resampled where that was asked for."""
+"""Arrange files as a mosaic: side by side, clipped, and resampled on request."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -24,17 +24,17 @@ _WARP_BYTES = 80_000_000
 
 
 def open_surface(paths: Iterable[Address], reading: Reading, *, tiles: bool = False) -> Mosaic:
-    """Reads the headers only. With `tiles`, an archive may hold several."""
+    """Open DEMs as one mosaic, by their headers. With `tiles`, an archive may hold several."""
     sources = [s for p in paths for s in headers.inspect(p, reading, tiles=tiles, heights=True)]
     _require_one_kind_of_height(sources)
     sources = _across_antimeridian(sources)
     first, (own, *others) = sources[0], _by_grid(sources)
     for source, *_ in others:
-        misfit = source.grid.misfit(first.grid)
+        mismatch = source.grid.mismatch(first.grid)
         if not (reading.resample and source.grid.georeferenced and first.grid.georeferenced):
             raise FileError(
                 f"{source.path} does not fit into a mosaic with {first.path}: "
-                f"{misfit or 'it has no georeferencing'}; {RESAMPLE_ADVICE}."
+                f"{mismatch or 'it has no georeferencing'}; {RESAMPLE_ADVICE}."
             )
     warped = [_warped(_laid_out(group), first.grid, bilinear=True) for group in others]
     ranks = {id(source.reader): rank for rank, source in enumerate(sources)}
@@ -55,15 +55,15 @@ def open_surface(paths: Iterable[Address], reading: Reading, *, tiles: bool = Fa
 
 
 def open_aligned(name: str, path: Address, grid: Grid, reading: Reading) -> Mosaic:
-    """A further raster, on the DEM's grid."""
+    """Open a further raster, such as a rain, on the DEM's grid."""
     name = name.split()[0]  # the path tells the rains apart
     try:
         (source,) = headers.inspect(path, Reading(), tiles=False, heights=False)
-        if (reading.crs or reading.cell_size) and _aligned(source, grid).grid.misfit(grid):
+        if (reading.crs or reading.cell_size) and _aligned(source, grid).grid.mismatch(grid):
             # It may lack what the DEM lacks.
             told = Reading(crs=reading.crs, cell_size=reading.cell_size)
             (alike,) = headers.inspect(path, told, tiles=False, heights=False)
-            fits = not _aligned(alike, grid).grid.misfit(grid)
+            fits = not _aligned(alike, grid).grid.mismatch(grid)
             source = alike if fits or not source.grid.georeferenced else source
     except BandError as error:
         raise GeofloodError(
@@ -76,13 +76,13 @@ def open_aligned(name: str, path: Address, grid: Grid, reading: Reading) -> Mosa
 
 
 def onto(source: Source, grid: Grid, reading: Reading, called: str) -> Mosaic:
-    """A clipped DEM takes any raster on its cells that covers it."""
+    """Return a source on the DEM's grid. For a clipped DEM it may be larger, if it is aligned."""
     if source.grid.georeferenced and grid.crs and systems.is_unknown(source.grid.projection):
         warn(f"{called} has no CRS, so that of the DEM was taken; give it its own if that differs.")
         source = replace(source, grid=replace(source.grid, crs=grid.crs))
     source, everything = _aligned(source, grid), grid.box
     both_placed = source.grid.georeferenced and grid.georeferenced
-    if both_placed and not source.grid.misfit(grid):
+    if both_placed and not source.grid.mismatch(grid):
         tile = _placed(source, grid)
         if reading.resample or (reading.clip and shared(everything, tile.box) == everything):
             return _covering(Mosaic((tile,), grid), called)
@@ -115,7 +115,7 @@ def _covering(mosaic: Mosaic, called: str) -> Mosaic:
 
 
 def _aligned(source: Source, grid: Grid) -> Source:
-    """Also on the grid's side of 180°."""
+    """Return the source in the grid's axis order, and on its side of 180°."""
     source = _in_order(source, grid)
     return (
         replace(source, grid=source.grid.near_longitude(grid.middle)) if grid.in_degrees else source
@@ -123,7 +123,7 @@ def _aligned(source: Source, grid: Grid) -> Source:
 
 
 def _in_order(source: Source, grid: Grid) -> Source:
-    """With its rows and columns running as the grid's do, however it was stored."""
+    """Return the source with its rows and columns running as the grid's do."""
     if not (source.grid.georeferenced and grid.georeferenced):
         return source
     mine, theirs = source.grid.transform, grid.transform
@@ -134,7 +134,7 @@ def _in_order(source: Source, grid: Grid) -> Source:
 
 
 def _across_antimeridian(sources: list[Source]) -> list[Source]:
-    """Cut the circle of longitudes at the widest gap between the tiles, unless 180° serves."""
+    """Shift the tiles' longitudes by 360° where that makes the mosaic narrower."""
     if len(sources) == 1 or not all(source.grid.in_degrees for source in sources):
         return sources
     turn, middles = sources[0].grid.full_turn, np.array([source.grid.middle for source in sources])
@@ -148,13 +148,13 @@ def _across_antimeridian(sources: list[Source]) -> list[Source]:
 
 
 def _by_grid(sources: list[Source]) -> list[list[Source]]:
-    """Tiles on one grid are joined before they are warped, so that no seam shows."""
+    """Group the tiles by grid. A group is joined before it is warped, so that no seam shows."""
     groups: list[list[Source]] = []
     for source in sources:
         for group in groups:
             turned = _in_order(source, group[0].grid)
             placed = source.grid.georeferenced and group[0].grid.georeferenced
-            if placed and not turned.grid.misfit(group[0].grid):
+            if placed and not turned.grid.mismatch(group[0].grid):
                 group.append(turned)
                 break
         else:

@@ -1,4 +1,4 @@
-"""Cells on another grid. Each is placed on its own and exactly, so no window changes a value."""
+"""Resample onto another grid. Each cell is transformed exactly, so no window changes a value."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _DIGITS = 7
 
 
 def moved(source: Grid, target: Grid, rows: Array, columns: Array) -> tuple[Array, Array]:
-    """Places on one grid as places on the other."""
+    """Convert fractional rows and columns from one grid to another."""
     x, y = source.position(rows, columns)
     if not source.shares_crs_with(target):
         pair = source.projection, target.projection
@@ -26,18 +26,18 @@ def moved(source: Grid, target: Grid, rows: Array, columns: Array) -> tuple[Arra
         if move is None:
             names = " and ".join(map(systems.name_of, pair))
             raise GeofloodError(
-                f"There is no way between the CRSs {names}; give each file its own."
+                f"There is no transformation between the CRSs {names}; give each file its own."
             )
         x, y = move.transform(x, y)
     with np.errstate(invalid="ignore"):
         if target.in_degrees:
             x = x - np.round((x - target.middle) / target.full_turn) * target.full_turn
-        down, across = target.place_of(x, y)
+        down, across = target.row_column(x, y)
     return np.round(down, _DIGITS), np.round(across, _DIGITS)
 
 
 def covered(source: Grid, target: Grid) -> Box:
-    """The cells of the target, however far it were extended, within the source's bounds."""
+    """Return the window of the source's bounds on the target grid. It may reach beyond that."""
     places = np.meshgrid(*(np.linspace(0, size, _OUTLINE_POINTS) for size in source.shape))
     down, across = moved(source, target, *places)
     if not (known := np.isfinite(down + across)).any():
@@ -48,6 +48,8 @@ def covered(source: Grid, target: Grid) -> Box:
 
 @dataclass(frozen=True)
 class Warp:
+    """A reader that resamples a source: bilinear, or by the nearest cell."""
+
     read_source: Callable[[slice, slice], Array]
     source: Grid
     target: Grid
@@ -55,12 +57,13 @@ class Warp:
     bilinear: bool
 
     def read(self, rows: slice, columns: slice) -> tuple[Array, None]:
+        """Return a window of the target grid."""
         cells = np.full((rows.stop - rows.start, columns.stop - columns.start), np.nan, self.dtype)
         self._fill(cells, rows.start, columns.start)
         return cells, None
 
     def _fill(self, cells: Array, top: int, left: int) -> None:
-        """In halves, until neither side has too many cells."""
+        """Resample into `cells`, halving the window until source and target fit in memory."""
         if cells.size <= MOST_AT_A_TIME:
             centres = np.indices(cells.shape) + np.reshape((top + 0.5, left + 0.5), (2, 1, 1))
             y, x = moved(self.target, self.source, *centres)

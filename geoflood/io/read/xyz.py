@@ -1,4 +1,4 @@
-"""Heights as lines of x, y and z on a regular grid: in any order, and with gaps."""
+"""Read XYZ text files: points on a regular grid, in any order and with gaps."""
 
 import csv
 import io
@@ -99,11 +99,12 @@ def _header(lines: list[str], delimiter: str | None) -> tuple[tuple[str, ...], t
 
 
 def has_points(name: str) -> bool:
+    """Return whether a text file starts with lines of x, y and z."""
     return _detect_format(name) is not None
 
 
 def _points(name: str, form: _TextFormat) -> Iterator[Array]:
-    """(3, points), a piece of the file at a time."""
+    """Yield (3, points) arrays, a piece of the file at a time."""
     with _opened(name) as file:
         for _ in range(form.skipped):
             file.readline()
@@ -130,7 +131,7 @@ def _points(name: str, form: _TextFormat) -> Iterator[Array]:
 
 
 def _point(line: str, form: _TextFormat, number: int) -> list[float]:
-    """Slowly, for the pieces that hold more than numbers. Empty for a line without a point."""
+    """Parse one line, in a piece that holds more than numbers. Empty if it has no point."""
     fields = _fields(line, form.delimiter)
     if not any(fields) or _REMARK.match(line):
         return []
@@ -150,7 +151,7 @@ def _point(line: str, form: _TextFormat, number: int) -> list[float]:
 
 @dataclass(frozen=True)
 class Points:
-    """Reads the whole file for any window, but keeps only that."""
+    """A reader of an XYZ file. It scans the whole file for each window."""
 
     name: str
     form: _TextFormat
@@ -159,6 +160,7 @@ class Points:
 
     @classmethod
     def inspect(cls, name: str) -> "Points":
+        """Scan a file for its format and its axes."""
         if (form := _detect_format(name)) is None:
             raise GeofloodError("It has no lines of x, y and a height; check its columns.")
         xs, ys, count, last, rises = np.empty(0), np.empty(0), 0, -np.inf, True
@@ -183,10 +185,12 @@ class Points:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The grid's number of rows and columns."""
         rows, columns = (int(axis.cell_numbers[-1]) + 1 for axis in (self.y, self.x))
         return rows, columns
 
     def read(self, rows: slice, columns: slice) -> tuple[Array, None]:
+        """Return the heights of a window."""
         cells = np.full((rows.stop - rows.start, columns.stop - columns.start), np.nan, np.float32)
         for x, y, heights in _points(self.name, self.form):
             down, across = _cells_at(self.y, y) - rows.start, _cells_at(self.x, x) - columns.start
@@ -203,13 +207,14 @@ class Points:
 
 
 def no_grid() -> GeofloodError:
+    """Return the error for points that are not on a regular grid."""
     return GeofloodError(
         "Its points lie on no regular grid; interpolate them first, for example with gdal_grid."
     )
 
 
 def _axis(name: str, values: Array) -> Axis:
-    """Each gap counts as so many of the usual one. Far smaller gaps are rounding."""
+    """Number the distinct coordinates by cell, with gaps. Tiny differences count as rounding."""
     gaps = np.abs(np.diff(values))
     real = gaps[gaps > 1e-6 * gaps.max(initial=0)]
     usual = real[real < 1.5 * real.min()].mean() if real.size else 1
@@ -225,10 +230,12 @@ def _cells_at(axis: Axis, places: Array) -> Array:
 
 
 def sidecars(name: str) -> list[str]:
+    """Return the names of the files that may hold the CRS."""
     return [f"{name}.aux.xml", re.sub(r"\.\w+$", ".prj", name)]
 
 
 def crs_beside(name: str) -> CRS | None:
+    """Return the CRS in a sidecar file, or None."""
     for sidecar in sidecars(name):
         with suppress(OSError, ElementTree.ParseError, CRSError), _opened(sidecar) as file:
             text = file.read()

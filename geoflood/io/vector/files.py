@@ -1,4 +1,4 @@
-"""One source of features, as it is: shapes, fields and a CRS."""
+"""Load one source of features: its shapes, fields and CRS."""
 
 import glob
 import os
@@ -30,6 +30,8 @@ _TEXT_TABLES = (".csv", ".tsv", ".txt")
 
 
 class RawBatch(NamedTuple):
+    """Some features of one source, in its own CRS."""
+
     name: str  # for messages
     shapes: Array
     fields: Columns
@@ -38,13 +40,14 @@ class RawBatch(NamedTuple):
 
 
 def require_present(sources: Iterable[FeatureSource]) -> None:
+    """Raise FileError if a source's file does not exist."""
     for source in sources:
         if isinstance(source, FeatureFile) and not os.path.exists(source.path):
             raise FileError(f"{source.path} does not exist.")
 
 
 def load(source: FeatureSource, wanted: Callable[[str], bool]) -> Iterator[RawBatch]:
-    """In batches, of which there is at least one. Fields that are not `wanted` may be missing."""
+    """Yield at least one batch of features. Fields that are not `wanted` may be left out."""
     if isinstance(source, FeatureFile):
         yield from _read_file(source, wanted)
     elif isinstance(source, InMemory):
@@ -137,14 +140,14 @@ def _of_sheet(path: Path, sheet: Sheet) -> RawBatch:
 
 
 def _has_wkt_column(path: Path) -> bool:
-    """That is how GDAL writes shapes into a CSV."""
+    """Return whether a CSV starts with a column WKT, as GDAL writes shapes."""
     with path.open("rb") as file:
         return file.read(9).lstrip(b'\xef\xbb\xbf"').startswith((b"WKT,", b"WKT;", b'WKT"'))
 
 
 @contextmanager
 def _safe_path(path: Path) -> Iterator[str]:
-    """pyogrio takes a path for a URI, and silently cuts it at a ! or a ;."""
+    """Yield a path that pyogrio can open. It cuts a path at ! or ;, so such a file is copied."""
     name = str(path.absolute())
     if vsi_path(name).removeprefix("/vsizip/") == name:
         yield name
@@ -166,7 +169,7 @@ def _choose_layer(source: FeatureFile, layers: Array) -> str:
 
 
 def _plain(column: Any) -> Array:
-    """Numbers, or else text and None."""
+    """Return a column as numbers, or else as text and None."""
     values = np.asarray(column)
     if values.dtype.kind in "biuf":
         return values

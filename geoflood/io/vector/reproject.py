@@ -23,13 +23,13 @@ _MULTIPART = GeometryType.MULTIPOINT
 
 
 def read_features(
-    option: str, places: Sequence[FeatureSource], wanted: FeatureSchema, grid: Grid
+    option: str, sources: Sequence[FeatureSource], wanted: FeatureSchema, grid: Grid
 ) -> Iterator[FeatureBatch]:
-    """Batches of single parts, in the order given."""
+    """Yield an option's features as single parts in the DEM's CRS, in the order given."""
     total = blanks = offs = 0
-    for place in places:
+    for each in sources:
         for batch in load(
-            place, lambda name: wanted.other_fields or _is_called(name, wanted.number)
+            each, lambda name: wanted.other_fields or _is_called(name, wanted.number)
         ):
             source = _in_parts(option, batch, wanted.kinds, wanted.number)
             shapes = _wrapped_longitudes(_reprojected(source, grid), grid)
@@ -41,14 +41,14 @@ def read_features(
             amounts = _amounts(source.fields[named]) if named else np.full(shapes.size, np.nan)
             yield FeatureBatch(shapes, source.fields, amounts)
     if not total:
-        warn(f"There are no {option} in {', '.join(map(str, places))}.")
+        warn(f"There are no {option} in {', '.join(map(str, sources))}.")
     for count, fault in ((blanks, "no shape or coordinates"), (offs, "no place on the DEM")):
         if count:
             warn(f"Of the {total:,} {option}, {count:,} {'has' if count == 1 else 'have'} {fault}.")
 
 
 def _in_parts(option: str, source: RawBatch, kinds: Sequence[str], number: str | None) -> RawBatch:
-    """A feature with no shape stays, as None, so that the others keep their numbers."""
+    """Split multi-part shapes, and check their types. An empty shape stays as None."""
     shapes, rows = source.shapes, np.arange(source.shapes.size)
     while (
         multipart := (shapely.get_type_id(shapes) >= _MULTIPART) & ~shapely.is_empty(shapes)
@@ -78,7 +78,7 @@ def _is_called(name: str, wanted: str | None) -> bool:
 
 
 def _amount(value: Any) -> float:
-    """NaN for a blank, and -1 for what is no number."""
+    """Parse a number. A blank gives NaN, and other text -1."""
     try:
         return np.nan if value is None or not str(value).strip() else float(value)
     except ValueError:
@@ -135,7 +135,7 @@ def _transformed(source: RawBatch, crs: Any, dem: pyproj.CRS) -> Array:
 
 
 def _wrapped_longitudes(shapes: Array, grid: Grid) -> Array:
-    """For a DEM whose longitudes go beyond 180°."""
+    """Shift shapes by 360° for a DEM whose longitudes go beyond 180°."""
     if not grid.in_degrees or np.abs(grid.corners()[0]).max() <= grid.full_turn / 2:
         return shapes
     places, owners = shapely.get_coordinates(shapes, return_index=True)

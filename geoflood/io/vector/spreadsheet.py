@@ -33,6 +33,8 @@ _NUMBER = {
 
 
 class Sheet(NamedTuple):
+    """The points and fields of a table."""
+
     x: Array  # NaN where a row has none
     y: Array
     in_degrees: bool
@@ -40,11 +42,12 @@ class Sheet(NamedTuple):
 
 
 def field_key(name: str) -> str:
-    """The same for area_km2 and Area (km²)."""
+    """Return a field's name for comparing: the same for area_km2 and Area (km²)."""
     return re.sub("[^a-z0-9]", "", name.lower().replace("²", "2"))
 
 
 def read_csv(path: Path) -> Sheet:
+    """Read points from a CSV with any usual separator and encoding."""
     content = path.read_bytes()
     if (encoding := encoding_of_text(content)) == "cp1252":
         warn(f"{path} is not in UTF-8, so it was read as Windows-1252; check its names.")
@@ -66,7 +69,7 @@ def read_csv(path: Path) -> Sheet:
 
 
 def read_rows(path: Path, rows: _Lines, delimiter: str = "") -> Sheet | None:
-    """None if no row names the coordinates. What stands above that row is a title."""
+    """Parse rows below a header that names the coordinates, or return None if none does."""
     header = next(((at, row) for at, (_, row) in enumerate(rows) if _pairs(row)), None)
     if header is None:
         return None
@@ -103,7 +106,7 @@ def read_rows(path: Path, rows: _Lines, delimiter: str = "") -> Sheet | None:
 
 
 def _pairs(names: Sequence[str]) -> list[tuple[int, int, bool]]:
-    """The columns that may be x and y, and whether they are degrees. Units do not count."""
+    """Return the pairs of columns that may be x and y, and whether they are in degrees."""
     plain = [re.sub(r"[(\[].*|[ _](m|ft|dd|deg)$|[^a-z]", "", name.lower()) for name in names]
     return [
         (x, y, in_degrees)
@@ -116,13 +119,13 @@ def _pairs(names: Sequence[str]) -> list[tuple[int, int, bool]]:
 
 
 def _tidied(text: str) -> str:
-    """Without a degree sign, and without spaces or apostrophes between thousands."""
+    """Remove a degree sign, and spaces or apostrophes between thousands."""
     text = text.lower().replace("−", "-").removesuffix("°").removeprefix("'")
     return re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))", "", text)
 
 
 def _decimal_mark(path: Path, cells: list[tuple[int, str, str]], delimiter: str) -> str:
-    """The one that the first telling number has. 1.234 and 1,234 tell nothing."""
+    """Return the decimal mark of the first unambiguous number. 1.234 and 1,234 are ambiguous."""
     doubtful = None
     for line, _, text in cells:
         marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
@@ -148,7 +151,7 @@ def _number(path: Path, mark: str, line: int, column: str, text: str) -> float:
 
 
 def _typed(texts: list[str], mark: str) -> Array:
-    """Numbers only if nothing is lost that way: a gauge's code may be 007 or 1.10."""
+    """Return numbers if no text is lost that way, else text: a gauge's code may be 007 or 1.10."""
     if texts and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
         return np.array(texts, np.int64)
     decimal = rf"(-?(0|[1-9][0-9]*)([{mark}][0-9]*[1-9]|[{mark}]0)?)?"

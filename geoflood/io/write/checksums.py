@@ -14,23 +14,27 @@ _READ_BYTES = 2**20
 
 
 class Checksum(NamedTuple):
+    """The size and the CRC-32 of some bytes."""
+
     size: int = 0
     crc32: int = 0
 
     @classmethod
     def of(cls, contents: Iterable[Any]) -> "Checksum":
-        """Of some buffers of bytes, one after the other."""
+        """Return the checksum of consecutive buffers."""
         size = crc32 = 0
         for content in contents:
             size, crc32 = size + len(content), isal_zlib.crc32(content, crc32)
         return cls(size, crc32)
 
     def then(self, rest: "Checksum") -> "Checksum":
+        """Return the checksum of these bytes followed by the rest."""
         crc32 = isal_zlib.crc32_combine(self.crc32, rest.crc32, rest.size)
         return Checksum(self.size + rest.size, crc32)
 
 
 def read_checksums(folder: Path, names: Iterable[str]) -> dict[str, Checksum]:
+    """Compute the checksums of files, in parallel pieces."""
     found = dict.fromkeys(names, Checksum())
 
     def read(name: str, start: int) -> tuple[str, Checksum]:
@@ -50,6 +54,7 @@ def read_checksums(folder: Path, names: Iterable[str]) -> dict[str, Checksum]:
 
 
 def read_part(path: Path, start: int, stop: int) -> Checksum:
+    """Compute the checksum of a range of a file's bytes."""
     with path.open("rb") as file:
         file.seek(start)
         return Checksum.of(iter(lambda: file.read(min(_READ_BYTES, stop - file.tell())), b""))

@@ -14,6 +14,7 @@ from geoflood.features.layers import Rows
 
 
 def write_csv(table: Rows, path: Path, name: str) -> None:
+    """Write a table as CSV in UTF-8. `name` is what messages call the file."""
     with writing(name), path.open("wb") as file:
         file.write(_lines([map(_as_text, table.part(slice(0, 0)))]))
         parts = [partial(_text_of, table, span) for span in table.spans() if table.size]
@@ -29,7 +30,7 @@ def _lines(rows: Iterable[Iterable[bytes]]) -> bytes:
 
 
 def _cells(column: Array) -> Iterable[bytes]:
-    """Numbers are written as Python would, which orjson does ten times as fast."""
+    """Format a column. Numbers look like Python's, but orjson is ten times as fast."""
     if column.dtype == object:
         return map(_as_text, column)
     if column.dtype == bool:
@@ -44,7 +45,7 @@ def _cells(column: Array) -> Iterable[bytes]:
 
 
 def _as_text(text: str | None) -> bytes:
-    """A spreadsheet would run what starts like a formula, but not after an apostrophe."""
+    """Quote a text. One that starts like a formula gets an apostrophe, to keep it text."""
     text = (text or "").replace("\r\n", "\n").replace("\r", "\n")
     if text.lstrip().startswith(("=", "+", "-", "@")):
         text = f"'{text}"

@@ -1,4 +1,4 @@
-"""Shapes as a GeoPackage stores them: its own header, and then well-known binary (WKB)."""
+"""Encode geometries for a GeoPackage: its own header, and then well-known binary (WKB)."""
 
 from itertools import pairwise
 
@@ -13,7 +13,7 @@ _POINT, _LINE, _POLYGON, _MULTIPOLYGON = 1, 2, 3, 6
 
 
 def geometry_blobs(shapes: Ragged, bounds: Array, srs_id: int) -> list[bytearray]:
-    """Points, lines or multipolygons. Each level of headers is put in for all shapes at once."""
+    """Encode points, lines or multipolygons. Each level of headers is inserted in bulk."""
     content = np.ascontiguousarray(shapes.corners, "<f8").reshape(-1).view(np.uint8)
     edges = 16 * np.arange(len(shapes.corners) + 1)
     for starts, headers in _levels(shapes, bounds, srs_id):
@@ -27,7 +27,7 @@ def geometry_blobs(shapes: Ragged, bounds: Array, srs_id: int) -> list[bytearray
 
 
 def _levels(shapes: Ragged, bounds: Array, srs_id: int) -> list[tuple[Array, Array]]:
-    """From the inside out: where each part starts, and its header as a row of bytes."""
+    """Return each level's offsets and header bytes, from the innermost level out."""
     flags = _LITTLE_ENDIAN | (_WITH_BOUNDS if shapes.starts else 0)
     own = b"GP\0" + bytes([flags]) + srs_id.to_bytes(4, "little", signed=True)
     counts = [np.diff(starts).astype("<u4")[:, None] for starts in shapes.starts]
@@ -51,7 +51,7 @@ def _kind(code: int) -> bytes:
 
 
 def _side_by_side(*fields: bytes | Array) -> Array:
-    """Bytes are the same in every row. The last field is an array with a row for each."""
+    """Join fields into rows of bytes. `bytes` repeat in each row; the last field is an array."""
     rows = len(fields[-1])
     return np.hstack(
         [

@@ -1,4 +1,4 @@
-"""Layers as a GeoPackage. GDAL makes the file, with empty layers and their styles."""
+"""Write a GeoPackage. GDAL creates the file, with empty layers and their styles."""
 
 import shutil
 import sqlite3
@@ -27,7 +27,7 @@ _SYNCHRONOUS = "OGR_SQLITE_SYNCHRONOUS"
 def write_geopackage(
     layers: dict[Vector, Features], grid: Grid, styles: dict[str, str], path: Path, name: str
 ) -> None:
-    """`styles` has each layer's QML."""
+    """Write the layers. `styles` has each one's QML, and `name` is for messages."""
     with writing(name, DataLayerError, DataSourceError, sqlite3.Error):
         with _safe_path(path) as draft:
             for layer, features in layers.items():
@@ -40,7 +40,7 @@ def write_geopackage(
 
 @contextmanager
 def _safe_path(path: Path) -> Iterator[Path]:
-    """pyogrio takes a path for a URI, and silently cuts it at a ! or a ;."""
+    """Yield a draft path that pyogrio can open, since it cuts a path at ! or ;."""
     with ExitStack() as stack:
         draft = path.with_name("draft.gpkg")
         if vsi_path(str(draft)) != str(draft):
@@ -52,7 +52,7 @@ def _safe_path(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _without_fsync() -> Iterator[None]:
-    """The setting is shared, so threads take turns."""
+    """Switch off SQLite's syncing in GDAL. The caller holds a lock, since this is global."""
     before = pyogrio.get_gdal_config_option(_SYNCHRONOUS)
     pyogrio.set_gdal_config_options({_SYNCHRONOUS: False})
     try:
@@ -77,7 +77,7 @@ def _add_layer(path: Path, layer: Vector, no_rows: Columns, grid: Grid) -> None:
 
 
 def _embed_styles(path: Path, styles: dict[str, str]) -> None:
-    """QGIS looks for one .qml a file, so two layers need its table of default styles."""
+    """Store the styles in the table layer_styles. A .qml sidecar could style only one layer."""
     blank = [""] * len(styles)
     columns = {
         "f_table_catalog": blank,

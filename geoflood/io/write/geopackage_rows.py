@@ -1,7 +1,7 @@
 """Fill the empty layers of a GeoPackage through sqlite3.
 
-So the threads can encode the next batches while one is written, and the spatial index needs no
-insertion for each row.
+This lets threads encode the next batches while one is written, and the spatial index be packed in
+bulk.
 """
 
 import sqlite3
@@ -24,6 +24,7 @@ _VALUES_AT_A_TIME = 20_000
 
 
 def fill_layers(path: Path, layers: dict[str, Features], stage: str) -> None:
+    """Write each layer's rows and spatial index."""
     with closing(sqlite3.connect(path, check_same_thread=False)) as database, database:
         if sys.version_info >= (3, 12):  # Apple's SQLite would guard the index's own tables
             database.setconfig(sqlite3.SQLITE_DBCONFIG_DEFENSIVE, False)
@@ -51,6 +52,7 @@ class _Layer:
         self._extents: list[Array] = []
 
     def fill(self, features: Features, stage: str) -> None:
+        """Write all rows, and then the index's upper levels and the layer's extent."""
         stream_locally(
             [partial(self._encode, make) for make in features.batches], stage, self._append
         )
@@ -94,7 +96,7 @@ class _Layer:
         self._extents.append(batch.extent)
 
     def _add_branches(self) -> None:
-        """Level by level, from the leaves up to the root."""
+        """Write the R-tree's inner nodes, level by level up to the root."""
         boxes, depth = np.concatenate(self._leaves), 1
         children = np.arange(len(boxes)) + rtree.ROOT + 1
         while True:
@@ -110,14 +112,14 @@ class _Layer:
         self._database.execute(change, (nodes.tobytes(), rtree.ROOT))
 
     def _add_nodes(self, nodes: Array) -> Array:
-        """Returns their numbers."""
+        """Insert R-tree nodes, and return their numbers."""
         blobs = nodes.view(f"V{self._node_bytes}").tolist()
         self._insert(f"{self._index}_node", blobs, nodes.size, "NULL, ")
         self._last_node += nodes.size
         return np.arange(self._last_node - nodes.size, self._last_node) + 1
 
     def _insert(self, table: str, values: list[Any], rows: int, first: str = "") -> None:
-        """Many rows a statement, as other threads can work only while one runs."""
+        """Insert many rows per statement, since only a running statement releases the GIL."""
         width = len(values) // rows
         most = min(_VALUES_AT_A_TIME, self._database.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
         row, start = f"({first}{', '.join('?' * width)})", 0
@@ -141,7 +143,7 @@ def _interleaved(columns: list[list[Any]]) -> list[Any]:
 
 @contextmanager
 def _without_triggers(database: sqlite3.Connection, table: str) -> Iterator[None]:
-    """They keep the index and the count up to date, with functions that only a GIS has."""
+    """Drop a table's triggers for the time being. They call functions that only a GIS has."""
     query = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?"
     triggers = database.execute(query, (table,)).fetchall()
     for name, _ in triggers:

@@ -38,13 +38,14 @@ class Format:
     ranked: bool = False  # whether its statistics should tell which values are rare
 
     def predicts(self, dtype: np.dtype[Any]) -> bool:
+        """Return whether cells of this type get the floating-point predictor."""
         return self.smooth and self.compress != "none" and dtype.kind == "f"
 
 
 def make_tags(
     grid: Grid, dtype: np.dtype[Any], form: Format, statistics: list[Statistics]
 ) -> tuple[Tags, bytes | None]:
-    """The tags, and the content of an .aux.xml file if the CRS is one that tags cannot hold."""
+    """Return the TIFF tags, and an .aux.xml file's content if tags cannot hold the CRS."""
     tags = cell_tags(len(statistics), dtype, form.compress, form.predicts(dtype))
     tags[tiff.GDAL_METADATA] = ascii_tag(_metadata(form, statistics, math.prod(grid.shape)))
     if form.nodata is not None:
@@ -74,7 +75,7 @@ def _metadata(form: Format, statistics: list[Statistics], cells: int) -> str:
 
 @lru_cache(64)
 def _georeferencing(grid: Grid) -> tuple[Tags, bytes | None]:
-    """GDAL encodes it, on a one-cell raster in memory. All rasters of a job have the same."""
+    """Return the tags that GDAL writes for this grid, on a one-cell raster in memory."""
     place = {"crs": grid.crs, "transform": grid.transform, "count": 1, "dtype": "uint8"}
     with MemoryFile() as memory:
         with open_dataset(memory.name, "w", **_ONE_CELL, **place) as dataset:

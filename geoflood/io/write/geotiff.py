@@ -1,8 +1,8 @@
 """Stream a dask array into a tiled GeoTIFF with statistics and overviews.
 
-A task compresses its chunk, and halves it for as many overviews as it still fills whole blocks of.
-What is left of the chunks makes a small raster, which is written in the same way. One writer, in
-this process, has the file. A chunk with no data gets no blocks, which GDAL reads as nodata.
+A task compresses its chunk, and halves it for each overview in which it still fills whole blocks.
+The halved chunks then form a small raster, which is written in the same way. One writer, in this
+process, owns the file. A chunk with no data gets no blocks, which GDAL reads as nodata.
 """
 
 import math
@@ -30,6 +30,8 @@ from geoflood.io.write.tiff import HEADER_BYTES, Block, Image, encode_blocks, wr
 
 
 class Written(NamedTuple):
+    """What is known of a raster after writing it."""
+
     statistics: list[Statistics]  # by band
     checksum: Checksum
 

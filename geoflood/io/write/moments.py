@@ -1,4 +1,4 @@
-"""One-pass sums over a chunk, (rows, columns). `areas` is (rows,) float64."""
+"""One-pass statistics of a chunk."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from geoflood.kernels.jit import kernel
 
 
 def moments(band: Array, nodata: float) -> tuple[int, float, float, float, float]:
-    """The count, minimum, maximum, mean and summed squared deviation of the valid cells."""
+    """Return the count, minimum, maximum, mean and summed squared deviation of the valid cells."""
     # Sums by column vectorise. Taken about one of the values, they lose no digits.
     columns = np.zeros((5, band.shape[1]))
     columns[3:] = [[np.inf], [-np.inf]]
@@ -29,7 +29,7 @@ def _sum_columns(
     least: Array,
     most: Array,
 ) -> float:
-    """Returns the origin of the sums."""
+    """Add to the sums by column, and return the value that they are relative to."""
     origin = 0.0
     for value in band.ravel():
         if np.isfinite(value) and value != nodata:
@@ -49,6 +49,6 @@ def _sum_columns(
 
 @kernel
 def count_by_leading_bits(words: Array, dropped_bits: int, counts: Array) -> None:
-    """`words` is (n,) uint32. NumPy's `bincount` would widen them first, and keep the GIL."""
+    """Add `words`, (n,) uint32, to a histogram. `np.bincount` would copy them, and hold the GIL."""
     for word in words:
         counts[np.uint32(word >> dropped_bits)] += 1

@@ -7,7 +7,7 @@ from geoflood.kernels.jit import kernel
 
 
 def halve(band: Array, resampling: str) -> Array:
-    """One cell for every two by two: their "average" or "rms" without NaN, or the "nearest".
+    """Reduce each 2 × 2 cells to one: their "average" or "rms" without NaN, or the "nearest".
 
     The "highest" is for uint8, in which 255 is nodata.
     """

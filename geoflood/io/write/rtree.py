@@ -17,20 +17,22 @@ _HEADER_BYTES = 4
 
 
 class Level(NamedTuple):
+    """One level of an R-tree."""
+
     nodes: Array  # records that are as large as the table's blobs
     boxes: Array  # (nodes, 4) float32, in the order of `Ragged.bounds`
     node_of_entry: Array
 
 
 def widened(bounds: Array) -> Array:
-    """As float32, rounded outwards."""
+    """Return bounds as float32, rounded outwards."""
     boxes, outwards = bounds.astype(np.float32), np.array([-1, 1, -1, 1], np.float32)
     too_small = (bounds - boxes) * outwards > 0
     return np.where(too_small, np.nextafter(boxes, outwards * np.float32(np.inf)), boxes)
 
 
 def pack(ids: Array, boxes: Array, node_bytes: int) -> Level:
-    """Put one or more entries into as few nodes as hold them, those that lie close together."""
+    """Pack one or more entries into as few nodes as possible, with near ones together."""
     capacity = (node_bytes - _HEADER_BYTES) // _ENTRY.itemsize
     count, order = math.ceil(ids.size / capacity), _tiled(boxes, capacity)
     entries = np.zeros(count * capacity, _ENTRY)
@@ -50,7 +52,7 @@ def pack(ids: Array, boxes: Array, node_bytes: int) -> Level:
 
 
 def _tiled(boxes: Array, capacity: int) -> Array:
-    """Upright slices, each in the order of y, and so wide that a node is about square."""
+    """Return the STR order: vertical slices sorted by y, so wide that a node is about square."""
     x, y = (boxes[:, axis] + boxes[:, axis + 1].astype(np.float64) for axis in (0, 2))
     slenderness = np.ptp(y) / np.ptp(x) if np.ptp(x) else 1
     nodes_a_slice = max(round(math.sqrt(len(boxes) / capacity * slenderness)), 1)

@@ -27,7 +27,7 @@ _claimed: dict[Path, int] = {}  # each folder's lock
 
 @contextmanager
 def claimed_folder(parent: Path, name: str) -> Iterator[Path]:
-    """An empty hidden folder in `parent`. Waits while someone else has claimed the same name."""
+    """Yield an empty hidden folder in `parent`. Waits while another job holds the same name."""
     digest = hashlib.sha256(os.fsencode(name.casefold())).hexdigest()[:16]
     folder = parent.absolute() / f"{_PREFIX}{digest}"
     with writing(f"into {parent}"):
@@ -44,6 +44,7 @@ def claimed_folder(parent: Path, name: str) -> Iterator[Path]:
 
 
 def remove_abandoned(parent: Path) -> None:
+    """Remove the hidden folders that dead processes have left."""
     with suppress(OSError):
         for lock_file in list(parent.absolute().glob(f"{_PREFIX}*.lock")):
             if (lock := _claim(lock_file.with_suffix(""), locks_needed=True)) is not None:
@@ -51,7 +52,7 @@ def remove_abandoned(parent: Path) -> None:
 
 
 def publish(folder: Path, last: str) -> None:
-    """Move all the folder's files up into its parent, or none. `last` marks them as whole."""
+    """Move all the folder's files up into its parent, or none. The file `last` moves last."""
     files = sorted((f for f in folder.iterdir() if f.is_file()), key=lambda f: (f.name == last, f))
     targets = [folder.parent / file.name for file in files]
     if obstacle := next(filter(os.path.isdir, targets), None):
@@ -77,7 +78,7 @@ def publish(folder: Path, last: str) -> None:
 
 
 def abandon_all() -> None:
-    """Before the process exits at once: let a publication end, allow no other, and clean up."""
+    """Remove all hidden folders before an abrupt exit, after any running `publish` has ended."""
     _changing.acquire()
     for folder, lock in _claimed.copy().items():
         _remove(folder)

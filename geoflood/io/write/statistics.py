@@ -12,6 +12,8 @@ _DROPPED_BITS, _FINITE_BINS = 20, 0x7F8
 
 
 class Statistics(NamedTuple):
+    """The statistics of some cells of a band."""
+
     cells: int = 0  # How many are valid. With none, the rest means nothing.
     minimum: float = math.inf
     maximum: float = -math.inf
@@ -21,6 +23,7 @@ class Statistics(NamedTuple):
 
     @classmethod
     def of(cls, band: Array, nodata: float | None, ranked: bool) -> "Statistics":
+        """Compute them for a chunk, with a histogram if `ranked`."""
         found = cls(*moments(band, math.nan if nodata is None else float(nodata)))
         if not ranked:
             return found
@@ -29,12 +32,13 @@ class Statistics(NamedTuple):
         return found._replace(histogram=counts[:_FINITE_BINS])
 
     def exceeded_by(self, share: float) -> float:
-        """About the value that this share of the cells exceed, or 0."""
+        """Return about the value that this share of the cells exceed, or 0."""
         above = np.cumsum(np.ravel(self.histogram)[::-1])[::-1]
         first = int(np.count_nonzero(above > share * self.cells))
         return float(np.uint32(max(first - 1, 0) << _DROPPED_BITS).view(np.float32))
 
     def merged(self, other: "Statistics") -> "Statistics":
+        """Return the statistics of both sets of cells."""
         if not other.cells:
             return self
         cells, gap = self.cells + other.cells, other.mean - self.mean
@@ -49,7 +53,7 @@ class Statistics(NamedTuple):
         )
 
     def tags(self, all_cells: int) -> dict[str, str]:
-        """As GDAL stores them. QGIS trusts them only if all four are there."""
+        """Return GDAL's metadata items. QGIS trusts them only if all four are there."""
         tags = {"STATISTICS_VALID_PERCENT": f"{100 * self.cells / all_cells:.4g}"}
         if self.cells:
             tags["STATISTICS_MINIMUM"] = repr(self.minimum)

@@ -47,12 +47,13 @@ class Image(NamedTuple):
 
     @classmethod
     def empty(cls, bands: int, shape: tuple[int, int]) -> "Image":
+        """Return an image with no blocks yet."""
         blocks = (bands, *(-(-length // BLOCK_SIDE) for length in shape))
         return cls(shape, np.zeros(blocks, "<u8"), np.zeros(blocks, "<u4"))
 
 
 def encode_blocks(strip: Array, compress: str, float_predictor: bool) -> list[Block]:
-    """Up to BLOCK_SIDE rows as whole blocks. Higher levels take far longer, for little gain."""
+    """Compress up to BLOCK_SIDE rows as whole blocks, at level 1. Higher levels gain little."""
     rows, columns = strip.shape
     if rows < BLOCK_SIDE or columns % BLOCK_SIDE:
         strip = np.pad(strip, ((0, BLOCK_SIDE - rows), (0, -columns % BLOCK_SIDE)))
@@ -73,7 +74,7 @@ def encode_blocks(strip: Array, compress: str, float_predictor: bool) -> list[Bl
 
 
 def cell_tags(bands: int, dtype: np.dtype[Any], compress: str, float_predictor: bool) -> Tags:
-    """The tags that describe what `encode_blocks` makes."""
+    """Return the tags that describe the blocks of `encode_blocks`."""
     shorts = {
         BITS_PER_SAMPLE: [8 * dtype.itemsize] * bands,
         COMPRESSION: [{"none": 1, "deflate": 8, "zstd": 50000}[compress]],
@@ -90,11 +91,12 @@ def cell_tags(bands: int, dtype: np.dtype[Any], compress: str, float_predictor: 
 
 
 def ascii_tag(text: str) -> tuple[int, bytes]:
+    """Return the type and the bytes of a text tag."""
     return _ASCII, f"{text}\0".encode()
 
 
 def read_tags(classic: bytes) -> Tags:
-    """The tags of the first image in a little-endian, classic TIFF."""
+    """Return the tags of the first image in a little-endian, classic TIFF."""
     (start,) = struct.unpack_from("<I", classic, 4)
     (count,) = struct.unpack_from("<H", classic, start)
     tags = {}

@@ -4,6 +4,7 @@ from typing import Any
 
 
 def classFactory(iface: Any) -> Any:
+    """Return the plugin. QGIS calls this."""
     from .provider import Plugin
 
     return Plugin(iface)

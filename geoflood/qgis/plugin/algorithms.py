@@ -68,6 +68,8 @@ class Question(JobAlgorithm):
 
 
 class Run(JobAlgorithm):
+    """The algorithm with every option."""
+
     def name(self) -> str:
         return "run"
 
@@ -87,6 +89,8 @@ class Run(JobAlgorithm):
 
 
 class Install(QgsProcessingAlgorithm):
+    """The algorithm that installs the engine."""
+
     def name(self) -> str:
         return "install"
 

@@ -1,4 +1,4 @@
-"""Run a child process, pass on what it says, and stop it on Cancel."""
+"""Run a child process, pass on its output, and stop it on Cancel."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _POLL_SECONDS, _GRACE_SECONDS = 0.1, 5
 
 
 def last_line(line: list[str], settings: dict[str, str]) -> str:
-    """The last line that it prints, or nothing if it fails."""
+    """Run a command, and return its last line of output, or "" if it fails."""
     with suppress(OSError), _start(line, settings) as child:
         lines = child.communicate()[0].splitlines()
         return lines[-1].strip() if lines and not child.returncode else ""
@@ -38,7 +38,10 @@ def follow(
     on_line: Callable[[str], None],
     ask_to_stop: Callable[[], None] | None = None,
 ) -> int:
-    """Returns its exit status. It is read on a thread, so that Cancel works while it is silent."""
+    """Run a command, pass each line of its output to `on_line`, and return its exit status.
+
+    The output is read on a thread, so that Cancel works while the command is silent.
+    """
     lines: queue.Queue[str | None] = queue.Queue()
     with _start(line, settings) as child:
 

@@ -1,4 +1,4 @@
-"""What geoflood declares of itself, since the plugin cannot import it."""
+"""The declared options, outputs and presets, which the zip carries as JSON."""
 
 import json
 from pathlib import Path

@@ -56,25 +56,30 @@ _PIP_FAULTS = {
 
 
 class Engine(NamedTuple):
+    """A Python interpreter, and the folder of its libraries."""
+
     python: str
     packages: Path | None = None  # where it is not the Python's own
 
     @property
     def command(self) -> list[str]:
+        """The start of its command line."""
         # -S leaves out the packages of QGIS's Python, and -P those of the working folder.
         return [self.python, "-P", *(["-S"] if self.packages else [])]
 
     @property
     def environment(self) -> dict[str, str]:
+        """The variables that put geoflood and the libraries on its path."""
         folders = [FOLDER / "engine", *([self.packages] if self.packages else [])]
         return {"PYTHONPATH": os.pathsep.join(map(str, folders))}
 
     def prints_true(self, script: str) -> bool:
+        """Return whether a script prints True."""
         return last_line([*self.command, "-c", script], self.environment) == "True"
 
 
 def home() -> Path:
-    """Beside the plugins, so that it outlives an update."""
+    """Return the engine's folder. It is outside the plugin's, so that it outlives an update."""
     return Path(QgsApplication.qgisSettingsDirPath()) / "geoflood"
 
 
@@ -86,7 +91,7 @@ def _record() -> dict[str, object]:
 
 
 def candidates() -> list[Engine]:
-    """The one that the user chose; else the installed one, and that which made this plugin."""
+    """Return the engines to try: the chosen one, or else the installed and the zip's maker."""
     if chosen := ProcessingConfig.getSetting(SETTING):
         return [Engine(chosen)]
     installed = [Engine(str(_record()["python"]), home() / "packages")] if _record() else []
@@ -95,7 +100,7 @@ def candidates() -> list[Engine]:
 
 
 def find(feedback: QgsProcessingFeedback) -> Engine | None:
-    """None if the user cancelled an update."""
+    """Return a working engine, or None if the user cancelled its update."""
     for engine in candidates():
         if engine.packages and not _is_current(engine.python):
             feedback.pushInfo("The plugin or Python has changed, so the engine is updated first.")
@@ -122,7 +127,7 @@ def _record_for(python: str) -> dict[str, object]:
 def install(
     feedback: QgsProcessingFeedback, python: str = "", downloads: str = ""
 ) -> Engine | None:
-    """None if the user cancelled. An engine that is there stays until the new one works."""
+    """Install the engine, or return None on Cancel. An old one stays until the new one works."""
     python, draft = _suitable(python), home() / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     try:
@@ -154,7 +159,7 @@ def install(
 
 
 def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFeedback) -> bool:
-    """Into a plain folder, which needs neither `venv` nor any right to QGIS's own Python."""
+    """Install into a plain folder, which needs neither `venv` nor write access to QGIS."""
     carried = FOLDER / "pip.zip"
     pip = str(carried / "pip") if carried.exists() else last_line([python, "-c", _PIPS], {})
     if not pip:
@@ -189,7 +194,7 @@ def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFe
 
 
 def _proxy() -> dict[str, str]:
-    """The one in QGIS's settings, if any."""
+    """Return pip's variable for the proxy in QGIS's settings, if there is one."""
     proxy = QgsNetworkAccessManager.instance().fallbackProxy()
     if not proxy.hostName() or proxy.type() != proxy.ProxyType.HttpProxy:
         return {}
@@ -211,7 +216,7 @@ def _suitable(chosen: str) -> str:
 
 
 def _pythons() -> Iterator[str]:
-    """QGIS's own first. Within QGIS, `sys.executable` may be QGIS itself."""
+    """Yield interpreters to try, QGIS's own first. `sys.executable` may be QGIS itself."""
     own = f"python{sys.version_info[0]}.{sys.version_info[1]}"
     for folder in (
         Path(sys.base_exec_prefix),

@@ -1,4 +1,4 @@
-"""Run `geoflood run`, with its progress and its sentences in the dialog."""
+"""Run `geoflood run`, and show its progress and messages in the dialog."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def run_geoflood(
     scratch: Path,
     feedback: QgsProcessingFeedback,
 ) -> dict[str, Any] | None:
-    """The summary, or None if the user cancelled."""
+    """Run one job, and return its summary, or None if the user cancelled."""
     if (found := engine.find(feedback)) is None:
         return None
     summary: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""What the algorithms that run geoflood share."""
+"""The base class of the algorithms that run geoflood."""
 
 from __future__ import annotations
 
@@ -34,6 +34,8 @@ _FILES = DECLARED["files"] | {
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
+    """An algorithm that turns its fields into a command line, and loads the results."""
+
     def options(self) -> list[dict[str, Any]]:
         """Return the dialog's fields."""
         return list(OPTIONS.values())
@@ -74,7 +76,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        """Windows cannot replace the files of a group that is still on the map."""
+        """On Windows, remove the layers of the files to replace, since open files are locked."""
         project, dem = context.project(), self.parameterAsRasterLayer(values, "INPUT", context)
         replaces = self.parameterAsBoolean(values, "OVERWRITE", context)
         if sys.platform == "win32" and replaces and project is not None and dem is not None:

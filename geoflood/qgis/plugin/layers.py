@@ -1,4 +1,4 @@
-"""From the layers in the dialog to files and flags."""
+"""Convert the dialog's layers to files and flags."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ON_A_SERVER = re.compile(r"/vsi(curl|s3|gs|az)|https?://")
 
 
 def file_and_band(layer: Any) -> tuple[str, str]:
-    """What a raster layer shows: a file or URL, and the name of its subdataset or member."""
+    """Return a raster layer's file or URL, and the name of its subdataset or member."""
     source = layer.source()
     if layer.providerType() == "gdal":
         if _ON_A_SERVER.match(source):
@@ -37,7 +37,7 @@ def file_and_band(layer: Any) -> tuple[str, str]:
 
 
 def layer_overrides(layer: Any) -> dict[str, str]:
-    """The flags for what the user has set on the DEM's layer, and its file does not say."""
+    """Return the options for the band, CRS and nodata that the user has set on the layer."""
     provider, found = layer.dataProvider(), {"band": file_and_band(layer)[1]}
     if layer.crs().isValid() and layer.crs() != provider.crs():
         is_known = layer.crs().authid().startswith(("EPSG:", "ESRI:"))
@@ -58,7 +58,7 @@ def layer_overrides(layer: Any) -> dict[str, str]:
 
 
 def exported(source: Any, path: Path, context: Any) -> str:
-    """The features as QGIS has them: selected, filtered, edited, and in the layer's CRS."""
+    """Save the features as QGIS shows them (selected, filtered, edited), and return the path."""
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.layerOptions = "GPKG", ["FID=geoflood_row", "SPATIAL_INDEX=NO"]
     layout = source.fields(), source.wkbType(), source.sourceCrs()

@@ -1,4 +1,4 @@
-"""Load a run's .qlr as one group, in the place of the last run's."""
+"""Load a job's .qlr as one group, which replaces that of an earlier run."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FILE, _JOB = "geoflood/file", "geoflood/job"
 
 
 def remove_groups(project: QgsProject, layer_file: str, job: str = "") -> None:
-    """Those of this file, or of the same algorithm on the same DEM."""
+    """Remove the groups of this file, or of the same algorithm on the same DEM."""
 
     def remove_below(parent: Any) -> None:
         for group in filter(QgsLayerTree.isGroup, parent.children()):
@@ -35,6 +35,7 @@ def remove_groups(project: QgsProject, layer_file: str, job: str = "") -> None:
 
 
 def groups_files(project: QgsProject) -> list[str]:
+    """Return the .qlr file of each group that we have loaded."""
     return [
         g.customProperty(_FILE)
         for g in project.layerTreeRoot().findGroups()
@@ -45,9 +46,10 @@ def groups_files(project: QgsProject) -> list[str]:
 def load_when_done(
     layer_file: str, any_layer: str, job: str, context: QgsProcessingContext
 ) -> None:
-    """Processing knows whether results are wanted on the map, but only tells that to a layer.
+    """Load the group after the algorithm, if the user wants results on the map.
 
-    So one layer is sent to a project of its own, and loads the group when it gets there.
+    Processing tells that only to a layer's post-processor. So one layer is sent to a project of its
+    own, and its post-processor loads the group.
     """
     if context.project() is None:
         return
@@ -82,5 +84,5 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
         group.setCustomProperty(_FILE, layer_file)
         group.setCustomProperty(_JOB, job)
         project.layerTreeRoot().insertChildNode(0, group)
-        for expanded in (False, True):  # the panel heeds only a change
+        for expanded in (False, True):  # the panel reacts only to a change
             group.setExpanded(expanded)

@@ -37,7 +37,7 @@ _DECLARED: dict[str, dict[str, Any]] = {option["name"]: option for option in DEC
 
 
 def _further(name: str, flag: str, form: str, label: str, text: str) -> dict[str, Any]:
-    """A second way to give an option."""
+    """Return a second field for an option."""
     return _DECLARED[flag] | {
         "name": name,
         "flag": flag,
@@ -66,7 +66,7 @@ USUAL_OUTPUTS = list(dict.fromkeys(each["output"] for each in DECLARED["layers"]
 
 
 class _Results(QgsProcessingParameterEnum):
-    """QGIS 3.22's picker fails on names. So this keeps numbers, and scripts may give either."""
+    """The picker of outputs. It stores numbers, as QGIS 3.22 fails on names, but accepts both."""
 
     def clone(self) -> _Results:
         copy = _Results(self.name(), self.description(), self.options(), True, self.defaultValue())
@@ -89,6 +89,7 @@ def asked_for(given: set[str]) -> list[str]:
 
 
 def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
+    """Return the Processing parameter of a field."""
     names, form = (option["name"].upper(), option["label"]), option["form"]
     default, numbers = option["default"], QgsProcessingParameterNumber
     if form == "choices":
@@ -129,7 +130,7 @@ def flags(
     dem: Any,
     scratch: Path,
 ) -> list[str]:
-    """geoflood itself checks the values."""
+    """Return the command-line flags for the dialog's values. The command checks them."""
     found: list[tuple[str, str | None]] = []
     for option in algorithm.options():
         name, flag = option["name"].upper(), option["flag"]

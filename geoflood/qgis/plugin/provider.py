@@ -11,6 +11,8 @@ from .declared import DECLARED
 
 
 class Provider(QgsProcessingProvider):
+    """The group of algorithms in the Processing Toolbox, with its one setting."""
+
     def id(self) -> str:
         return "geoflood"
 
@@ -36,6 +38,8 @@ class Provider(QgsProcessingProvider):
 
 
 class Plugin:
+    """The object that QGIS loads and unloads."""
+
     def __init__(self, interface: Any) -> None:
         self._interface, self._provider = interface, Provider()
 

@@ -126,7 +126,7 @@ def test_a_filled_void_swallows_nothing():
 )
 def test_the_warning_counts_what_voids_take_apart_from_the_sea(tmp_path, out, options, cells):
     heights = grid("9 9 9 9 9 9 . / 9 . 4 5 6 2 . / 9 9 9 9 9 9 .")
-    with pytest.warns(match=rf"1 inner void swallows the runoff of {cells}.*give --fill-voids"):
+    with pytest.warns(match=rf"1 inner void swallows the runoff of {cells}.*give fill_voids="):
         gf.run(save(tmp_path / "a.tif", heights), out, **options)
 
 
@@ -140,7 +140,7 @@ def clipped_valley():
 
 @pytest.mark.parametrize("outputs", [None, "accumulation", "streams"])
 def test_a_leak_from_a_clipped_dem_is_warned_of(tmp_path, out, outputs):
-    with pytest.warns(gf.GeofloodWarning, match="looks clipped.* 14 m above.*give --closed"):
+    with pytest.warns(gf.GeofloodWarning, match="looks clipped.* 14 m above.*give closed=True"):
         gf.run(save(tmp_path / "a.tif", clipped_valley()), out, outputs=outputs)
 
 
@@ -154,7 +154,7 @@ def test_a_closed_valley_has_one_mouth_and_an_island_no_warning():
 
 @pytest.mark.parametrize("other", [{"sea_level": 0}, {"boundary": "wrap"}])
 def test_closed_edges_have_no_sea_and_do_not_wrap(other):
-    with pytest.raises(ValueError, match=r"--closed and --(sea-level|boundary wrap)"):
+    with pytest.raises(ValueError, match=r'closed=True and (sea_level=|boundary="wrap")'):
         drainage(BOWL, closed=True, **other)
 
 
@@ -254,7 +254,7 @@ def test_all_has_the_ground_only_where_heights_change():
     ("option", "needed"), [("wall_height", "walls"), ("breach_depth", "breach")]
 )
 def test_a_limit_without_its_correction_is_warned_of(option, needed):
-    with pytest.warns(gf.GeofloodWarning, match=f"give --{needed} to use it"):
+    with pytest.warns(gf.GeofloodWarning, match=f"give {needed}= to use it"):
         gf.flood(BOWL, **{option: 2})
 
 
@@ -282,7 +282,7 @@ def test_real_voids_swallow_a_river(real_dems):
             gf.Drainage(tiles, connectivity=8, outlets=gauge, fill_voids=fills).catchments
             for fills in (False, True)
         )
-    assert sum("--fill-voids" in str(each.message) for each in said) == 1
+    assert sum("fill_voids=True" in str(each.message) for each in said) == 1
     assert raw.upstream_m2[0] == pytest.approx(306e6, 0.01)
     assert filled.upstream_m2[0] == pytest.approx(2500e6, 0.01)
 
@@ -293,7 +293,7 @@ def test_the_rhine_stays_in_its_catchment(real_dems):
         land = gf.Drainage(real_dems / "rhine_elv0.tif", connectivity=8, **options)
         return (land.catchments.upstream_m2 / 1e6).tolist()
 
-    with pytest.warns(gf.GeofloodWarning, match="give --closed"):
+    with pytest.warns(gf.GeofloodWarning, match="give closed=True"):
         assert len(areas()) > 1
     assert areas(closed=True) == pytest.approx([195_450], 0.01)
     assert areas(closed=True, outlets="6.11,51.84") == pytest.approx([159_250], 0.01)

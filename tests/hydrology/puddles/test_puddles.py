@@ -78,7 +78,7 @@ def test_true_areas_on_latitude_and_longitude():
 
 def test_feet():
     foot, dem = 1200 / 3937, on_grid(BOWL, 10, -20, "EPSG:2276")
-    with pytest.warns(gf.GeofloodWarning, match="US survey foot.*--z-unit"):
+    with pytest.warns(gf.GeofloodWarning, match="US survey foot.*z_unit="):
         assert_allclose(puddles(dem).volume_m3, 4 * 200 * foot**2)
     assert_allclose(puddles(dem, z_unit="us-ft").volume_m3, 4 * 200 * foot**3, rtol=1e-12)
     assert puddles(dem, z_unit="us-ft").max_depth[0] == 4

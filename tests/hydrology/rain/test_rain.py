@@ -267,15 +267,15 @@ def test_bad_rain_in_python(rain):
 def test_an_output_that_lacks_its_rain():
     land = gf.Drainage(BOWL)
     assert "spills_to" not in land.puddles
-    with pytest.raises(gf.GeofloodError, match="needs the option --rain"):
+    with pytest.raises(gf.GeofloodError, match="needs the option rain="):
         land.rain_depth  # noqa: B018
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"rain": 30, "outputs": "depth"}, "--rain affects none of the outputs; add rain_depth"),
-        ({"loss": 5}, "--loss affects none of the outputs; give --rain"),
+        ({"rain": 30, "outputs": "depth"}, "rain= affects none of the outputs; add rain_depth"),
+        ({"loss": 5}, "loss= affects none of the outputs; give rain="),
         ({"rain": in_chunks(BOWL, 3).assign_attrs(units="m")}, "'m', but its values are taken for"),
     ],
 )

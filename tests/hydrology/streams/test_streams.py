@@ -247,10 +247,10 @@ def test_wrong_usage(cli, hill, out, line, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"stream_area": 5, "outputs": "wetness"}, "--stream-area affects none .* add streams"),
-        ({"outlets": "reaches", "outputs": "hand"}, "--outlets affects none .* add catchments"),
+        ({"stream_area": 5, "outputs": "wetness"}, "stream_area= affects none .* add streams"),
+        ({"outlets": "reaches", "outputs": "hand"}, "outlets= affects none .* add catchments"),
         ({"outlets": "puddles", "stream_area": 5, "outputs": "catchment_ids"}, "add streams"),
-        ({"snap": 0, "outputs": "catchment_ids"}, "--snap affects none .* give points"),
+        ({"snap": 0, "outputs": "catchment_ids"}, "snap= affects none .* give points"),
     ],
 )
 def test_idle_options_get_a_warning(options, cause):

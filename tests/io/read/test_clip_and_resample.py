@@ -138,7 +138,7 @@ def by_gdal(path, resampling):
 def test_rain_on_another_grid_takes_the_nearest_cell(dem, tmp_path, out, monkeypatch):
     place = {"crs": "EPSG:4326", "transform": Affine(0.001, 0, 14.9987, 0, -0.001, 54.1493)}
     radar = save(tmp_path / "radar.tif", hills((8, 12), 1), **place)
-    with pytest.raises(gf.GeofloodError, match=r"its size.*give --resample"):
+    with pytest.raises(gf.GeofloodError, match=r"its size.*give resample=True"):
         gf.run(dem, out, rain=radar)
     expected = pytest.approx(by_gdal(radar, Resampling.nearest).sum() / 10, 1e-3)
     monkeypatch.setattr(warp, "MOST_AT_A_TIME", 50)
@@ -172,7 +172,7 @@ def test_wider_tiles_are_warped_bilinearly_whatever_the_chunks(tmp_path):
         )
         for x, width in ((0, 20), (0, 10), (10, 10))
     ]
-    with pytest.raises(gf.GeofloodError, match=r"its cell size.*--resample"):
+    with pytest.raises(gf.GeofloodError, match=r"its cell size.*resample=True"):
         gf.open_dem([north, south[0]])
     whole = gf.open_dem([north, south[0]], resample=True).load()
     assert_identical(whole[:20], HEIGHTS[:20])

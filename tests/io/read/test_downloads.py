@@ -136,7 +136,7 @@ def test_a_zip_of_tiles_is_a_mosaic(tmp_path, out):
         ).read_bytes()
         for n in range(5)
     }
-    with pytest.raises(gf.GeofloodError, match="or give --mosaic"):
+    with pytest.raises(gf.GeofloodError, match="or give mosaic="):
         gf.run(packed(tmp_path / "tiles.zip", tiles), out)
     summary = gf.run(tmp_path / "tiles.zip", out, mosaic="all", outputs="ground")
     assert_identical(load(summary["outputs"]["ground"]), HEIGHTS)
@@ -176,11 +176,11 @@ def test_the_deep_sea_and_high_peaks_are_no_nodata(tmp_path, out):
 def test_a_sea_at_zero_is_warned_of(real_dems, out):
     with pytest.warns(gf.GeofloodWarning) as said:
         gf.run(real_dems / "N41E001.hgt.zip", out, outputs="filled")
-    assert any("--nodata 0" in str(each.message) for each in said)
+    assert any("nodata=0" in str(each.message) for each in said)
 
 
 def test_a_lake_at_zero_is_no_sea(tmp_path, out):
     heights = np.pad(np.zeros((30, 30), "f4"), 5, constant_values=3)
     assert gf.run(save(tmp_path / "lake.tif", heights, **UTM), out)["warnings"] == []
-    with pytest.warns(gf.GeofloodWarning, match="--nodata 0"):
+    with pytest.warns(gf.GeofloodWarning, match="nodata=0"):
         gf.run(save(tmp_path / "bay.tif", heights[9:]), out)

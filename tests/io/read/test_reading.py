@@ -267,7 +267,7 @@ def test_a_name_that_is_not_utf8_gets_a_sentence(cli, hill, out):
 
 def test_several_bands_need_a_choice(tmp_path):
     path = save(tmp_path / "dem.tif", np.stack([HEIGHTS, HEIGHTS + 1]))
-    with pytest.raises(gf.GeofloodError, match=r"several bands.*--band from 1, 2"):
+    with pytest.raises(gf.GeofloodError, match=r"several bands.*band= from 1, 2"):
         gf.open_dem(path)
     with pytest.raises(gf.GeofloodError, match="no band 3"):
         gf.open_dem(path, band=3)
@@ -276,14 +276,14 @@ def test_several_bands_need_a_choice(tmp_path):
 
 def test_subdatasets_need_a_choice(tmp_path):
     path = converted(tmp_path / "dem.nc", np.stack([HEIGHTS, HEIGHTS + 1]), "netCDF")
-    with pytest.raises(gf.GeofloodError, match=r"--band from 1 \(Band1\), 2 \(Band2\)"):
+    with pytest.raises(gf.GeofloodError, match=r"band= from 1 \(Band1\), 2 \(Band2\)"):
         gf.open_dem(path)
     assert_identical(gf.open_dem(path, band=2), HEIGHTS + 1)
 
 
 def test_a_zip_with_two_dems_needs_a_choice(tmp_path, hill):
     path = zipped(tmp_path / "two.zip", hill, save(tmp_path / "other.tif", HEIGHTS))
-    with pytest.raises(gf.GeofloodError, match=r"--band from 1 .*hill.tif.*other.tif"):
+    with pytest.raises(gf.GeofloodError, match=r"band= from 1 .*hill.tif.*other.tif"):
         gf.open_dem(path)
     assert_identical(gf.open_dem(path, band=2), HEIGHTS)
 
@@ -319,7 +319,7 @@ def test_only_inner_voids_are_warned_of(tmp_path, out):
     heights[:40, 31] = np.nan
     assert gf.run(save(tmp_path / "a.tif", heights), out, chunks=16)["warnings"] == []
     heights[47:50, 47:50] = heights[60, 5] = np.nan
-    with pytest.warns(gf.GeofloodWarning, match="2 inner voids.*--fill-voids"):
+    with pytest.warns(gf.GeofloodWarning, match="2 inner voids.*fill_voids=True"):
         gf.run(save(tmp_path / "b.tif", heights), out, chunks=16)
 
 
