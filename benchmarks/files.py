@@ -1,8 +1,6 @@
 """Whole processes, from file to file. Name the benchmarks to run, or none for all."""
 
 import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -74,19 +72,12 @@ def accumulation(folder):
 
 
 def puddles(folder):
-    """A million puddles, beside the first release, which is taken from git."""
-    old, dem = folder / "first", write_terrain(folder / "dem.tif", "valleys", SIDE)
-    line = ["git", "archive", "-o", folder / "first.tar", "2bbb1b2", "geoflood"]
-    subprocess.run(line, cwd=Path(__file__).parents[1], check=True)
-    shutil.unpack_archive(folder / "first.tar", old)
-    first, job = (
-        ["/usr/bin/env", f"PYTHONPATH={old}", *GEOFLOOD],
-        ["-o", folder / "out", "--outputs=puddles"],
-    )
-    measure(*first, JACKSBORO, *job, "--chunks=256")  # to compile
-    lines = {"now": [*GEOFLOOD, dem, *job], "first": [*first, dem, *job]}
-    now, then = side_by_side(lines, folder / "out").values()
-    row(now, then, f"{then.seconds / now.seconds:.2f}×")
+    """A million puddles with their outlines, beside the rasters that they are found from."""
+    dem = write_terrain(folder / "dem.tif", "valleys", SIDE)
+    line = [*GEOFLOOD, dem, "-o", folder / "out"]
+    lines = {outputs: [*line, f"--outputs={outputs}"] for outputs in ("puddles", "depth,sinks")}
+    table, rasters = side_by_side(lines, folder / "out").values()
+    row(table, rasters, f"{table.seconds / rasters.seconds:.2f} times as long")
 
 
 def sparse(folder):

@@ -10,8 +10,8 @@ import geoflood
 
 HEADING = """# API reference
 
-`python docs/api_reference.py` makes this page from the docstrings. [Python](python.md) is the guide.
-The examples follow `import geoflood`, and `land` is that of the first.
+[Python](python.md) is the guide, and `python docs/api_reference.py` makes this page from the
+docstrings. The examples follow `import geoflood`, and `land` is that of the first.
 """
 
 
