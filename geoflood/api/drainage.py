@@ -267,11 +267,11 @@ class Drainage(Outputs):
         return raster
 
     def _compute_table(self, name: str) -> "GeoDataFrame":
-        from geopandas import GeoDataFrame
+        from geoflood.io.arrays.tables import data_frame
 
         self._analysis.stats([name])  # warns of all that makes its numbers uncertain
         table, shapes = self._analysis.layer(name).whole()
-        return GeoDataFrame(table, geometry=shapes, crs=self._analysis.grid.projection)
+        return data_frame(table, shapes, self._analysis.grid)
 
     def _working(self, work: Callable[[], R]) -> R:
         """Call `work`, give each new warning once, and keep it for the summaries."""

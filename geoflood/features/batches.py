@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.features.layers import Columns
+from geoflood.features.layers import Columns, concatenated
 
 
 class FeatureBatch(NamedTuple):
@@ -23,15 +23,35 @@ Batches = Callable[[], Iterator[FeatureBatch]]
 
 def joined(batches: Iterable[FeatureBatch]) -> FeatureBatch:
     """Concatenate batches. A field is empty in the rows of a batch that lacks it."""
-    every, fields = list(batches), {}
-    for name in dict.fromkeys(name for batch in every for name in batch.fields):
-        parts = [each.fields.get(name, np.full(each.shapes.size, np.nan)) for each in every]
-        if any(part.dtype == object for part in parts):
-            parts = [part if part.dtype == object else _as_text(part) for part in parts]
-        fields[name] = np.concatenate(parts)
+    every = list(batches)
+    names = dict.fromkeys(name for batch in every for name in batch.fields)
+    fields = {name: _joined_field(every, name) for name in names}
     shapes = np.concatenate([batch.shapes for batch in every])
     return FeatureBatch(shapes, fields, np.concatenate([batch.amounts for batch in every]))
 
 
-def _as_text(numbers: Array) -> Array:
-    return np.array([None if np.isnan(each) else str(each) for each in numbers], object)
+def _joined_field(batches: list[FeatureBatch], name: str) -> Array:
+    """Join one field. It becomes text where no type of number holds all its values exactly."""
+    given = [batch.fields[name] for batch in batches if name in batch.fields]
+    dtype = np.result_type(*given)
+    parts = [
+        batch.fields[name] if name in batch.fields else np.ma.masked_all(batch.shapes.size, dtype)
+        for batch in batches
+    ]
+    if dtype.kind == "O" or (dtype.kind == "f" and any(map(_has_long_integers, given))):
+        parts = list(map(_as_text, parts))
+    return concatenated(parts)
+
+
+def _has_long_integers(column: Array) -> bool:
+    """Return whether a column has an integer that a float would round."""
+    return column.dtype.kind in "iu" and bool((abs(np.ma.compressed(column)) > 2**53).any())
+
+
+def _as_text(column: Array) -> Array:
+    # Only NaN differs from itself.
+    texts = [
+        None if each is None or each is np.ma.masked or each != each else str(each)
+        for each in column
+    ]
+    return np.array(texts, object)

@@ -13,6 +13,7 @@ from geoflood.chunks.reservation import reserve_memory
 from geoflood.features.ragged import Ragged
 
 Columns = dict[str, Array]
+"""An empty value is NaN among floats, None among texts, and masked among integers and booleans."""
 
 _ROWS_AT_A_TIME = 10_000
 # So many corners are handled at a time, which bounds both memory and the wait for Ctrl-C.
@@ -70,7 +71,15 @@ def _widened(part: Callable[[slice], Columns], more: Columns, rows: slice) -> Co
 
 
 def _stacked(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: concatenated([part[name] for part in parts]) for name in parts[0]}
+
+
+def concatenated(parts: list[Array]) -> Array:
+    """Join the parts of a column. Masked values stay empty, which np.concatenate would lose."""
+    if not any(map(np.ma.isMaskedArray, parts)):
+        return np.concatenate(parts)
+    column: Array = np.ma.concatenate(parts)
+    return np.ma.filled(column, np.nan) if column.dtype.kind == "f" else column
 
 
 def reserve_for_corners(count: int) -> None:

@@ -31,6 +31,8 @@ def _lines(rows: Iterable[Iterable[bytes]]) -> bytes:
 
 def _cells(column: Array) -> Iterable[bytes]:
     """Format a column. Numbers look like Python's, but orjson is ten times as fast."""
+    if np.ma.isMaskedArray(column):
+        return (b"" if each is None else repr(each).encode() for each in column.tolist())
     if column.dtype == object:
         return map(_as_text, column)
     if column.dtype == bool:
@@ -46,9 +48,9 @@ def _cells(column: Array) -> Iterable[bytes]:
 
 def _as_text(text: str | None) -> bytes:
     """Quote a text. One that starts like a formula gets an apostrophe, to keep it text."""
-    text = (text or "").replace("\r\n", "\n").replace("\r", "\n")
+    text = text or ""
     if text.lstrip().startswith(("=", "+", "-", "@")):
         text = f"'{text}"
-    if {*text} & {*',"\n'}:
+    if {*text} & {*',"\r\n'}:
         text = '"{}"'.format(text.replace('"', '""'))
     return text.encode()

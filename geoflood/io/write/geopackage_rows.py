@@ -86,7 +86,7 @@ class _Layer:
     def _append(self, batch: _Encoded | None) -> None:
         if batch is None:
             return
-        # SQLite numbers the rows from 1, and stores NaN as NULL.
+        # SQLite numbers the rows from 1, and stores NaN as NULL. A masked value is None here.
         self._insert(self._name, batch.values, batch.rows, "NULL, ")
         batch.leaves.nodes["entries"]["id"] += self._rows + 1
         leaves = self._add_nodes(batch.leaves.nodes)[batch.leaves.node_of_entry]
@@ -98,6 +98,9 @@ class _Layer:
     def _add_branches(self) -> None:
         """Write the R-tree's inner nodes, level by level up to the root."""
         boxes, depth = np.concatenate(self._leaves), 1
+        if len(boxes) == 1:
+            self._make_leaf_the_root()
+            return
         children = np.arange(len(boxes)) + rtree.ROOT + 1
         while True:
             nodes, boxes, node_of_child = rtree.pack(children, boxes, self._node_bytes)
@@ -110,6 +113,12 @@ class _Layer:
         nodes["depth"] = depth
         change = f"UPDATE {self._index}_node SET data = ? WHERE nodeno = ?"
         self._database.execute(change, (nodes.tobytes(), rtree.ROOT))
+
+    def _make_leaf_the_root(self) -> None:
+        """Move a lone leaf into the root. SQLite cannot delete below a root with one child."""
+        self._database.execute(f"DELETE FROM {self._index}_node WHERE nodeno = ?", (rtree.ROOT,))
+        for table in ("node", "rowid"):
+            self._database.execute(f"UPDATE {self._index}_{table} SET nodeno = ?", (rtree.ROOT,))
 
     def _add_nodes(self, nodes: Array) -> Array:
         """Insert R-tree nodes, and return their numbers."""

@@ -10,16 +10,47 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
+from affine import Affine
 from numpy.testing import assert_array_equal
 from terrain import hills, save
 
 import geoflood as gf
 from geoflood.features import layers as features
-from geoflood.features.layers import Rows
+from geoflood.features.batches import FeatureBatch, joined
+from geoflood.features.layers import Rows, points
+from geoflood.georef.grid import Grid
+from geoflood.io.arrays.tables import data_frame
 from geoflood.io.write.csv_table import write_csv
+from geoflood.io.write.geopackage import write_geopackage
+from geoflood.spec.outputs import OUTPUTS
 
 LAYERS = {"puddles": "puddles", "spill_points": "puddles", "streams": "streams"}
 LAYERS |= {"catchments": "catchments", "outlets": "catchments"}
+GRID = Grid((1, 1), Affine.identity(), None)
+LONG_ID = 617700169958293503
+
+
+def write_points(path, count, **columns):
+    x, y = np.random.default_rng(0).uniform(0, 1000, (2, count))
+    layer = points(Rows.of({"id": np.arange(count), "x": x, "y": y, **columns}), "x", "y")
+    write_geopackage({OUTPUTS["catchments"].layers[1]: layer}, GRID, {"outlets": ""}, path, "")
+    return layer
+
+
+def edit_until_empty(path, layer):
+    """Delete each entry of the index, as a GIS's triggers do, and insert some in between."""
+    index, rng = f"rtree_{layer}_geom", np.random.default_rng(0)
+    with closing(sqlite3.connect(path)) as database:
+        left = {row[0]: row for row in database.execute(f"SELECT * FROM {index}")}
+        assert len(left) == database.execute(f"SELECT count(*) FROM {layer}").fetchone()[0]
+        while left:
+            gone = [left.pop(key) for key in rng.permutation(list(left))[: len(left) // 3 + 1]]
+            database.executemany(f"DELETE FROM {index} WHERE id = ?", [row[:1] for row in gone])
+            back = gone[: len(gone) // 3]
+            database.executemany(f"INSERT INTO {index} VALUES (?, ?, ?, ?, ?)", back)
+            left |= {row[0]: row for row in back}
+            assert database.execute(f"SELECT rtreecheck('{index}')").fetchone() == ("ok",)
+            assert sorted(database.execute(f"SELECT * FROM {index}")) == sorted(left.values())
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +93,76 @@ def test_a_gis_can_add_to_a_layer(written, tmp_path):
     assert len(pyogrio.read_dataframe(path, "puddles", bbox=tuple(moved.total_bounds))) == 100
     with closing(sqlite3.connect(path)) as database:
         assert database.execute("SELECT rtreecheck('rtree_puddles_geom')").fetchone() == ("ok",)
+
+
+@pytest.mark.parametrize(
+    ("count", "batch", "depth"),
+    [
+        *((count, 10_000, 0) for count in (1, 2, 17, 18, 51)),
+        *((52, 10_000, 1), (51**2, 10_000, 1), (51**2 + 1, 10_000, 2)),
+        *((2, 1, 1), (52, 1, 2), (51**2 + 1, 1, 3)),  # each batch starts a leaf
+    ],
+)
+def test_a_layer_can_be_edited_at_each_depth_of_its_index(
+    tmp_path, monkeypatch, count, batch, depth
+):
+    monkeypatch.setattr(features, "_ROWS_AT_A_TIME", batch)
+    write_points(tmp_path / "t.gpkg", count)
+    with closing(sqlite3.connect(tmp_path / "t.gpkg")) as database:
+        query = "SELECT rtreedepth(data) FROM rtree_outlets_geom_node WHERE nodeno = 1"
+        assert database.execute(query).fetchone() == (depth,)
+    edit_until_empty(tmp_path / "t.gpkg", "outlets")
+
+
+def test_integers_and_booleans_with_empty_values_stay_exact(tmp_path, monkeypatch):
+    monkeypatch.setattr(features, "_ROWS_AT_A_TIME", 2)
+    code, on = (
+        np.ma.array(each, mask=[0, 1, 0]) for each in ([LONG_ID, 7, 0], [True, True, False])
+    )
+    layer = write_points(tmp_path / "t.gpkg", 3, code=code, on=on)
+    with closing(sqlite3.connect(tmp_path / "t.gpkg")) as database:
+        rows = database.execute('SELECT code, "on" FROM outlets').fetchall()
+    assert rows == [(LONG_ID, 1), (None, None), (0, 0)]
+    assert list(pyogrio.read_info(tmp_path / "t.gpkg", "outlets")["dtypes"][3:]) == [
+        "int64",
+        "bool",
+    ]
+
+    write_csv(layer.table, tmp_path / "t.csv", "t.csv")
+    rows = [line.split(",")[3:] for line in (tmp_path / "t.csv").read_text().splitlines()]
+    assert rows[1:] == [[str(LONG_ID), "True"], ["", ""], ["0", "False"]]
+
+    table = data_frame(*layer.whole(), GRID)
+    assert (table.code.dtype, table.on.dtype) == ("Int64", "boolean")
+    assert table.code.dropna().to_dict() == {0: LONG_ID, 2: 0}
+    assert table.on.dropna().to_dict() == {0: True, 2: False}
+
+
+@pytest.mark.parametrize(
+    ("parts", "kind", "expected"),
+    [
+        (([LONG_ID], None), "i", [LONG_ID, None]),
+        ((None, [True]), "b", [None, True]),
+        (([1], np.ma.array([LONG_ID, 2], mask=[0, 1])), "i", [1, LONG_ID, None]),
+        ((np.ma.array([1, LONG_ID], mask=[0, 1]), [0.5], None), "f", [1, np.nan, 0.5, np.nan]),
+        (([LONG_ID], [0.5, np.nan]), "O", [str(LONG_ID), "0.5", None]),
+        ((np.ma.array([1, 2], mask=[0, 1]), ["a", None], None), "O", ["1", None, "a", None, None]),
+    ],
+)
+def test_the_fields_of_several_sources_are_joined_exactly(parts, kind, expected):
+    def batch(part):
+        empty = np.full(1 if part is None else len(part), np.nan)
+        return FeatureBatch(empty, {} if part is None else {"code": np.asanyarray(part)}, empty)
+
+    column = joined(map(batch, parts)).fields["code"]
+    np.testing.assert_equal((column.dtype.kind, column.tolist()), (kind, expected))
+
+
+def test_line_breaks_in_a_text_stay_as_they_were(tmp_path):
+    texts = ["a\rb", "a\r\nb", "a\nb", "\r"]
+    write_csv(Rows.of({"id": np.array(texts, object)}), tmp_path / "t.csv", "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as file:
+        assert [text for (text,) in csv.reader(file)] == ["id", *texts]
 
 
 @pytest.mark.parametrize("layer", ["puddles", "catchments"])
