@@ -43,14 +43,21 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 def _gdal() -> ctypes.CDLL:
     path = rasterio._base.__file__
     if sys.platform == "win32":  # where a module does not pass on its libraries' functions
-        loaded = [Path(each.path) for each in psutil.Process().memory_maps()]
-        gdals = [each for each in loaded if each.match("gdal*.dll")]
-        path = str(min(gdals, key=lambda each: "rasterio" not in each.parent.name))
+        path = _imported_gdal(path, [each.path for each in psutil.Process().memory_maps()])
     library = ctypes.CDLL(path)
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
     return library
+
+
+def _imported_gdal(module: str, loaded: list[str]) -> str:
+    """Return the loaded GDAL that a compiled module names. pyogrio and plugins load others."""
+    content, names = Path(module).read_bytes().lower(), {p: Path(p).name.lower() for p in loaded}
+    gdals = [path for path, name in names.items() if "gdal" in name and name.endswith(".dll")]
+    named = [path for path in gdals if names[path].encode() in content]
+    # A wheel adds a hash to the name, and leaves the plain one in the module too.
+    return max(named, key=lambda path: len(names[path]))
 
 
 def _taken(texts: Any) -> list[str]:
