@@ -5,7 +5,8 @@ import json
 import re
 import sys
 import zipfile
-from importlib.metadata import metadata
+from email.utils import parseaddr
+from importlib.metadata import Distribution, distribution, metadata
 from importlib.util import find_spec
 from operator import itemgetter
 from pathlib import Path
@@ -26,12 +27,19 @@ qgisMinimumVersion=3.22
 qgisMaximumVersion=4.99
 description=Find where rain stands and runs on a DEM
 about=Adds Processing algorithms that show where a rain stands and what drains to a point.
+    They need Python 3.11 or later, and libraries such as numba, dask and rasterio (about 1 GB).
+    The plugin offers to install those into the QGIS profile.
+external_deps=numba, dask, rasterio and the others in requirements.txt
+icon=icon.png
 author=The geoflood project
 category=Analysis
 tags=hydrology,dem,rain,bluespot,catchment,fill sinks,flow accumulation,puddles
 hasProcessingProvider=yes
 supportsQt6=True
 """
+# The keys of metadata.txt, by the labels of pyproject.toml's [project.urls].
+_LINKS = {"homepage": "homepage", "repository": "repository", "issues": "tracker"}
+_LICENCE = r"[^/]+\.dist-info/(licenses/)?LICEN[CS]E(\.\w+)?"
 
 
 def declarations() -> dict[str, Any]:
@@ -87,18 +95,20 @@ def _layer(row: Output, layer: Layer) -> dict[str, Any]:
 
 def write_plugin(path: Path) -> None:
     """Write the zip, with geoflood and pip in it. It also records this Python as an engine."""
-    declared, here = declarations(), Path(__file__).parent
+    declared, here, own = declarations(), Path(__file__).parent, distribution("geoflood")
     files = {source.name: source.read_bytes() for source in (here / "plugin").glob("*.py")}
     files |= {f"engine/{name}": content for name, content in _files_of(here.parent, "*.py").items()}
     texts = {
-        "metadata.txt": _METADATA,
+        "metadata.txt": _METADATA + _addresses(own),
         "interpreter.json": json.dumps(sys.executable),
         "declarations.json": json.dumps(declared),
         "requirements.txt": "\n".join([*declared["requirements"], ""]),
     }
     files |= {name: text.encode() for name, text in texts.items()}
-    if (pip := find_spec("pip")) and pip.origin:  # which the Python of some QGIS lacks
-        files["pip.zip"] = _zipped(_files_of(Path(pip.origin).parent, "*"))
+    files |= {"icon.png": _icon()} | _licence(own)
+    if (pip := find_spec("pip")) and pip.origin:  # which the Python of some Linux systems lacks
+        carried = _files_of(Path(pip.origin).parent, "*") | _licence(distribution("pip"))
+        files["pip.zip"] = _zipped(carried)
     with claimed_folder(path.parent, path.name) as folder:
         with writing(path):
             (folder / path.name).write_bytes(
@@ -107,8 +117,38 @@ def write_plugin(path: Path) -> None:
         publish(folder, last=path.name)
 
 
+def _addresses(project: Distribution) -> str:
+    """Return the metadata lines that QGIS's plugin repository takes from the project's own."""
+    links = (line.split(",", 1) for line in project.metadata.get_all("Project-URL", []))
+    found = {_LINKS.get(label.lower(), ""): url.strip() for label, url in links}
+    found["email"] = parseaddr(project.metadata.get_all("Author-email", [""])[0])[1]
+    # configparser reads a single % as a reference.
+    lines = (f"{key}={text}\n" for key, text in found.items() if key and text)
+    return "".join(lines).replace("%", "%%")
+
+
+def _licence(project: Distribution) -> dict[str, bytes]:
+    """Return a project's licence as the file LICENSE, if it has one."""
+    found = [f for f in project.files or () if re.fullmatch(_LICENCE, f.as_posix())]
+    return {"LICENSE": min(found).read_binary()} if found else {}
+
+
+def _icon() -> bytes:
+    """Return a PNG of water in a valley."""
+    from PIL import Image, ImageDraw
+
+    picture, content = Image.new("RGBA", (256, 256)), io.BytesIO()
+    ground = [(0, 30), (50, 60), (110, 200), (160, 190), (215, 80), (256, 60), (256, 256), (0, 256)]
+    pen = ImageDraw.Draw(picture)
+    pen.rectangle((0, 95, 256, 256), "#2b7bba")
+    pen.polygon(ground, "#b59a6a")
+    picture.reduce(4).save(content, "PNG")
+    return content.getvalue()
+
+
 def _files_of(package: Path, pattern: str) -> dict[str, bytes]:
-    files = (f for f in package.rglob(pattern) if f.is_file() and f.suffix != ".pyc")
+    """Return a package's files by their names, without the compiled ones."""
+    files = (f for f in package.rglob(pattern) if f.is_file() and f.suffix not in (".pyc", ".exe"))
     return {file.relative_to(package.parent).as_posix(): file.read_bytes() for file in files}
 
 

@@ -8,11 +8,15 @@ import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from qgis.core import QgsProcessingFeedback
+if TYPE_CHECKING:
+    from qgis.core import QgsProcessingFeedback
 
 # QGIS points these at its own Python, GDAL and PROJ.
 _NOT_INHERITED = (
+    "__PYVENV_LAUNCHER__",
+    "PYTHONEXECUTABLE",
     "PYTHONHOME",
     "PYTHONPATH",
     "PROJ_LIB",

@@ -6,22 +6,15 @@ import json
 import os
 import re
 import shutil
-import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import quote
 
 from processing.core.ProcessingConfig import ProcessingConfig
-from qgis.core import (
-    QgsApplication,
-    QgsNetworkAccessManager,
-    QgsProcessingException,
-    QgsProcessingFeedback,
-)
+from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingFeedback
 
-from .child import follow, last_line
+from .child import follow
 from .declared import DECLARED, FOLDER
+from .network import proxy_variables
+from .pythons import Engine, is_suitable, own_pip, pythons, version_of
 
 SETTING = "GEOFLOOD_PYTHON"
 HOW_TO_INSTALL = "Run Processing Toolbox > geoflood > Install the engine"
@@ -35,47 +28,22 @@ _IMPORTS = (
     "import geoflood, pkgutil; [__import__(module.name) for module in "
     "pkgutil.walk_packages(geoflood.__path__, 'geoflood.') if '.plugin' not in module.name]"
 )
-_VERSION = "import sys; print(*sys.version_info[:2], sys.maxsize > 2**32)"
-_PIPS = (
-    "import importlib.util as u, glob, os, sysconfig as s; p = u.find_spec('pip'); "
-    "w = glob.glob(os.path.join(s.get_path('stdlib'), 'ensurepip', '_bundled', 'pip-*.whl')); "
-    "print(os.path.dirname(p.origin) if p else os.path.join(w[0], 'pip') if w else '')"
-)
+_OTHER_PYTHON = "Install Python 3.13 from python.org, and give it as the other Python."
 _PIP_FAULTS = {
     r"No space left|not enough space": "The disk is full; installing needs about 2 GB.",
     r"CERTIFICATE_VERIFY|SSLError": (
         "The package index's certificate was refused; ask for your network's certificate file, and "
         "name it in the variable PIP_CERT."
     ),
-    r"Retrying|Connection|ProxyError|timed out|from versions: none": (
+    r"Retrying|Connection|ProxyError|timed out": (
         "The package index cannot be reached. Check the network, and the proxy under Settings > "
         "Options > Network; or give a folder of packages that were downloaded elsewhere."
     ),
+    r"No matching distribution": (
+        f"The package index lacks a library for this Python, which may be too new. {_OTHER_PYTHON}"
+    ),
     r"": "The installation failed; the log above says why.",
 }
-
-
-class Engine(NamedTuple):
-    """A Python interpreter, and the folder of its libraries."""
-
-    python: str
-    packages: Path | None = None  # where it is not the Python's own
-
-    @property
-    def command(self) -> list[str]:
-        """The start of its command line."""
-        # -S leaves out the packages of QGIS's Python, and -P those of the working folder.
-        return [self.python, "-P", *(["-S"] if self.packages else [])]
-
-    @property
-    def environment(self) -> dict[str, str]:
-        """The variables that put geoflood and the libraries on its path."""
-        folders = [FOLDER / "engine", *([self.packages] if self.packages else [])]
-        return {"PYTHONPATH": os.pathsep.join(map(str, folders))}
-
-    def prints_true(self, script: str) -> bool:
-        """Return whether a script prints True."""
-        return last_line([*self.command, "-c", script], self.environment) == "True"
 
 
 def home() -> Path:
@@ -104,7 +72,7 @@ def find(feedback: QgsProcessingFeedback) -> Engine | None:
     for engine in candidates():
         if engine.packages and not _is_current(engine.python):
             feedback.pushInfo("The plugin or Python has changed, so the engine is updated first.")
-            return install(feedback)
+            return install(feedback, _suitable([engine.python, *pythons()]))
         if engine.prints_true(_HAS_LIBRARIES):
             return engine
     if chosen := ProcessingConfig.getSetting(SETTING):
@@ -120,7 +88,7 @@ def _is_current(python: str) -> bool:
 
 
 def _record_for(python: str) -> dict[str, object]:
-    version = last_line([python, "-c", _VERSION], {})
+    version = version_of(python)
     return {"python": python, "version": version, "requirements": DECLARED["requirements"]}
 
 
@@ -128,7 +96,7 @@ def install(
     feedback: QgsProcessingFeedback, python: str = "", downloads: str = ""
 ) -> Engine | None:
     """Install the engine, or return None on Cancel. An old one stays until the new one works."""
-    python, draft = _suitable(python), home() / "draft"
+    python, draft = _suitable([python] if python else pythons()), home() / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     try:
         (draft / "temporary").mkdir(parents=True)
@@ -137,14 +105,14 @@ def install(
             return None
         feedback.setProgressText("Trying the engine")
         trial = Engine(python, draft / "packages")
-        line = [*trial.command, "-c", _IMPORTS]
+        line = trial.command(_IMPORTS)
         failed = follow(line, trial.environment, feedback, feedback.pushConsoleInfo)
         if feedback.isCanceled():
             return None
         if failed:
             raise QgsProcessingException(
-                f"The downloaded libraries do not work with {python}, as the log above shows; give "
-                "another Python."
+                f"The downloaded libraries do not work with {python}, as the log above shows. "
+                + _OTHER_PYTHON
             )
         if (home() / "packages").exists():
             (home() / "packages").rename(draft / "old")
@@ -161,7 +129,8 @@ def install(
 def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFeedback) -> bool:
     """Install into a plain folder, which needs neither `venv` nor write access to QGIS."""
     carried = FOLDER / "pip.zip"
-    pip = str(carried / "pip") if carried.exists() else last_line([python, "-c", _PIPS], {})
+    # A Python's own pip is made for its version, and on Windows it has the launchers.
+    pip = own_pip(python) or (str(carried / "pip") if carried.exists() else "")
     if not pip:
         raise QgsProcessingException(
             f"{python} has no pip. Install the package python3-pip, or give another Python."
@@ -171,7 +140,10 @@ def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFe
     line += ["--no-warn-conflicts", "--disable-pip-version-check", "--no-user"]
     line += ["--no-index", f"--find-links={downloads}"] if downloads else []
     settings = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(draft / "temporary"))
-    settings |= {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_ROOT_USER_ACTION": "ignore", **_proxy()}
+    settings |= {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_ROOT_USER_ACTION": "ignore"}
+    settings |= proxy_variables(with_socks=False)
+    if is_suitable(python, [3, 15]):  # where an old pip's default reader of metadata fails
+        settings["_PIP_USE_IMPORTLIB_METADATA"] = "0"
     log_lines, collected, expected = [], 0, 3 * len(DECLARED["requirements"])
 
     def on_line(text: str) -> None:
@@ -193,46 +165,14 @@ def _run_pip(python: str, draft: Path, downloads: str, feedback: QgsProcessingFe
     return not feedback.isCanceled()
 
 
-def _proxy() -> dict[str, str]:
-    """Return pip's variable for the proxy in QGIS's settings, if there is one."""
-    proxy = QgsNetworkAccessManager.instance().fallbackProxy()
-    if not proxy.hostName() or proxy.type() != proxy.ProxyType.HttpProxy:
-        return {}
-    login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
-    return {"PIP_PROXY": f"http://{login}{proxy.hostName()}:{proxy.port()}"}
-
-
-def _suitable(chosen: str) -> str:
-    least = tuple(DECLARED["python"])
-    for python in [chosen] if chosen else _pythons():
-        *version, is_64_bit = last_line([python, "-c", _VERSION], {}).split() or [""]
-        if is_64_bit == "True" and tuple(map(int, version)) >= least:
+def _suitable(found: list[str]) -> str:
+    """Return the first of these Pythons that the engine can use."""
+    least = DECLARED["python"]
+    for python in found:
+        if is_suitable(python, least):
             return python
-    whose = f"{chosen} is not that" if chosen else "QGIS's own is older, and no other was found"
     raise QgsProcessingException(
-        f"The engine needs a 64-bit Python {least[0]}.{least[1]} or later; {whose}. Update QGIS, "
-        "or install Python from python.org, which needs no administrator, and run this again."
+        f"The engine needs a 64-bit Python {least[0]}.{least[1]} or later, and found none"
+        f"{' at ' * bool(found)}{', '.join(found)}. Update QGIS, or install Python from "
+        "python.org, which needs no administrator, and run this again."
     )
-
-
-def _pythons() -> Iterator[str]:
-    """Yield interpreters to try, QGIS's own first. `sys.executable` may be QGIS itself."""
-    own = f"python{sys.version_info[0]}.{sys.version_info[1]}"
-    for folder in (
-        Path(sys.base_exec_prefix),
-        Path(sys.base_exec_prefix, "bin"),
-        Path(sys.executable).parent,
-        Path(sys.executable).parent / "bin",
-    ):
-        for name in (own, "python3", "python.exe"):
-            if os.path.isfile(folder / name):
-                yield str(folder / name)
-    names = [f"python3.{minor}" for minor in (13, 12, 11, 14)]  # Intel Macs lack numba for 3.14
-    yield from filter(None, map(shutil.which, [*names, "python3", "python"]))
-    for place, pattern in (
-        (os.environ.get("LOCALAPPDATA"), "Programs/Python/Python3*/python.exe"),
-        (os.environ.get("PROGRAMFILES"), "Python3*/python.exe"),
-        ("/Library/Frameworks/Python.framework/Versions", "3.*/bin/python3"),
-        ("/opt/homebrew/bin", "python3"),
-    ):
-        yield from map(str, sorted(Path(place).glob(pattern), reverse=True) if place else ())

@@ -13,6 +13,7 @@ from . import engine
 from .child import follow
 from .messages import with_field_names
 
+_MAIN = "from geoflood.__main__ import main; main()"
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
 
 
@@ -47,7 +48,7 @@ def run_geoflood(
         "GEOFLOOD_PROGRESS": "lines",
         "GEOFLOOD_STOP_FILE": str(stop_file),
     }
-    line = [*found.command, "-m", "geoflood", "run", "--json", *arguments]
+    line = [*found.command(_MAIN), "run", "--json", *arguments]
     status = follow(line, settings, feedback, on_line, stop_file.touch)
     if feedback.isCanceled():
         return None

@@ -4,10 +4,11 @@ from typing import Any
 
 from processing.core.ProcessingConfig import ProcessingConfig, Setting
 from qgis.core import QgsApplication, QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
 
 from . import engine
 from .algorithms import Install, Question, Run
-from .declared import DECLARED
+from .declared import DECLARED, FOLDER
 
 
 class Provider(QgsProcessingProvider):
@@ -18,6 +19,9 @@ class Provider(QgsProcessingProvider):
 
     def name(self) -> str:
         return "geoflood"
+
+    def icon(self) -> QIcon:
+        return QIcon(str(FOLDER / "icon.png"))
 
     def load(self) -> bool:
         label = "Python that has geoflood (empty for the plugin's own engine)"
