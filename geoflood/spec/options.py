@@ -136,7 +136,8 @@ class Routing(_Checked):
     distance: str = option(ROUTING, "ground", one_of("ground", "cells"), "Distance",
         "Measure the distance to a neighbour on the ground, or in cells.")
     sea_level: float | None = option(ROUTING, None, values.FINITE, "Sea level",
-        "Surround the terrain with a sea at this level, in the height unit.", "H", dialog="main")
+        "Surround the terrain with a sea at this level, in the height unit. Every border and void "
+        "is sea, also inland.", "H", dialog="main")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,17 @@ import numpy as np
 import pytest
 import rasterio.shutil
 from matplotlib.image import imread
-from terrain import JACKSBORO, assert_identical, command, hills, jacksboro, listing, load, save
+from terrain import (
+    JACKSBORO,
+    ROOT,
+    assert_identical,
+    command,
+    hills,
+    jacksboro,
+    listing,
+    load,
+    save,
+)
 
 import geoflood as gf
 
@@ -157,6 +167,17 @@ def test_without_the_filled_surface_the_input_is_shaded(qgis, tmp_path):
     drawn = Drawn(qgis, save(tmp_path / "d.tif", jacksboro((60, 60))), tmp_path, outputs="sinks")
     assert [(each["valid"], each["shown"]) for each in drawn.found["layers"]] == [(True, True)] * 2
     assert drawn.pixels("hillshade").std() > 15
+
+
+def test_a_small_layer_can_be_edited_and_a_stored_one_mended(qgis, tmp_path):
+    stored = Path(shutil.copytree(ROOT / "tests/stored/32c83e8", tmp_path / "stored"))
+    fresh = gf.run(stored / "valley.tif", tmp_path, outputs="puddles", connectivity=8)
+    old, mended = stored / "valley_puddles.gpkg", tmp_path / "mended.gpkg"
+    assert "ogr2ogr mended.gpkg hill_puddles.gpkg" in (ROOT / "docs/outputs.md").read_text("utf-8")
+    assert qgis("ogr2ogr", mended, old).returncode == 0
+    found = script(qgis, "edit.py", old, mended, fresh["outputs"]["puddles"])
+    assert [each["left"] for each in found] == [4, 0, 0]
+    assert all(each["labelled"] for each in found)
 
 
 def test_qgis_process_runs_the_plugin(qgis, hill, out):

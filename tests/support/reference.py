@@ -121,8 +121,8 @@ def sinks_and_steps(surface, ground=None, **routing):
     return sinks, steps
 
 
-def accumulate(weights, runoff=None, boundary="edge"):
-    """The accumulation, and where the water ended."""
+def accumulate(weights, runoff=None, boundary="edge", sea=None):
+    """The accumulation, and where the water ended. `sea` is a mask of the cells under it."""
     directions, surface = names(len(weights)), weights[0]
     water = np.where(np.isnan(surface), np.nan, 1.0 if runoff is None else np.nan_to_num(runoff))
     water = water.astype(float)
@@ -140,7 +140,9 @@ def accumulate(weights, runoff=None, boundary="edge"):
     ended = dict.fromkeys(("border", "nodata", "sea", "flats"), 0.0)
     ready = [cell for cell in gifts if not donors[cell]]
     for cell in ready:
-        if not gifts[cell]:
+        if not gifts[cell] and sea is not None and sea[cell]:
+            ended["sea"] += water[cell]
+        elif not gifts[cell]:
             on_border = any(
                 at in (0, size - 1) for at, size in zip(cell, surface.shape, strict=True)
             )

@@ -19,6 +19,7 @@ from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.regions import RimParts, region_minima
 from geoflood.chunks.store import ChunkStore, release_pages
 from geoflood.chunks.sweep import sweep
+from geoflood.errors import warn
 from geoflood.georef.grid import Grid, compass_offsets, sink_codes
 from geoflood.georef.heights import sea_height
 from geoflood.hydrology.conditioning.breach_cuts import find_cuts
@@ -50,6 +51,11 @@ def breach(
     heights: da.Array, drain_cells: DrainCells, length: Measure, grid: Grid, model: Model
 ) -> da.Array:
     """Return the breached heights. The cuts are found now, and applied lazily."""
+    if not length.in_cells and length.amount < min(map(np.min, grid.cell_sizes)):
+        warn(
+            f"The breach length is {length} m, less than a cell, so nothing is cut; "
+            f"give --breach {length}cells if you meant cells."
+        )
     layout, offsets = Layout.of(heights), grid.offsets(model.connectivity)
     cells, sea = ChunkStore(), sea_height(model.sea_level, heights.dtype)
     classify = partial(_classify, cells, offsets, drain_cells.closed, sea)

@@ -23,6 +23,7 @@ from geoflood.chunks.sweep import sweep
 from geoflood.chunks.tasks import Progress, run_tasks
 from geoflood.errors import GeofloodError
 from geoflood.georef.grid import Grid
+from geoflood.georef.heights import sea_height
 from geoflood.hydrology.conditioning.drain_cells import DRAIN, OPEN_EDGE, DrainCells
 from geoflood.hydrology.flow import flow_graph
 from geoflood.hydrology.flow.flow_graph import DONE, Waiting
@@ -39,6 +40,7 @@ class Destination(IntEnum):
     SEA = 3
     FLATS = 4
     DRAINS = 5
+    OFF_THE_MAP = 6  # beyond the border or in nodata, which is the sea too, but has no cell
 
 
 class Accumulation(NamedTuple):
@@ -55,19 +57,25 @@ def accumulate(
     runoff: da.Array | float,
     surface: da.Array | None,
     drain_cells: DrainCells = OPEN_EDGE,
+    heights: da.Array | None = None,
 ) -> Accumulation:
-    """Compute the flow accumulation. `surface` tells outlets beside nodata from flats."""
+    """Compute the flow accumulation.
+
+    `surface` tells outlets beside nodata from flats, and the ground's `heights` those in the sea.
+    """
     layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
     graphs = ChunkStore()
     exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=model.boundary == "wrap")
-    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), drain_cells.closed)
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
     surface = constant(layout, np.float32(1)) if surface is None else surface
+    sea = sea_height(model.sea_level, surface.dtype)
+    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), drain_cells.closed, sea)
     arrays = (
         weights,
         constant(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
         with_halo(surface, np.nan),
+        constant(layout, np.float32(np.inf)) if heights is None else heights,
         *drain_cells.arrays,
     )
     started = sweep("Accumulating", chunks.start, *arrays, per_chunk=layout.rows_by_chunk(areas))
@@ -77,10 +85,12 @@ def accumulate(
     finishing = {index: partial(chunks.finish, index) for index in layout}
     ended += run_tasks(finishing, Progress("Collecting rivers", len(finishing))).values()
     totals = np.sum(ended, axis=0).tolist()
+    totals[Destination.SEA] += totals[Destination.OFF_THE_MAP]
     endings = [
         destination
         for destination in Destination
-        if destination and (destination != Destination.DRAINS or drain_cells.arrays)
+        if destination not in (Destination.PASSED_ON, Destination.OFF_THE_MAP)
+        and (destination != Destination.DRAINS or drain_cells.arrays)
     ]
     stats = {
         f"ended_{destination.name.lower()}_{units}": totals[destination] for destination in endings
@@ -105,26 +115,30 @@ class _Chunks:
     drained: ChunkStore
     finished: ChunkStore
     closed: bool
+    sea_level: float
 
     def start(self, index: Index, *chunks: Array) -> _Started:
         """Drain a chunk alone, and store the cells that must wait for other chunks."""
-        weights, runoff, surface, *outlets, areas = chunks
+        weights, runoff, surface, heights, *outlets, areas = chunks
         weights, nodata, stops, links = _inspect(weights)
         on_border = self.exchange.layout.on_border(index)
         open_sides = ~on_border | self.exchange.wrap
         in_halo = np.pad(np.zeros_like(nodata), 1, constant_values=True)
 
         destinations = np.where(
-            mark_sides(in_halo, ~open_sides), np.uint8(Destination.SEA), np.uint8(0)
+            mark_sides(in_halo, ~open_sides), np.uint8(Destination.OFF_THE_MAP), np.uint8(0)
         )
         inner = destinations[1:-1, 1:-1]
         inner[stops] = Destination.FLATS
         leaves = outlets[0] > 0 if self.closed else stops
         inner[leaves & beside(np.isnan(surface), self.offsets)] = Destination.NODATA
         inner[leaves & mark_sides(stops, on_border)] = Destination.BORDER
+        if not np.isnan(self.sea_level):
+            under_the_sea = (heights < self.sea_level) & (surface[1:-1, 1:-1] == self.sea_level)
+            inner[stops & under_the_sea] = Destination.SEA
         for marks in outlets:
             inner[marks == DRAIN] = Destination.DRAINS
-        inner[nodata] = Destination.SEA  # a share that points at nodata collects there
+        inner[nodata] = Destination.OFF_THE_MAP  # a share that points at nodata collects there
 
         water = np.zeros(destinations.shape)
         own = np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1])
@@ -182,7 +196,7 @@ def _receive(messages: Array, state: Record, fixed: Record) -> Array:
 def _as_stored(water: Array, destinations: Array) -> Array:
     with np.errstate(over="ignore"):
         values = water.astype(np.float32)
-    values[destinations == Destination.SEA.value] = np.nan
+    values[destinations == Destination.OFF_THE_MAP.value] = np.nan
     return values
 
 

@@ -63,8 +63,9 @@ class Flow:
     def accumulation(self) -> Accumulation:
         """The flow accumulation, and where the runoff ended."""
         weights, ground, runoff = self.weights, self.ground, self.runoff.accumulated
+        filled, heights = self.fill.filled, None if self.model.sea_level is None else ground.heights
         return accumulate(
-            weights, ground.grid, self.model, runoff, self.fill.filled, ground.drain_cells
+            weights, ground.grid, self.model, runoff, filled, ground.drain_cells, heights
         )
 
     def accumulates_area(self, units: str) -> bool:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import dask.array as da
 
+from geoflood.errors import warn
 from geoflood.georef.compass import NO_SINK
+from geoflood.georef.grid import Grid
 from geoflood.georef.heights import sea_height
 from geoflood.hydrology.caching import cached
 from geoflood.hydrology.conditioning.results import Ground
@@ -13,6 +15,9 @@ from geoflood.hydrology.flow.results import Flow
 from geoflood.hydrology.streams.hand import height_above_drainage
 from geoflood.hydrology.streams.network import Network, find_network
 from geoflood.spec.options import STREAM_AREA, Model
+from geoflood.spec.units import Measure
+
+_FEWEST_CELLS = 3
 
 
 @dataclass
@@ -28,6 +33,7 @@ class Streams:
     def network(self) -> Network:
         """The reaches, and how they join."""
         least, fill = self.model.stream_area or STREAM_AREA, self.fill
+        _warn_of_tiny_area(least, self.ground.grid)
         return find_network(self.flow.land_sinks, fill.land, fill.filled, least, self.ground.grid)
 
     @cached
@@ -41,3 +47,13 @@ class Streams:
         filled, sinks, drain_cells = self.fill.filled, self.flow.land_sinks, self.ground.drain_cells
         sea = sea_height(self.model.sea_level, filled.dtype)
         return height_above_drainage(filled, sinks, self.network, sea, drain_cells)
+
+
+def _warn_of_tiny_area(least: Measure, grid: Grid) -> None:
+    """Warn of a stream area in m² that was probably meant as a number of cells."""
+    cells = least.amount / grid.cell_areas().mean()
+    if not least.in_cells and cells < _FEWEST_CELLS <= least.amount:
+        warn(
+            f"The stream area is {least} m², about {cells:.2g} times a cell's area, so streams are "
+            f"nearly everywhere; give --stream-area {least}cells if you meant cells."
+        )

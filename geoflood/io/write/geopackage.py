@@ -22,6 +22,7 @@ from geoflood.io.write.staging import claimed_folder
 from geoflood.spec.outputs import Vector
 
 _SYNCHRONOUS = "OGR_SQLITE_SYNCHRONOUS"
+_STYLES = "layer_styles"
 
 
 def write_geopackage(
@@ -32,8 +33,11 @@ def write_geopackage(
         with _safe_path(path) as draft:
             for layer, features in layers.items():
                 _add_layer(draft, layer, features.table.part(slice(0, 0)), grid)
-            _embed_styles(draft, styles)
-            pyogrio.read_info(str(draft), layer="layer_styles")  # what fails on closing is silent
+            # A lone layer takes its .qml, so that geopandas need not choose among two layers.
+            if len(layers) > 1:
+                _embed_styles(draft, styles)
+            last = _STYLES if len(layers) > 1 else layer.name
+            pyogrio.read_info(str(draft), layer=last)  # what fails on closing is silent
         by_name = {layer.name: features for layer, features in layers.items()}
         fill_layers(path, by_name, f"Writing {Path(name).name}")
 
@@ -96,7 +100,7 @@ def _embed_styles(path: Path, styles: dict[str, str]) -> None:
         None,
         list(fields.values()),
         list(fields),
-        layer="layer_styles",
+        layer=_STYLES,
         driver="GPKG",
         layer_options={"FID": "id"},
     )

@@ -168,13 +168,25 @@ def test_the_summary_says_where_the_runoff_ended(tmp_path, out, boundary, sea_le
         route_flats=route_flats,
         chunks=7,
     )
-    _, ended = reference.accumulate(load(summary["outputs"]["weights"]), runoff, boundary)
+    sea = sea_level and (heights < 2) & (gf.fill(heights, sea_level=2).to_numpy() == 2)
+    _, ended = reference.accumulate(load(summary["outputs"]["weights"]), runoff, boundary, sea)
     assert summary["stats"]["runoff_cells"] == runoff[~np.isnan(heights)].sum()
     assert {place: summary["stats"][f"ended_{place}_cells"] for place in ended} == pytest.approx(
         ended
     )
-    assert ended["nodata"] > 0
+    assert (ended["nodata"] > 0) == (not sea_level)  # the cells beside nodata lie in that sea
     assert (ended["sea"] > 0, ended["flats"] > 0) == (bool(sea_level), not route_flats)
+
+
+@pytest.mark.parametrize("route_flats", [True, False])
+@pytest.mark.parametrize("nodata_rings", [0, 1])
+def test_runoff_that_stops_in_the_sea_ended_there(route_flats, nodata_rings):
+    island = np.pad(np.full((3, 3), 5.0), 2, constant_values=-1)
+    island = np.pad(island, nodata_rings, constant_values=np.nan)
+    land = gf.Drainage(island, sea_level=0, route_flats=route_flats, z_unit="m")
+    assert np.isfinite(land.accumulation).sum() == 49
+    ended = [land.stats[f"ended_{place}_cells"] for place in ("sea", "border", "nodata", "flats")]
+    assert ended == pytest.approx([49, 0, 0, 0] if route_flats else [48, 0, 0, 1])
 
 
 def test_doubtful_runoff(hill, out):

@@ -95,6 +95,15 @@ def test_on_latitude_and_longitude_all_is_on_the_ellipsoid():
         assert np.count_nonzero(gf.Drainage(dem, stream_area=least).stream_order) == cells
 
 
+def test_an_area_or_a_length_of_about_one_cell_gets_a_warning(tmp_path):
+    dem = save(tmp_path / "d.tif", FORK, transform=(30, 0, 5e5, 0, -30, 6e6))
+    with pytest.warns(gf.GeofloodWarning, match='1000 m², about 1.1 .* stream_area="1000cells"'):
+        streams = gf.Drainage(dem, stream_area=1000).streams
+    assert streams.equals(gf.Drainage(dem, stream_area="2cells").streams)
+    with pytest.warns(gf.GeofloodWarning, match='20 m, less than a cell.* breach="20cells"'):
+        assert (gf.Drainage(dem, breach=20).ground.to_numpy() == FORK).all()
+
+
 @pytest.mark.parametrize("area", [400, "400", "400 m²", "0.04ha", "4e-4KM2", "4cells", "3.5 cells"])
 def test_areas_in_every_spelling(area):
     assert len(gf.Drainage(on_grid(FORK), stream_area=area).streams) == 3

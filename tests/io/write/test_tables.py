@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import geopandas
 import numpy as np
 import pyogrio
 import pytest
@@ -82,6 +83,12 @@ def test_the_spatial_index_is_sound_and_finds_what_is_there(written, layer):
         box = west, south, west + 444, south + 444
         found = pyogrio.read_dataframe(path, layer, bbox=box).id
         assert sorted(found) == list(rows.id[rows.intersects(shapely.box(*box))])
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_streams_are_the_only_layer_of_their_file(written):
+    assert len(geopandas.read_file(written["streams"])) > 0
+    assert pyogrio.list_layers(written["streams"]).tolist() == [["streams", "LineString"]]
 
 
 def test_a_gis_can_add_to_a_layer(written, tmp_path):
