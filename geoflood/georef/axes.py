@@ -55,13 +55,20 @@ class Axis(NamedTuple):
         return None
 
     @property
+    def has_rotated_pole(self) -> bool:
+        """Whether its values are degrees on a globe whose pole was moved."""
+        name = self.attribute("standard_name") or self.name.lower()
+        is_named = bool(re.fullmatch("rlon|rlat|grid_(longitude|latitude)", name))
+        return is_named or bool(re.search("rotated.(pole|lat|lon)", self.attribute("long_name")))
+
+    @property
     def is_geographic(self) -> bool:
         """Whether its values are longitudes or latitudes."""
         if re.fullmatch("|".join(_DEGREES.values()), self.attribute("units")):
             return True
         name, unit = self.attribute("standard_name") or self.name.lower(), self.attribute("units")
         named = bool(re.fullmatch(f"{LONGITUDE}|{LATITUDE}", name))
-        named |= bool(self.role and unit.startswith("deg") and not re.match("rl|grid_", name))
+        named |= self.has_rotated_pole or bool(self.role and unit.startswith("deg"))
         if not (named and (not unit or unit.startswith("deg")) and self.values is not None):
             return False
         return bool(np.abs(self.values).max() <= (360 if self.role == "X" else 90))

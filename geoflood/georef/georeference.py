@@ -1,6 +1,7 @@
 """Build the Grid of a file or an array from its georeferencing and the user's options."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,10 +11,11 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from geoflood.errors import warn
+from geoflood.georef import conventions
 from geoflood.georef import crs as systems
 from geoflood.georef.axes import Axis, fit_line, precision
 from geoflood.georef.grid import Grid
-from geoflood.georef.heights import METRES_PER_UNIT, Encoding, known_unit
+from geoflood.georef.heights import Encoding, metres_in
 
 
 class StoredGeoreference(NamedTuple):
@@ -25,18 +27,13 @@ class StoredGeoreference(NamedTuple):
     pixel_is_point: bool = False
     y: Axis = Axis("y")
     x: Axis = Axis("x")
+    mapping: Mapping[str, Any] = {}  # the attributes of its CF grid mapping
 
 
 def locate(stated: StoredGeoreference, given_crs: str | None, cell_size: float | None) -> Grid:
     """Return the Grid. Options override coordinates, and those override a stored transform."""
-    crs = CRS.from_wkt(pyproj.CRS(given_crs).to_wkt()) if given_crs else stated.crs
+    crs = CRS.from_wkt(pyproj.CRS(given_crs).to_wkt()) if given_crs else _stated_crs(stated)
     has_coordinates = stated.y.values is not None or stated.x.values is not None
-    if crs is None and has_coordinates and stated.y.is_geographic and stated.x.is_geographic:
-        warn(
-            "There is no CRS, but the coordinates are longitudes and latitudes, so WGS 84 was "
-            "taken; give --crs if it is another."
-        )
-        crs = CRS.from_epsg(4326)
     grid = Grid(stated.shape, stated.transform or Affine.identity(), crs, stated.pixel_is_point)
     if has_coordinates and not grid.rotated:
         grid = replace(grid, transform=_from_coordinates(stated, grid))
@@ -46,6 +43,24 @@ def locate(stated: StoredGeoreference, given_crs: str | None, cell_size: float |
         size = cell_size or 1
         return replace(grid, transform=Affine(size, 0, 0, 0, -size, size * stated.shape[0]))
     return _resized(grid, cell_size) if cell_size else grid
+
+
+def _stated_crs(stated: StoredGeoreference) -> CRS | None:
+    """Return the stored CRS, or else WGS 84 if the coordinates are degrees."""
+    crs = conventions.crs_of(stated.mapping, stated.crs, stated.x, stated.y)
+    if crs is not None or not (stated.y.is_geographic and stated.x.is_geographic):
+        return crs
+    if stated.y.has_rotated_pole or stated.x.has_rotated_pole:
+        warn(
+            "The coordinates have a rotated pole, but no CRS says where it is, so WGS 84 was "
+            "taken: areas are right, but the place is wrong; give --crs."
+        )
+    else:
+        warn(
+            "There is no CRS, but the coordinates are longitudes and latitudes, so WGS 84 was "
+            "taken; give --crs if it is another."
+        )
+    return CRS.from_epsg(4326)
 
 
 def _from_coordinates(stated: StoredGeoreference, grid: Grid) -> Affine:
@@ -65,10 +80,17 @@ def _from_coordinates(stated: StoredGeoreference, grid: Grid) -> Affine:
 
 def _scale(axis: Axis, grid: Grid) -> float:
     """Return the factor from the coordinates' unit to the CRS's, or to metres without a CRS."""
-    unit = known_unit(axis.attribute("units"))
-    if grid.in_degrees or unit is None:
+    unit = axis.attribute("units")
+    if grid.in_degrees or re.fullmatch("|1|unknown|none|deg.*", unit):
         return 1
-    scale = METRES_PER_UNIT[unit] / grid.unit
+    if not (metres := metres_in(unit)):
+        if grid.crs:
+            warn(
+                f"The unit {unit!r} of the {axis.name} coordinates is unknown, so they were taken "
+                "to be in the CRS's unit; convert them if they are not."
+            )
+        return 1
+    scale = metres / grid.unit
     return 1 if math.isclose(scale, 1, rel_tol=1e-5) else scale  # a foot is the CRS's own foot
 
 

@@ -32,9 +32,11 @@ _UNIT_SPELLINGS = {
     "ft": r"ft|(international)?f(oo|ee)t",
     "us-ft": r"us(survey)?(ft|foot|feet)|(ft|foot|feet)us",
 }
+_MULTIPLE = re.compile(r"\s*(\d*\.?\d+(?:e[+-]?\d+)?)?(.*)", re.DOTALL)
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 # Headers often give float32's extremes to a few digits, such as -3.40282e38 or -3.4e38.
 NEARLY_FLOAT32_MAX = 3.39e38
+ANY_VALUE = (-math.inf, math.inf)
 
 
 def height_type(stored: DTypeLike) -> np.dtype[Any]:
@@ -52,6 +54,7 @@ class Encoding:
     nodata: tuple[float, ...] = ()
     scale: float = 1.0
     offset: float = 0.0
+    valid: tuple[float, float] = ANY_VALUE  # stored values outside it are nodata
 
     def decode(self, stored: Array, masked: Array | None = None) -> Array:
         """Return heights with NaN for nodata. It copies only if something changes."""
@@ -66,6 +69,8 @@ class Encoding:
             missing = np.isinf(heights)
             for value in self.nodata:
                 missing |= _equals_nodata(stored, value)
+            if self.valid != ANY_VALUE:
+                missing |= (stored < self.valid[0]) | (stored > self.valid[1])
         if masked is not None:
             missing |= masked
         return np.where(missing, dtype.type(np.nan), heights) if missing.any() else heights
@@ -97,10 +102,19 @@ def declared_unit(band_unit: str | None, grid: Grid) -> str | None:
     return band_unit or next(vertical, None)
 
 
+def metres_in(spelling: str) -> float | None:
+    """Return the metres in a unit of length, such as "ft" or "100 km", or None."""
+    factor, name = _MULTIPLE.findall(spelling.lower())[0]
+    name = re.sub(r"[\W_]", "", name)
+    unit = next((u for u, forms in _UNIT_SPELLINGS.items() if re.fullmatch(forms, name)), None)
+    return float(factor or 1) * METRES_PER_UNIT[unit] if unit else None
+
+
 def known_unit(spelling: str) -> str | None:
     """Return the key of METRES_PER_UNIT for a unit's spelling, or None."""
-    letters = re.sub("[^a-z]", "", spelling.lower())
-    return next((u for u, forms in _UNIT_SPELLINGS.items() if re.fullmatch(forms, letters)), None)
+    metres = metres_in(spelling) or 0
+    same = (u for u, size in METRES_PER_UNIT.items() if math.isclose(size, metres, rel_tol=1e-7))
+    return next(same, None)
 
 
 def height_unit(z_unit: str | None, band_unit: str | None, grid: Grid) -> str:
@@ -110,6 +124,8 @@ def height_unit(z_unit: str | None, band_unit: str | None, grid: Grid) -> str:
     if declared:
         if unit := known_unit(declared):
             return unit
+        if metres := metres_in(declared):
+            advice = f"so heights are taken for metres; give --z-scale {metres:g} and --z-unit m."
         warn(f"The height unit {declared!r} is unknown, {advice}")
     elif grid.projection is None:
         warn(f"There is no CRS and no height unit, {advice}")

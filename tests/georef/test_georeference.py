@@ -7,7 +7,8 @@ import pytest
 import rasterio
 import xarray as xr
 from affine import Affine
-from pyproj import CRS
+from numpy.testing import assert_allclose
+from pyproj import CRS, Transformer
 from terrain import BOWL, PIT, assert_identical, hills, load, on_grid, save
 
 import geoflood as gf
@@ -29,7 +30,7 @@ def write_zarr(array, folder):
         layout |= {"zarr_format": 2, **dict.fromkeys(("compressor", "filters", "fill_value"))}
         (folder / name / ".zarray").write_text(json.dumps(layout))
         attrs = each.attrs | each.encoding | {"_ARRAY_DIMENSIONS": each.dims}
-        (folder / name / ".zattrs").write_text(json.dumps(attrs))
+        (folder / name / ".zattrs").write_text(json.dumps(attrs, default=lambda v: v.tolist()))
         (folder / name / (".".join("0" * each.ndim) or "0")).write_bytes(each.values.tobytes())
     (folder / ".zgroup").write_text('{"zarr_format": 2}')
 
@@ -92,6 +93,124 @@ def test_unlabelled_degrees_are_pointed_out(tmp_path):
 
 def test_a_crs_in_a_grid_mapping(saved):
     assert volume(saved(on_grid(PIT * 1).rename("elevation"))) == 400
+
+
+def mapped(array, **mapping):
+    array = array.assign_coords(crs=((), np.int32(0), mapping))
+    array.encoding["grid_mapping"] = "crs"
+    return array
+
+
+def lon_lat_of_the_pit(dem):
+    land = gf.Drainage(dem)
+    to_degrees = Transformer.from_crs(land.filled.rio.crs, 4326, always_xy=True)
+    return to_degrees.transform(*land.puddles.loc[0, ["spill_x", "spill_y"]])
+
+
+def in_unit(unit, metres, cells=PIT, **attrs):
+    y, x = (6e6 - 10 * ROWS) / metres, (5e5 + 10 * COLUMNS) / metres
+    axes = ("y", y, {"units": unit}), ("x", x, {"units": unit})
+    return labelled(cells, *axes, **{"units": "m"} | attrs)
+
+
+UTM_33 = {
+    "grid_mapping_name": "transverse_mercator",
+    "longitude_of_central_meridian": 15.0,
+    "latitude_of_projection_origin": 0.0,
+    "scale_factor_at_central_meridian": 0.9996,
+    "semi_major_axis": 6378137.0,
+    "inverse_flattening": 298.257223563,
+}
+
+
+@pytest.mark.parametrize(("unit", "metres"), [("km", 1e3), ("ft", 0.3048), ("100 km", 1e5)])
+def test_a_false_origin_is_in_the_unit_of_the_coordinates(saved, unit, metres):
+    dem = in_unit(unit, metres)
+    dem = dem.assign_coords(y=dem.y.copy(data=dem.y + 2e5 / metres))
+    dem = saved(mapped(dem, **UTM_33, false_easting=5e5 / metres, false_northing=2e5 / metres))
+    assert lon_lat_of_the_pit(dem) == pytest.approx(lon_lat_of_the_pit(on_grid(PIT)), abs=1e-7)
+
+
+def test_a_false_origin_that_can_only_be_in_metres(saved):
+    dem = saved(mapped(in_unit("km", 1000), **UTM_33, false_easting=5e5))
+    with pytest.warns(gf.GeofloodWarning, match="false_easting 500000 is too large for km"):
+        assert lon_lat_of_the_pit(dem) == pytest.approx(lon_lat_of_the_pit(on_grid(PIT)))
+
+
+def test_wkt_counts_before_a_false_origin(saved):
+    dem = saved(mapped(in_unit("km", 1000), **CRS(32633).to_cf()))
+    assert lon_lat_of_the_pit(dem) == pytest.approx(lon_lat_of_the_pit(on_grid(PIT)))
+
+
+def test_feet_as_rioxarray_labels_them(saved):
+    dem = on_grid(PIT, crs=2227, corner=(6e6, 2e6)).rio.write_coordinate_system()
+    assert dem.x.units.startswith("0.3048")
+    assert volume(saved(dem.rename("elevation")), z_unit="m") == pytest.approx(400 * 0.3048006**2)
+
+
+def test_an_unknown_unit_of_coordinates_is_warned_of(saved):
+    with pytest.warns(gf.GeofloodWarning, match="unit 'rad' of the [xy] coordinates is unknown"):
+        assert volume(saved(in_unit("rad", 1)), crs=32633) == 400
+
+
+@pytest.mark.parametrize("unit", [{"units": "degrees"}, NORTH])
+def test_a_rotated_pole(saved, unit):
+    y, x = ("rlat", -ROWS / 240, unit), ("rlon", COLUMNS / 240, EAST if unit is NORTH else unit)
+    dem, area = labelled(PIT, y, x, units="m"), 463.8 * 460.7
+    pole = {"grid_north_pole_latitude": 39.25, "grid_north_pole_longitude": -162.0}
+    dem = saved(mapped(dem, grid_mapping_name="rotated_latitude_longitude", **pole))
+    assert lon_lat_of_the_pit(dem) == pytest.approx((18, 50.75), abs=0.04)
+    assert volume(dem) == pytest.approx(4 * area, 0.01)
+
+
+def test_a_rotated_pole_whose_place_is_unknown(saved):
+    dem = labelled(PIT, ("rlat", ROWS / 240), ("rlon", COLUMNS / 240), units="m")
+    with pytest.warns(gf.GeofloodWarning) as said:
+        found = volume(saved(mapped(dem, grid_mapping_name="rotated_latitude_longitude_2")))
+    assert found == pytest.approx(4 * 463.8 * 460.7, 0.01)
+    assert "rotated_latitude_longitude_2 is unknown or incomplete" in str(said[0].message)
+    assert "rotated pole, but no CRS says where" in str(said[1].message)
+
+
+PACKED = {"scale_factor": 0.1, "add_offset": 1000.0}
+
+
+@pytest.mark.filterwarnings("ignore:.*(beyond its valid_|multiple fill values)")
+@pytest.mark.parametrize(
+    ("dtype", "attrs", "expected"),
+    [
+        ("i2", {"valid_min": np.int16(0)}, [np.nan, 0, 70, 500]),
+        ("f4", {"valid_max": np.float32(70)}, [-5, 0, 70, np.nan]),
+        ("f4", {"valid_range": np.float32([0, 70])}, [np.nan, 0, 70, np.nan]),
+        ("i2", {"valid_range": np.int16([0, -1])}, [-5, 0, 70, 500]),
+        ("i2", {"valid_range": np.int16([0, 70]), **PACKED}, [np.nan, 1000, 1007, np.nan]),
+        ("i2", {"valid_range": np.float32([1000, 1007]), **PACKED}, [np.nan, 1000, 1007, np.nan]),
+        (
+            "i2",
+            {"_FillValue": np.int16(0), "missing_value": np.int16(70)},
+            [-5, *[np.nan] * 2, 500],
+        ),
+        ("f4", {"missing_value": np.float32([-5, 500])}, [np.nan, 0, 70, np.nan]),
+    ],
+    ids=["min", "max", "range", "reversed", "packed", "unpacked", "fill", "several"],
+)
+def test_nodata_by_cf_attributes(saved, dtype, attrs, expected):
+    cells = np.resize(np.array([-5, 0, 70, 500, 1, 1], dtype), (5, 6))
+    dem = saved(in_unit("m", 1, cells, **attrs))
+    forms = [dem]
+    if getattr(dem, "suffix", "") == ".nc":
+        forms += [xr.load_dataarray(dem, mask_and_scale=decode) for decode in (True, False)]
+    for form in forms:
+        assert_allclose(gf.Drainage(form, crs=32633).ground[0, :4], expected, rtol=1e-6)
+
+
+def test_a_valid_range_is_doubted_only_after_arithmetic(tmp_path):
+    cells = np.where(hills((5, 6)) > 8, np.float32(99), PIT)
+    in_unit("m", 1, cells, valid_max=np.float32(70)).to_netcdf(tmp_path / "d.nc", engine="scipy")
+    dem = xr.load_dataarray(tmp_path / "d.nc")
+    assert_identical(gf.fill(dem[1:]).isnull(), cells[1:] == 99)
+    with xr.set_options(keep_attrs=True), pytest.warns(gf.GeofloodWarning, match="its valid_max"):
+        gf.fill(dem * 3.28)
 
 
 def test_a_crs_that_was_left_behind_is_warned_of():
@@ -180,9 +299,20 @@ def test_a_crs_of_depths_is_not_passed_on(tmp_path, out):
     assert gf.open_dem(summary["outputs"]["filled"]).min() == 55.5
 
 
-@pytest.mark.parametrize(("unit", "factor"), [("decimetre", 10), ("mm", 1000), ("km", 0.001)])
+@pytest.mark.parametrize(
+    ("unit", "factor"),
+    [("decimetre", 10), ("mm", 1000), ("km", 0.001), ("0.01 m", 100), ("1e-3 m", 1000)],
+)
 def test_height_units(tmp_path, unit, factor):
     assert volume(save(tmp_path / "d.tif", PIT * factor, unit=unit)) == pytest.approx(400, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("unit", "advice"), [("0.5 m", "z_scale=0.5"), ("m*10", "z_unit="), ("m2", "z_unit=")]
+)
+def test_a_number_in_a_height_unit_is_not_dropped(saved, unit, advice):
+    with pytest.warns(gf.GeofloodWarning, match=f"is unknown.*give {advice}"):
+        assert volume(saved(in_unit("m", 1, units=unit)), crs=32633) == 400
 
 
 def test_what_a_picture_lacks_can_be_given(tmp_path, out):

@@ -37,7 +37,7 @@ def rows_first(array: xr.DataArray) -> xr.DataArray:
 
 def grid_of(array: xr.DataArray, reading: Reading = DEFAULT_READING) -> Grid:
     """Return an array's Grid, from its coordinates, its attributes and the options."""
-    crs, transform = _stored_georeferencing(array)
+    crs, transform, mapping = _stored_georeferencing(array)
     y_name, x_name = array.dims[-2:]
     if transform and (transform.b or transform.d) and {"xc", "yc"} <= set(array.coords):
         transform = Affine(
@@ -46,14 +46,14 @@ def grid_of(array: xr.DataArray, reading: Reading = DEFAULT_READING) -> Grid:
         )
     if crs and transform is None and not {y_name, x_name} & set(array.coords):
         transform = Affine.scale(1, -1)
-    if (mapping := array.attrs.get("grid_mapping")) and not (crs or reading.crs):
+    if (name := array.attrs.get("grid_mapping")) and not (crs or mapping or reading.crs):
         warn(
-            f"The CRS is in the variable {mapping}, which this array has left behind, so it was "
+            f"The CRS is in the variable {name}, which this array has left behind, so it was "
             'not used; open the file with decode_coords="all".'
         )
     is_point = str(array.attrs.get("AREA_OR_POINT", "")).lower() == "point"
     axes = axis_of(array, y_name), axis_of(array, x_name)
-    stated = StoredGeoreference(array.shape[-2:], transform, crs, is_point, *axes)  # type: ignore[arg-type]
+    stated = StoredGeoreference(array.shape[-2:], transform, crs, is_point, *axes, mapping)  # type: ignore[arg-type]
     return locate(stated, reading.crs, reading.cell_size)
 
 
@@ -88,17 +88,19 @@ def _is_grid_mapping(coordinate: xr.DataArray) -> bool:
     )
 
 
-def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None]:
+def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None, dict[str, Any]]:
     if not (array.coords or array.attrs):
-        return None, None
+        return None, None, {}
     import rioxarray  # noqa: F401 (adds `.rio`)
 
     mappings = [name for name, coordinate in array.coords.items() if _is_grid_mapping(coordinate)]
     if mappings and array.rio.grid_mapping not in mappings:  # arithmetic forgets its name
         array = array.copy(deep=False).rio.write_grid_mapping(mappings[0], inplace=True)
-    mapping = array.coords.get(array.rio.grid_mapping)
-    text = None if mapping is None else mapping.attrs.get("GeoTransform")
-    return array.rio.crs or None, Affine.from_gdal(*map(float, text.split())) if text else None
+    name = array.rio.grid_mapping
+    mapping = array.coords[name].attrs if name in array.coords else {}
+    text = mapping.get("GeoTransform")
+    transform = Affine.from_gdal(*map(float, text.split())) if text else None
+    return array.rio.crs or None, transform, mapping
 
 
 def _fit_plane(

@@ -1,6 +1,5 @@
 """Convert a caller's array to a dask array and a Grid, and wrap results in its coordinates."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -16,11 +15,12 @@ from geoflood.chunks.layout import DEFAULT_SIDE, Layout, task_name
 from geoflood.chunks.lazy import cellwise, with_gaps_of
 from geoflood.chunks.raster import InputRaster
 from geoflood.chunks.sweep import gathered
-from geoflood.errors import GeofloodError
+from geoflood.errors import GeofloodError, warn
+from geoflood.georef import conventions
 from geoflood.georef.compass import directions
 from geoflood.georef.georeference import as_heights
 from geoflood.georef.grid import Grid
-from geoflood.georef.heights import Encoding, height_type
+from geoflood.georef.heights import ANY_VALUE, Encoding, height_type
 from geoflood.io.arrays.coordinates import (
     DEFAULT_READING,
     axis_of,
@@ -62,7 +62,8 @@ class ArrayRaster:
     ) -> "ArrayRaster":
         """Convert an array. `name` is the argument's name, for messages."""
         given = as_data_array(array, name, (3,) if bands else (2,))
-        encoding, grid = encoding_of(given), grid_of(given, reading)
+        encoding = replace(encoding_of(given), valid=_valid_range(given, name))
+        grid = grid_of(given, reading)
         if reading.nodata is not None:
             encoding = replace(encoding, nodata=(*encoding.nodata, float(reading.nodata)))
         if name in _HEIGHTS:
@@ -201,13 +202,34 @@ def _wrap(array: ArrayLike, name: str) -> xr.DataArray:
 def encoding_of(array: xr.DataArray) -> Encoding:
     """Return the nodata values, scale and offset in an array's attributes."""
     attrs = array.attrs
-    nodata = [attrs.get(name) for name in ("_FillValue", "missing_value", "nodata")]
-    values = [float(v) for given in nodata if given is not None for v in np.ravel(given)]
     return Encoding(
-        tuple(value for value in values if not math.isnan(value)),
+        conventions.nodata_values(attrs),
         float(attrs.get("scale_factor", 1)),
         float(attrs.get("add_offset", 0)),
     )
+
+
+def _valid_range(array: xr.DataArray, name: str) -> tuple[float, float]:
+    """Return the lowest and highest valid cell, by the attributes. xarray does not apply them."""
+    attrs, stored = array.attrs, array.encoding
+    if "rasterio_dtype" in stored:  # rioxarray has made floats of it, whatever its type was
+        attrs = attrs | {"valid_range": ",".join(map(str, np.ravel(attrs.get("valid_range", ""))))}
+    packing = stored | attrs
+    scale, offset = float(packing.get("scale_factor", 1)), float(packing.get("add_offset", 0))
+    dtype = stored.get("rasterio_dtype") or stored.get("dtype", array.dtype)
+    low, high = conventions.valid_range(attrs, dtype, scale, offset)
+    if (low, high) == ANY_VALUE:
+        return ANY_VALUE
+    if {"scale_factor", "add_offset"} & stored.keys():  # xarray has unpacked the cells
+        low, high = sorted((low * scale + offset, high * scale + offset))
+    # Arithmetic drops the encoding but may keep the attributes, which are then out of date.
+    if "dtype" not in stored and (array.chunks or ((array < low) | (array > high)).any()):
+        found = " and ".join(key for key in conventions.RANGE_ATTRIBUTES if key in attrs)
+        warn(
+            f"Cells of `{name}` beyond its {found} were taken for nodata; remove that from its "
+            "attributes if you have changed the values."
+        )
+    return low, high
 
 
 def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:

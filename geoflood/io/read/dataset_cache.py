@@ -30,8 +30,8 @@ if hasattr(os, "register_at_fork"):  # a child would share each file's position 
 class CachedDataset:
     """A dataset that stays open in each process that reads it."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._token = name, uuid.uuid4().hex
+    def __init__(self, name: str, options: dict[str, str]) -> None:
+        self._name, self._options, self._token = name, options, uuid.uuid4().hex
         weakref.finalize(self, _close, self._token)
 
     @contextmanager
@@ -42,7 +42,7 @@ class CachedDataset:
             for token in list(_slots)[:-_MOST_OPEN]:
                 _close(token)
         with slot.lock:
-            slot.dataset = slot.dataset or open_dataset(self._name)
+            slot.dataset = slot.dataset or open_dataset(self._name, **self._options)
             yield slot.dataset
 
 

@@ -14,7 +14,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from geoflood.array_types import Box
 from geoflood.chunks.layout import shared
 from geoflood.errors import FileError, GeofloodError, warn
-from geoflood.georef import georeference
+from geoflood.georef import conventions, georeference
 from geoflood.georef.axes import x_comes_first
 from geoflood.georef.georeference import StoredGeoreference
 from geoflood.georef.heights import Encoding, declared_unit, height_type
@@ -95,7 +95,7 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
         if band.picture and heights and reading.z_scale == 1:
             warn("The grey values of the picture were taken for heights; --z-scale scales them.")
         stated, view, variable = _described(path, band, dataset)
-        encoding, nodata_is_word = _encoding(band, dataset, reading)
+        encoding, nodata_is_word = _encoding(band, dataset, variable, reading)
         grid = georeference.locate(stated, reading.crs, reading.cell_size)
         unit = dataset.units[at] or declared_unit(None, grid)
         if heights:
@@ -109,14 +109,16 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
         alphas = [n for n, c in enumerate(dataset.colorinterp, 1) if c == ColorInterp.alpha]
         opens_quickly = driver in ("GTiff", "VRT") and band.dataset[:5] not in ("/vsiz", "/vsit")
         opens_quickly &= not band.dataset.startswith("/vsigzip")
+        is_as_stored = variable and variable.axes
+        options = cf.OPEN_OPTIONS if driver == "netCDF" else {}
         reader = BandReader(
             path,
             band,
-            cf.AS_STORED if variable else remote.settings("") if driver == "VRT" else {},
+            cf.AS_STORED if is_as_stored else remote.settings("") if driver == "VRT" else {},
             has_mask=not (MaskFlags.all_valid in flags or MaskFlags.alpha in flags or by_value),
             alpha_band=next((number for number in alphas if number != band.number), None),
             is_placed=not dataset.transform.is_identity,
-            cached_dataset=None if opens_quickly else CachedDataset(band.dataset),
+            cached_dataset=None if opens_quickly else CachedDataset(band.dataset, options),
         )
         files = dataset.files if isinstance(path, Path) else []
         return Source(
@@ -138,21 +140,22 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
 def _described(
     path: Address, band: Band, dataset: Any
 ) -> tuple[StoredGeoreference, View, cf.Variable | None]:
-    transform, variable = dataset.transform, None
+    transform = dataset.transform
     if transform.is_degenerate or not np.isfinite(transform[:6]).all():
         raise FileError(
             f"{path} has cells of no size; set its transform with `rio edit-info --transform`."
         )
     is_point = dataset.tags().get("AREA_OR_POINT", "").lower() == "point"
     stated = StoredGeoreference(dataset.shape, transform, dataset.crs or None, is_point)
-    if dataset.driver in cf.DRIVERS and not (transform.b or transform.d):
-        name = band.dataset.rpartition(":")[2].lstrip("/") if band.dataset != band.file else ""
-        name = name or band.variable
-        variable = cf.describe(band.file, name, dataset)
-    if variable is None:
+    if dataset.driver not in cf.DRIVERS:
         return stated, View(), None
+    name = band.dataset.rpartition(":")[2].lstrip("/") if band.dataset != band.file else ""
+    variable = cf.describe(band.file, name or band.variable, dataset, band.number)
+    stated = stated._replace(mapping=variable.mapping)
+    if not variable.axes:
+        return stated, View(), variable
 
-    y, x = variable.rows, variable.columns
+    y, x = variable.axes
     if transposed := x_comes_first(y, x):
         y, x = x, y
     assert y.values is not None
@@ -163,7 +166,6 @@ def _described(
         stated._replace(
             shape=(y.values.size, x.values.size),
             transform=None if transposed or transform.is_identity else transform,
-            crs=stated.crs or variable.crs,
             y=y._replace(values=y.values[::row_step]),
             x=x,
         ),
@@ -172,7 +174,9 @@ def _described(
     )
 
 
-def _encoding(band: Band, dataset: Any, reading: Reading) -> tuple[Encoding, bool]:
+def _encoding(
+    band: Band, dataset: Any, variable: cf.Variable | None, reading: Reading
+) -> tuple[Encoding, bool]:
     """Return the encoding, and whether nodata is a word that GDAL has turned into a number."""
     at = band.number - 1
     declared, scale, is_word = dataset.nodatavals[at], dataset.scales[at], False
@@ -184,7 +188,10 @@ def _encoding(band: Band, dataset: Any, reading: Reading) -> tuple[Encoding, boo
             scale *= float(header.get("multiplier", 1))
     values = (None if is_word else declared, reading.nodata)
     nodata = tuple(float(value) for value in values if value is not None)
-    return Encoding(nodata, scale, dataset.offsets[at]), is_word
+    attrs, offset = variable.attrs if variable else {}, dataset.offsets[at]
+    valid = conventions.valid_range(attrs, dataset.dtypes[at], scale, offset)
+    nodata = tuple(dict.fromkeys(nodata + conventions.nodata_values(attrs)))
+    return Encoding(nodata, scale, offset, valid), is_word
 
 
 def _members(path: Address, dataset: Any, band: int) -> tuple[Member, ...]:
