@@ -1,4 +1,4 @@
-"""Warn where nodata takes water that should stay: in voids, and at the edge of a clipped DEM."""
+"""Warn where water is lost: in voids, and at the edge of a clipped DEM."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from geoflood.chunks.layout import Index
 from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.georef.compass import NO_SINK, OUTLET
-from geoflood.georef.heights import METRES_PER_UNIT
+from geoflood.georef.heights import METRES_PER_UNIT, sea_height
 from geoflood.hydrology.caching import cached
 from geoflood.hydrology.conditioning.drain_cells import DRAIN
 from geoflood.hydrology.conditioning.results import Ground
 from geoflood.hydrology.conditioning.voids import Voids, find_voids
+from geoflood.hydrology.cut_edge import inward_share
 from geoflood.hydrology.fill.results import Fill
 from geoflood.hydrology.fill.sea import on_land
 from geoflood.hydrology.flow.paths import FlowPaths
@@ -35,6 +36,8 @@ _LEAST_DIVIDE_SHARE = 0.55
 _LARGE_RIVER_SHARE, _LARGE_RIVER_CELLS = 0.1, 50
 # Far above the lowest edge cell is so many metres, or this share of the edge's mean height over it.
 _FAR_METRES, _FAR_SHARE = 5, 0.1
+# A square on a plane has a quarter, and a hilltop less.
+_LEAST_INWARD_SHARE = 0.2
 
 
 _FOLLOW_WATER = {"accumulation", "stream_order", "rain_depth"}
@@ -57,11 +60,26 @@ class Leaks:
     def warnings(self) -> list[str]:
         """The messages. They depend on the DEM, the options and the planned outputs alone."""
         valid, cells = self.fill.totals.valid_cells, self.ground.heights.size
-        if self.model.closed or valid in (0, cells):
+        if self.model.closed or not valid:
             return []
+        if valid == cells:
+            return list(filter(None, [self._of_inflow()]))
         may_be_clipped = cells - valid >= _LEAST_CLIPPED_SHARE * cells and "sinks" in self.planned
         clipping = self._of_clipping() if may_be_clipped and self.model.sea_level is None else None
-        return list(filter(None, (self._of_voids(), clipping)))
+        return list(filter(None, (self._of_voids(), clipping, self._of_inflow())))
+
+    def _of_inflow(self) -> str | None:
+        heights, dem = self.ground.heights, self.ground.dem
+        if dem.outside is None or not self.model.rain:
+            return None
+        share = inward_share(heights, dem, sea_height(self.model.sea_level, heights.dtype))
+        if share < _LEAST_INWARD_SHARE:
+            return None
+        return (
+            f"The ground slopes inward along {share:.0%} of the clip area's edge, but no rain "
+            "comes in from outside, so the area may be too dry; widen --clip to the whole "
+            "catchment, or give --closed if the edge is its divide."
+        )
 
     def _of_voids(self) -> str | None:
         if not self._voids:

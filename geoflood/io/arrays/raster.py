@@ -13,7 +13,7 @@ from geoflood.array_types import Array
 from geoflood.chunks.graph_layer import chunk_array
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout, task_name
 from geoflood.chunks.lazy import cellwise, with_gaps_of
-from geoflood.chunks.raster import InputRaster
+from geoflood.chunks.raster import InputRaster, cut_sides
 from geoflood.chunks.sweep import gathered
 from geoflood.errors import GeofloodError, warn
 from geoflood.georef import conventions
@@ -50,6 +50,7 @@ class ArrayRaster:
     given: xr.DataArray
     lazy: bool
     outside: da.Array | None = None
+    cut_sides: tuple[bool, ...] = ()
 
     @classmethod
     def of(
@@ -79,7 +80,7 @@ class ArrayRaster:
         runs = ClipRuns.of(reading.clip, grid)
         given = given[runs.box]
         cells, outside = runs.within(runs.box).applied(chunked(given.data, encoding))
-        return cls(cells, grid.window(*runs.box), given, lazy, outside)
+        return cls(cells, grid.window(*runs.box), given, lazy, outside, cut_sides(runs.box, grid))
 
     @property
     def unit(self) -> str | None:
@@ -94,7 +95,8 @@ class ArrayRaster:
 
     def as_input(self, _: Layout) -> InputRaster:
         """Return the cells with their metadata, in the chunks that they have."""
-        return InputRaster(self.cells, self.grid, self.unit, encoding_of(self.given), self.outside)
+        encoding = encoding_of(self.given)
+        return InputRaster(self.cells, self.grid, self.unit, encoding, self.outside, self.cut_sides)
 
     def aligned(self, array: RasterLike, name: str) -> "ArrayRaster":
         """Return another array in the same chunks. It must be on the same grid."""

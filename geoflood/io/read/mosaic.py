@@ -49,6 +49,7 @@ class Mosaic:
     tiles: tuple[Tile, ...]
     grid: Grid
     kept: "ClipRuns | None" = None  # the cells within --clip
+    cut_sides: tuple[bool, ...] = ()
 
     @property
     def sources(self) -> list[Source]:
@@ -82,7 +83,8 @@ class Mosaic:
         cells, outside = self._unclipped(layout), None
         if self.kept:
             cells, outside = self.kept.applied(cells)
-        return InputRaster(cells, self.grid, self.unit, self.sources[0].encoding, outside)
+        encoding = self.sources[0].encoding
+        return InputRaster(cells, self.grid, self.unit, encoding, outside, self.cut_sides)
 
     def verified(self) -> "Mosaic":
         """Check all files for damage, and return the mosaic ready to read."""

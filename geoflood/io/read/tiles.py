@@ -7,6 +7,7 @@ import numpy as np
 
 from geoflood.array_types import Box
 from geoflood.chunks.layout import shared, shifted
+from geoflood.chunks.raster import cut_sides
 from geoflood.errors import BandError, FileError, GeofloodError, warn
 from geoflood.georef import crs as systems
 from geoflood.georef.grid import Grid
@@ -47,7 +48,8 @@ def open_surface(paths: Iterable[Address], reading: Reading, *, tiles: bool = Fa
         from geoflood.io.read.clip import ClipRuns
 
         runs = ClipRuns.of(reading.clip, whole.grid)
-        whole = replace(_moved(whole, runs.box), kept=runs.within(runs.box))
+        sides = cut_sides(runs.box, whole.grid)
+        whole = replace(_moved(whole, runs.box), kept=runs.within(runs.box), cut_sides=sides)
         needed = (t for t in whole.tiles if whole.kept and whole.kept.within(t.box).rows.size)
         whole = replace(whole, tiles=tuple(needed) or whole.tiles[:1])
     _require_sound_size(whole.grid, first.path, len(sources))
