@@ -4,17 +4,18 @@ import logging
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import rasterio
 from rasterio._err import CPLE_BaseError
-from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.env import get_gdal_config, getenv, hasenv, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from geoflood.chunks.machine import MB
 from geoflood.errors import without_secrets
+from geoflood.io import libgdal
 
 GDAL_CACHE = 32 * MB  # bytes
 GDAL_ERRORS: tuple[type[Exception], ...] = (RasterioError, CPLE_BaseError)
@@ -80,6 +81,30 @@ def _listen(record: logging.LogRecord) -> bool:
         if thread == record.thread and record.levelno >= logging.INFO:
             logged.append(record.msg)
     return record.levelno >= _levels[record.name][1]
+
+
+def option(key: str) -> str:
+    """Return one of GDAL's options from the environment, its config file or an Env, or ""."""
+    return str(get_gdal_config(key, normalize=False) or "")
+
+
+def options_of_env() -> dict[str, str]:
+    """Return the options of the caller's `rasterio.Env`, which other threads may not see."""
+    return {key: option(key) for key in getenv() if option(key)} if hasenv() else {}
+
+
+@contextmanager
+def default_options(defaults: Mapping[str, str]) -> Iterator[None]:
+    """Set those of GDAL's options that have no value yet, for this thread alone."""
+    with rasterio.Env():  # which loads the config file
+        unset = [key for key in defaults if not option(key)]
+        try:
+            for key in unset:
+                libgdal.set_option(key, defaults[key])
+            yield
+        finally:
+            for key in unset:
+                libgdal.set_option(key, None)
 
 
 @contextmanager

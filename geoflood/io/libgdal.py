@@ -16,14 +16,34 @@ import rasterio._base
 
 _MULTIDIMENSIONAL = 0x10
 _TEXTS = POINTER(c_char_p)
+
+
+class _Response(ctypes.Structure):
+    """The first fields of GDAL's CPLHTTPResult."""
+
+    _fields_ = (
+        ("status", c_int),
+        ("content_type", c_char_p),
+        ("error", c_char_p),
+        ("size", c_int),
+        ("allocated", c_int),
+        ("content", c_void_p),
+        ("headers", _TEXTS),
+    )
+
+
 # What each returns, and then what it takes.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "CPLHTTPDestroyResult": (None, POINTER(_Response)),
+    "CPLHTTPFetch": (POINTER(_Response), c_char_p, _TEXTS),
+    "CPLSetThreadLocalConfigOption": (None, c_char_p, c_char_p),
     "CSLDestroy": (None, _TEXTS),
     "GDALClose": (None, c_void_p),
     "GDALMultiDimInfo": (c_void_p, c_void_p, c_void_p),
     "GDALMultiDimInfoOptionsFree": (None, c_void_p),
     "GDALMultiDimInfoOptionsNew": (c_void_p, _TEXTS, c_void_p),
     "GDALOpenEx": (c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
+    "VSICurlClearCache": (None,),
     "VSICurlPartialClearCache": (None, c_char_p),
     "VSIFCloseL": (c_int, c_void_p),
     "VSIFEofL": (c_int, c_void_p),
@@ -60,10 +80,15 @@ def _imported_gdal(module: str, loaded: list[str]) -> str:
     return max(named, key=lambda path: len(names[path]))
 
 
-def _taken(texts: Any) -> list[str]:
+def _listed(texts: Any) -> list[str]:
     found: list[str] = []
     while texts and texts[len(found)] is not None:
         found.append(texts[len(found)].decode(errors="replace"))
+    return found
+
+
+def _taken(texts: Any) -> list[str]:
+    found = _listed(texts)
     _gdal().CSLDestroy(texts)
     return found
 
@@ -76,13 +101,36 @@ def files_below(folder: str) -> list[str]:
 
 def http_headers(name: str) -> dict[str, str]:
     """Request a remote file's headers. Returns none if there is no answer, or no server."""
-    lines = _taken(_gdal().VSIGetFileMetadata(name.encode(), b"HEADERS", None))
+    return _by_name(_taken(_gdal().VSIGetFileMetadata(name.encode(), b"HEADERS", None)))
+
+
+def response_headers(url: str) -> dict[str, str]:
+    """Request a URL once, and return the headers whatever the status. The body is broken off."""
+    options = (c_char_p * 3)(b"MAX_FILE_SIZE=1", b"MAX_RETRY=0", None)
+    response = _gdal().CPLHTTPFetch(url.encode(), options)
+    try:
+        return _by_name(_listed(response.contents.headers)) if response else {}
+    finally:
+        _gdal().CPLHTTPDestroyResult(response)
+
+
+def _by_name(lines: list[str]) -> dict[str, str]:
     return {key.lower(): value.strip() for key, _, value in (n.partition("=") for n in lines)}
 
 
 def forget(name: str) -> None:
     """Clear GDAL's cache of a remote file."""
     _gdal().VSICurlPartialClearCache(name.encode())
+
+
+def forget_all() -> None:
+    """Clear GDAL's cache of all remote files."""
+    _gdal().VSICurlClearCache()
+
+
+def set_option(key: str, value: str | None) -> None:
+    """Set or remove one of GDAL's options, for this thread alone."""
+    _gdal().CPLSetThreadLocalConfigOption(key.encode(), None if value is None else value.encode())
 
 
 def multidimensional_info(name: str, *options: str) -> dict[str, Any]:

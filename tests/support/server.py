@@ -9,11 +9,23 @@ import re
 import sys
 import time
 from collections import Counter
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 FOLDER, asked = Path(sys.argv[1]), Counter()
+
+
+def validators(mood, state):
+    tag, turn = f'"{state.st_mtime_ns}"', asked[mood, False]
+    date = formatdate(state.st_mtime, usegmt=True)
+    return {
+        "undated": {},
+        "weak": {"ETag": "W/" * (turn > 3) + tag},
+        "cdn": {"ETag": f'"{turn > 3}"', "Last-Modified": date},
+        "mirrors": {"ETag": f'"{turn}"', "Last-Modified": formatdate(turn, usegmt=True)},
+    }.get(mood, {"ETag": tag})
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -30,12 +42,22 @@ class Handler(BaseHTTPRequestHandler):
         in_the_cells = bool(wanted and int(wanted[1]))
         asked[mood, in_the_cells] += 1
         first_time = asked[mood, in_the_cells] == 1
+        if mood == "dropping" and in_the_cells and asked[mood, in_the_cells] <= 12:
+            return None
         if mood == "silent" or (mood == "stalling" and in_the_cells):
             return time.sleep(100)
+        if mood.startswith("headless") and self.command == "HEAD":
+            return self.send_error(int(mood[-3:]))
+        if mood.startswith("limited") and not (FOLDER / "waited").exists():
+            wait = mood.removeprefix("limited")
+            self.send_response(429)
+            self.send_header("Retry-After", wait or formatdate(time.time() + 40, usegmt=True))
+            return self.end_headers()
         refusals = {
             404: not (FOLDER / name).is_file(),
             403: (mood == "signed" and url.query != "sig=SECRET,a=1")
             or (mood == "private" and self.headers.get("Authorization") != "Basic bWU6U0VDUkVU")
+            or (mood == "keyed" and self.headers.get("X-Key") != "SECRET")
             or (mood == "expiring" and in_the_cells),
             503: mood == "down" or (mood == "busy" and first_time),
         }
@@ -51,8 +73,8 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.send_response(200)
         self.send_header("Content-Length", str(stop - start))
-        if mood != "undated":
-            self.send_header("ETag", f'"{state.st_mtime_ns}"')
+        for header in validators(mood, state).items():
+            self.send_header(*header)
         self.end_headers()
         if self.command == "GET":
             with (FOLDER / "requests.log").open("a") as log:

@@ -1,6 +1,7 @@
 """Read the stored values of one band by windows, through GDAL."""
 
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
@@ -11,9 +12,15 @@ import rasterio
 from rasterio.windows import Window
 
 from geoflood.array_types import Array
-from geoflood.io.gdal import GDAL_ERRORS, gdal_messages, open_dataset, small_block_cache
+from geoflood.io.gdal import (
+    GDAL_ERRORS,
+    default_options,
+    gdal_messages,
+    open_dataset,
+    small_block_cache,
+)
 from geoflood.io.libgdal import open_file
-from geoflood.io.read import ascii_grid, integrity
+from geoflood.io.read import ascii_grid, integrity, remote, vrt
 from geoflood.io.read.bands import Band, not_heights
 from geoflood.io.read.dataset_cache import CachedDataset
 from geoflood.spec.addresses import Address
@@ -51,7 +58,7 @@ class BandReader:
     def read(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
         """Return a window's stored values, and its nodata mask or None."""
         window, number = Window.from_slices(rows, columns), self.band.number
-        with small_block_cache(), self._configured(), self._opened() as dataset:
+        with small_block_cache(), self._configured(rows, columns), self._opened() as dataset:
             stored = dataset.read(number, window=window)
             if damage := integrity.deflate_damage(dataset, number, rows, columns):
                 raise DamageError(damage)
@@ -65,8 +72,15 @@ class BandReader:
                 masks.append(ascii_grid.void_mask(self.voids, dataset.width, rows, columns))
         return stored, reduce(np.logical_or, masks) if masks else None
 
-    def _configured(self) -> AbstractContextManager[Any]:
-        return rasterio.Env(**self.config) if self.config else nullcontext()
+    @contextmanager
+    def _configured(self, rows: slice, columns: slice) -> Iterator[None]:
+        if not vrt.is_vrt(name := self.band.dataset):
+            with rasterio.Env(**self.config) if self.config else nullcontext():
+                yield
+            return
+        # A VRT within it may lead to a server.
+        with default_options(remote.settings("")), vrt.naming_the_source(name, (rows, columns)):
+            yield
 
     def _opened(self) -> AbstractContextManager[Any]:
         if self.cached_dataset:

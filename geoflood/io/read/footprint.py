@@ -10,6 +10,7 @@ import numpy as np
 
 from geoflood.array_types import Box
 from geoflood.io.gdal import gdal_messages
+from geoflood.io.read.vrt import window_of
 
 
 def of_dataset(dataset: Any, band: int) -> tuple[Box, ...]:
@@ -29,13 +30,8 @@ def of_dataset(dataset: Any, band: int) -> tuple[Box, ...]:
 def vrt_sources(dataset: Any, band: int) -> Iterator[tuple[str, Box | None]]:
     """Yield the file name and the window of each of a VRT's sources."""
     for text in dataset.tags(band, ns="vrt_sources").values():
-        source, box = ElementTree.XML(text), None
-        if (target := source.find("DstRect")) is not None:
-            x, y, width, height = (
-                float(target.attrib[k]) for k in ("xOff", "yOff", "xSize", "ySize")
-            )
-            box = np.s_[math.floor(y) : math.ceil(y + height), math.floor(x) : math.ceil(x + width)]
-        yield Path(source.findtext("SourceFilename", "")).name, box
+        source = ElementTree.XML(text)
+        yield Path(source.findtext("SourceFilename", "")).name, window_of(source)
 
 
 def _of_vrt(dataset: Any, band: int) -> tuple[Box, ...]:

@@ -18,14 +18,14 @@ from geoflood.georef import conventions, georeference
 from geoflood.georef.axes import x_comes_first
 from geoflood.georef.georeference import StoredGeoreference
 from geoflood.georef.heights import Encoding, declared_unit, height_type
-from geoflood.io.gdal import GDAL_ERRORS, open_dataset
+from geoflood.io.gdal import GDAL_ERRORS, ON_A_SERVER, open_dataset, options_of_env
 from geoflood.io.libgdal import open_file
-from geoflood.io.read import ascii_grid, cf, footprint, remote, xyz
+from geoflood.io.read import ascii_grid, cf, footprint, remote, versions, vrt, xyz
 from geoflood.io.read.band_reader import BandReader
 from geoflood.io.read.bands import Band, choose_bands
 from geoflood.io.read.dataset_cache import CachedDataset
 from geoflood.io.read.source import Member, Source, View, guarded, stamp
-from geoflood.spec.addresses import Address, Remote
+from geoflood.spec.addresses import Address, Remote, gdal_name
 from geoflood.spec.options import Reading
 
 _XYZ_BYTES_A_CELL, _XYZ_PIECE_BYTES = 16, 20_000_000
@@ -37,7 +37,8 @@ def inspect(path: Address, reading: Reading, *, tiles: bool, heights: bool) -> l
         remote.forget(path)
 
     def sources() -> list[Source]:
-        bands = choose_bands(path, reading.band, tiles=tiles)
+        with vrt.naming_the_source(gdal_name(path)):
+            bands = choose_bands(path, reading.band, tiles=tiles)
         return [(_of_points if b.is_xyz else _of_raster)(path, b, reading, heights) for b in bands]
 
     return guarded(path, sources, strict=False)
@@ -80,9 +81,15 @@ def _of_points(path: Address, band: Band, reading: Reading, heights: bool) -> So
     )
     block_bytes = _XYZ_BYTES_A_CELL * math.prod(grid.shape) + _XYZ_PIECE_BYTES
     stamps = _stamps(path, xyz.sidecars(band.file))
-    return Source(
+    source = Source(
         path, grid, encoding, np.dtype(np.float32), unit, points, grid.shape, block_bytes, stamps
     )
+    return replace(source, options=_server_options([band.file]))
+
+
+def _server_options(names: list[str]) -> dict[str, str] | None:
+    """Return the caller's GDAL options, or None if none of the files is on a server."""
+    return options_of_env() if any(map(ON_A_SERVER.search, names)) else None
 
 
 def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> Source:
@@ -114,7 +121,7 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
         reader = BandReader(
             path,
             band,
-            cf.AS_STORED if is_as_stored else remote.settings("") if driver == "VRT" else {},
+            cf.AS_STORED if is_as_stored else {},
             has_mask=not (MaskFlags.all_valid in flags or MaskFlags.alpha in flags or by_value),
             alpha_band=next((number for number in alphas if number != band.number), None),
             is_placed=not dataset.transform.is_identity,
@@ -134,6 +141,7 @@ def _of_raster(path: Address, band: Band, reading: Reading, heights: bool) -> So
             view,
             _members(path, dataset, band.number) if driver == "VRT" and files else (),
             footprint.of_dataset(dataset, band.number),
+            _server_options([band.file, *files]),
         )
 
 
@@ -204,7 +212,7 @@ def _members(path: Address, dataset: Any, band: int) -> tuple[Member, ...]:
 
 def _stamps(path: Address, listed: list[str]) -> tuple[dict[str, Any], ...]:
     if isinstance(path, Remote):
-        return (remote.stamp(path),)
+        return (versions.opened(path),)
     if path.suffix == ".zarr":  # a folder's time does not change with the files in it
         listed = [max(map(str, path.absolute().rglob("*")), key=os.path.getmtime)]
     files = (Path(name) for name in listed if not name.endswith(".ovr") and os.path.isfile(name))

@@ -1,7 +1,7 @@
 """One band of one file, read by windows as heights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -13,11 +13,12 @@ from geoflood.array_types import Array, Box
 from geoflood.errors import FileError, GeofloodError, root_cause
 from geoflood.georef.grid import Grid
 from geoflood.georef.heights import Encoding
-from geoflood.io.gdal import READ_ERRORS
-from geoflood.io.read import remote
+from geoflood.io.gdal import ON_A_SERVER, READ_ERRORS
+from geoflood.io.read import remote, versions
 from geoflood.io.read.band_reader import BandReader, DamageError
 from geoflood.io.read.integrity import archive_damage
-from geoflood.spec.addresses import Address, Remote
+from geoflood.io.read.vrt import SourceError
+from geoflood.spec.addresses import Address, Remote, gdal_name
 
 R = TypeVar("R")
 
@@ -64,6 +65,8 @@ class Source:
     view: View = AS_STORED
     members: tuple[Member, ...] = ()
     parts: tuple[Box, ...] = ()  # if it is known to be nodata outside them
+    # If it is read from a server: the caller's GDAL options, which may hold credentials.
+    options: dict[str, str] | None = field(default=None, repr=False)
 
     @property
     def footprint(self) -> tuple[Box, ...]:
@@ -84,7 +87,8 @@ class Source:
         if isinstance(self.path, Path) and (damage := archive_damage(self.path, reader.band.file)):
             raise _damaged(self.path, damage)
         members = tuple(member.path for member in self.members)
-        return replace(self, reader=guarded(self.path, partial(reader.verified, members), False))
+        verify = partial(reader.verified, members)
+        return replace(self, reader=guarded(self.path, verify, False, self.options))
 
     def read(self, rows: slice, columns: slice) -> Array:
         """Return a window's heights, with NaN for nodata. A changed file is an error."""
@@ -95,12 +99,9 @@ class Source:
         ]
         if not self.stamps:  # made from other sources, which guard themselves
             return self.encoding.decode(*self.reader.read(*window))[:: steps[0], :: steps[1]]
-        if isinstance(self.path, Remote) and not remote.is_current(self.path, self.stamps[0]):
-            raise _changed(self.path)
         try:
-            stored = guarded(
-                self.path, partial(self.reader.read, *window[:: -1 if transposed else 1])
-            )
+            read = partial(self._read_if_current, *window[:: -1 if transposed else 1])
+            stored = guarded(self.path, read, options=self.options)
         finally:
             if isinstance(self.path, Path):
                 self._require_unchanged()
@@ -108,6 +109,15 @@ class Source:
         return np.ascontiguousarray(
             (heights.T if transposed else heights)[:: steps[0], :: steps[1]]
         )
+
+    def _read_if_current(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
+        if isinstance(self.path, Remote) and not versions.is_current(self.path, self.stamps[0]):
+            raise _changed(self.path)
+        try:
+            return self.reader.read(rows, columns)
+        except READ_ERRORS:
+            versions.doubt(self.path)  # it may have been replaced
+            raise
 
     def _require_unchanged(self) -> None:
         # A GIS writes statistics into the .aux.xml whenever it likes.
@@ -128,15 +138,23 @@ def stamp(file: Path) -> dict[str, Any]:
     return {"path": str(file), "size": state.st_size, "mtime": state.st_mtime}
 
 
-def guarded(path: Address, work: Callable[[], R], strict: bool = True) -> R:
+def guarded(
+    path: Address, work: Callable[[], R], strict: bool = True, options: dict[str, str] | None = None
+) -> R:
     """Call `work`, and turn any read error into a FileError that names the file."""
     try:
-        return (
-            remote.with_retries(path, work, strict=strict) if isinstance(path, Remote) else work()
-        )
+        if options is not None or (
+            isinstance(path, Remote) and ON_A_SERVER.search(gdal_name(path))
+        ):
+            return remote.with_retries(path, work, strict, options or {})
+        return work()
+    except SourceError as error:
+        raise remote.unreadable(path, error.filename, str(error.strerror)) from error
     except DamageError as error:
         raise _damaged(path, str(error)) from error
     except READ_ERRORS as error:
+        if isinstance(path, Remote):  # such as /vsizip, which may also be missing
+            raise remote.unreadable(path, "", root_cause(error)) from error
         raise _damaged(path, root_cause(error)) from error
     except FileError:
         raise

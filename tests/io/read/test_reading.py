@@ -395,7 +395,7 @@ def test_damaged_ascii_grids_fail(tmp_path, rows, cause):
 def test_a_vrt_whose_source_is_gone_fails(tmp_path, out):
     path = converted(tmp_path / "d.vrt", HEIGHTS, "VRT")
     (tmp_path / "original.tif").unlink()
-    with pytest.raises(gf.GeofloodError, match=r"original\.tif"):
+    with pytest.raises(gf.GeofloodError, match=r"d\.vrt needs .*original\.tif.*restore that"):
         gf.run(path, out)
 
 
