@@ -1,7 +1,7 @@
 """The user's features, read in batches."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,10 +15,15 @@ class FeatureBatch(NamedTuple):
     shapes: Array  # None for one that is blank or off the DEM
     fields: Columns
     amounts: Array  # from the field that the option reads, or NaN
+    source: str = ""  # for messages
+    numbers: Array = np.empty(0, np.int64)  # of each shape's feature in that source, from 1
 
 
-Batches = Callable[[], Iterator[FeatureBatch]]
-"""Reads the features that an option names, a bounded number at a time."""
+class Batches(Protocol):
+    """Reads the features that an option names, a bounded number at a time."""
+
+    def __call__(self, *, metres: float = 1.0) -> Iterator[FeatureBatch]:
+        """Yield them, with heights in a unit of so many metres."""
 
 
 def joined(batches: Iterable[FeatureBatch]) -> FeatureBatch:

@@ -86,6 +86,12 @@ def _equals_nodata(stored: Array, value: float) -> Array:
     return equal
 
 
+def is_netcdf_fill(values: Array) -> Array:
+    """Return True for netCDF's default fill value, 9.969e36, which files often leave undeclared."""
+    is_fill: Array = (values > 9.96e36) & (values < 9.98e36)
+    return is_fill
+
+
 def sea_height(sea_level: float | None, dtype: np.dtype[Any]) -> float:
     """Return the sea level rounded to the heights' type, or NaN for none."""
     if sea_level is None:

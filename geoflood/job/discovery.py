@@ -13,6 +13,7 @@ from geoflood.io.write.geotags import VERSION_TAG
 from geoflood.spec.addresses import Address, Remote, address_of
 from geoflood.spec.filenames import all_files, is_named_like_an_output, is_raster_name, stem_of
 from geoflood.spec.options import Settings
+from geoflood.spec.rain_amounts import RasterFile
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     """Return the jobs. Raises UsageError if one would overwrite an input or another's files."""
     if not all(arguments):
         raise UsageError("A DEM's name is empty; is a shell variable unset?")
-    if not all(isinstance(path, Address) for path in settings.rasters.values()):
+    if not all(isinstance(each, RasterFile) for each in settings.rasters.values()):
         raise UsageError("`run` takes rasters as paths; for arrays, use Drainage.")
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
     # A shell's `*.tif` brings along the outputs of the last run.
@@ -54,7 +55,8 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     folder = Path(_real(settings.out_dir))
     files = (file for job in jobs for file in all_files(job.stem, settings.outputs, settings))
     planned = {os.path.normcase(folder / file) for file in files}
-    for path in [*paths, *settings.rasters.values(), *settings.feature_files]:
+    rasters = (each.address for each in settings.rasters.values())
+    for path in [*paths, *rasters, *settings.feature_files]:
         if isinstance(path, Path) and _real(path) in planned:
             raise UsageError(f"The input {path} would be overwritten; choose another folder.")
     return jobs

@@ -11,12 +11,15 @@ from geoflood.errors import GeofloodError
 from geoflood.features.batches import Batches
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.analysis import Analysis
+from geoflood.io.read.further import open_further
 from geoflood.io.read.mosaic import Mosaic
 from geoflood.io.read.source import Source
-from geoflood.io.read.tiles import open_aligned, open_surface
+from geoflood.io.read.tiles import open_surface
 from geoflood.job.budget import Demand
 from geoflood.spec.addresses import Address
-from geoflood.spec.options import FEATURES, Model, Settings
+from geoflood.spec.feature_sources import FEATURES
+from geoflood.spec.options import Model, Settings
+from geoflood.spec.rain_amounts import RasterFile
 
 if TYPE_CHECKING:
     from geoflood.io.arrays.raster import ArrayRaster
@@ -62,8 +65,8 @@ def open_inputs(dem: "Sequence[Address] | ArrayRaster", model: Model, *, tiles: 
     surface = open_surface(dem, model, tiles=tiles) if isinstance(dem, Sequence) else dem
     rasters: dict[str, _Raster] = {}
     for name, given in model.rasters.items():
-        if isinstance(given, Address):
-            rasters[name] = open_aligned(name, given, surface.grid, model)
+        if isinstance(given, RasterFile):
+            rasters[name] = open_further(name, given, surface.grid, model)
         else:
             from geoflood.io.arrays.raster import aligned_array  # the command needs no xarray
 
@@ -83,8 +86,8 @@ def _feature_readers(model: Model, grid: Grid) -> dict[str, Batches]:
         return {}
     if model.clip and not grid.georeferenced:
         raise GeofloodError("Features cannot be located on a clipped picture; give --cell-size.")
-    from geoflood.io.vector.files import require_present
-    from geoflood.io.vector.reproject import read_features
+    from geoflood.io.vector.reader import read_features
+    from geoflood.io.vector.sources import require_present
 
     require_present(chain(*wanted.values()))
     return {k: partial(read_features, k, given, FEATURES[k], grid) for k, given in wanted.items()}

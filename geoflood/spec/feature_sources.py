@@ -3,31 +3,56 @@
 import math
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from geoflood.errors import UsageError
 from geoflood.spec.addresses import Remote, address_of
-from geoflood.spec.values import NUMBER, Kind
+from geoflood.spec.file_keys import ENCODING, NODATA, Keys, keys_text, parse_keys
+from geoflood.spec.values import CRS, NUMBER, TEXT, Kind
 
 OUTLET_KINDS = ("mouths", "reaches", "puddles")
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".dat", ".map", ".id", ".mid")
 _COORDINATE = rf"\s*({NUMBER})\s*"
+_FIELD = Kind("text", "str", "a number, or the name of a field", lambda text: text.strip() or None)
+
+
+class FeatureSchema(NamedTuple):
+    """The geometry types and fields that an option reads from its features."""
+
+    kinds: tuple[str, ...]
+    number: str | None = None  # the name of a numeric field
+    other_fields: bool = False
+
+    @property
+    def keys(self) -> Mapping[str, Kind]:
+        """The keys that may follow a file's name."""
+        numeric = {self.number: _FIELD, "nodata": NODATA} if self.number else {}
+        return {"layername": TEXT, **numeric, "crs": CRS, "encoding": ENCODING}
+
+
+FEATURES = {
+    "outlets": FeatureSchema(("points",), "area_km2", other_fields=True),
+    "walls": FeatureSchema(("lines", "polygons"), "height"),
+    "culverts": FeatureSchema(("lines",)),
+    "clip": FeatureSchema(("polygons",)),
+    "drains": FeatureSchema(("points", "lines", "polygons")),
+}
 
 
 @dataclass(frozen=True)
 class FeatureFile:
-    """A vector file, and optionally one of its layers."""
+    """A vector file, and the keys after its name."""
 
     path: Path
-    layer: str | None = None
+    keys: Keys = ()
 
     def __str__(self) -> str:
-        return f"{self.path.absolute()}" + (f"|layername={self.layer}" if self.layer else "")
+        return f"{self.path.absolute()}{keys_text(self.keys)}"
 
 
 @dataclass(frozen=True)
@@ -79,23 +104,24 @@ def files_of(source: FeatureSource) -> list[Path]:
     ]
 
 
-def _sources(points: bool, given: Any) -> tuple[FeatureSource, ...] | None:
+def _sources(option: str, given: Any) -> tuple[FeatureSource, ...] | None:
     several = isinstance(given, Iterable) and not isinstance(given, str) and not _is_table(given)
     items = list(given) if several else [given]
-    if points and len(items) == 2 and all(isinstance(each, Real) for each in items):
+    is_pair = len(items) == 2 and all(isinstance(each, Real) for each in items)
+    if is_pair and "points" in FEATURES[option].kinds:
         return (TypedPoint(*map(float, items)),) if all(map(math.isfinite, items)) else None
     if items and all(_is_shape(each) or each is None for each in items):
         return (InMemory(items),)
     sources: list[FeatureSource] = []
     for item in items:
-        found = _source(points, item)
+        found = _source(option, item)
         if found is None:
             return None
         sources += found
     return tuple(sources) or None
 
 
-def _source(points: bool, item: Any) -> tuple[FeatureSource, ...] | None:
+def _source(option: str, item: Any) -> tuple[FeatureSource, ...] | None:
     if isinstance(item, FeatureSource):
         return (item,)
     if _is_table(item):
@@ -103,14 +129,14 @@ def _source(points: bool, item: Any) -> tuple[FeatureSource, ...] | None:
     if isinstance(item, os.PathLike) or (isinstance(item, str) and item):
         text = os.fspath(item)
         typed = re.fullmatch(f"{_COORDINATE},{_COORDINATE}", text)
-        if points and typed and not os.path.exists(text):
-            return _sources(points, map(float, typed.groups()))
+        if typed and "points" in FEATURES[option].kinds and not os.path.exists(text):
+            return _sources(option, map(float, typed.groups()))
         if isinstance(address_of(text), Remote):
             raise UsageError(f"Features must be a file on this computer; download {text} first.")
-        path, _, layer = text.partition("|layername=")
-        return (FeatureFile(Path(path), layer or None),)
+        path, keys = parse_keys(text, FEATURES[option].keys)
+        return (FeatureFile(Path(path), tuple(pair for pair in keys if pair[1] != "")),)
     is_more = _is_shape(item) or (isinstance(item, Iterable) and not isinstance(item, str))
-    return _sources(points, item) if is_more else None
+    return _sources(option, item) if is_more else None
 
 
 def _is_table(value: Any) -> bool:
@@ -129,7 +155,7 @@ def _outlets(given: Any) -> str | tuple[FeatureSource, ...] | None:
     for text in items:
         if isinstance(text, str) and text.isalpha() and not (kinds or os.path.exists(text)):
             return None  # a misspelt kind
-    return kinds[0] if kinds else _sources(True, given)
+    return kinds[0] if kinds else _sources("outlets", given)
 
 
 def _area(given: Any) -> tuple[FeatureSource, ...] | None:
@@ -144,7 +170,7 @@ def _area(given: Any) -> tuple[FeatureSource, ...] | None:
             if west == east or south >= north:
                 return None
             item = TypedBox((west, south, east, north))
-        if not (sources := _sources(False, item)):
+        if not (sources := _sources("clip", item)):
             return None
         found += sources
     return tuple(found) or None
@@ -159,7 +185,11 @@ OUTLETS = Kind(
     "mouths, reaches, puddles, a file of points, or X,Y",
     _outlets,
 )
-SHAPES = Kind("features", "features", "a vector file, or shapes", partial(_sources, False))
-SHAPES_OR_POINTS = Kind(
-    "features", "features or (x, y)", "a vector file, X,Y, or shapes", partial(_sources, True)
-)
+
+
+def shapes_for(option: str) -> Kind:
+    """Return the kind of value that an option of FEATURES takes."""
+    parse = partial(_sources, option)
+    if "points" in FEATURES[option].kinds:
+        return Kind("features", "features or (x, y)", "a vector file, X,Y, or shapes", parse)
+    return Kind("features", "features", "a vector file, or shapes", parse)

@@ -12,39 +12,21 @@ from typing import Any, NamedTuple
 
 from geoflood.errors import UsageError, warn
 from geoflood.spec import rain_amounts, units, values
-from geoflood.spec.addresses import Address
 from geoflood.spec.feature_sources import (
     CLIP_AREA,
+    FEATURES,
     OUTLETS,
-    SHAPES,
-    SHAPES_OR_POINTS,
     FeatureSource,
     InMemory,
     files_of,
+    shapes_for,
 )
 from geoflood.spec.outputs import OUTPUTS, choose_outputs, parse_outputs, unused_options
+from geoflood.spec.rain_amounts import RasterFile
 from geoflood.spec.units import Measure
 from geoflood.spec.values import SWITCH, Kind, one_of
 
 STREAM_AREA, SNAP = Measure(1000, in_cells=True), Measure(10, in_cells=True)
-
-
-class FeatureSchema(NamedTuple):
-    """The geometry types and fields that an option reads from its features."""
-
-    kinds: tuple[str, ...]
-    number: str | None = None  # the name of a numeric field
-    other_fields: bool = False
-
-
-FEATURES = {
-    "outlets": FeatureSchema(("points",), "area_km2", other_fields=True),
-    "walls": FeatureSchema(("lines", "polygons"), "height"),
-    "culverts": FeatureSchema(("lines",)),
-    "clip": FeatureSchema(("polygons",)),
-    "drains": FeatureSchema(("points", "lines", "polygons")),
-}
-
 
 # The groups of `geoflood run --help`, in their order.
 GROUPS = RESULTS, ROUTING, RAIN, PUDDLES, STREAMS, CORRECTIONS, READING, RESOURCES = (
@@ -177,19 +159,20 @@ class Model(Routing, Reading):
         "cell adds to the accumulation.", "FILE|F")
     fill_voids: bool = option(CORRECTIONS, False, SWITCH, "Fill voids",
         "Give each patch of nodata inside the DEM the height of its lowest neighbour.")
-    walls: Any = option(CORRECTIONS, None, SHAPES, "Walls (buildings, dikes)",
+    walls: Any = option(CORRECTIONS, None, shapes_for("walls"), "Walls (buildings, dikes)",
         "Raise the cells under these lines or polygons by their field height.", "FEATURES")
     wall_height: float | None = option(CORRECTIONS, None, values.AMOUNT, "Wall height",
         "The height of walls that have none, in the height unit. By default 3 m.", "H",
         tunes="walls")
-    culverts: Any = option(CORRECTIONS, None, SHAPES, "Culverts",
+    culverts: Any = option(CORRECTIONS, None, shapes_for("culverts"), "Culverts",
         "Cut a bed of even slope along each of these lines.", "FEATURES")
     breach: Measure | None = option(CORRECTIONS, None, units.LENGTH, "Breach length",
         "Breach each pit by its least-cost cut, up to this length: in m, or with km or cells.",
         "LENGTH")
     breach_depth: float | None = option(CORRECTIONS, None, values.AMOUNT, "Breach depth",
         "The greatest depth of a cut, in the height unit.", "D", tunes="breach")
-    drains: Any = option(CORRECTIONS, None, SHAPES_OR_POINTS, "Drains (sinkholes, inlets, pumps)",
+    drains: Any = option(CORRECTIONS, None, shapes_for("drains"),
+        "Drains (sinkholes, inlets, pumps)",
         "Water leaves the map in the cells under these features, or at X,Y.", "FEATURES")
     closed: bool = option(CORRECTIONS, False, SWITCH, "Closed edges",
         "The border and nodata hold water back, as on a DEM clipped to a catchment.")
@@ -219,14 +202,14 @@ class Model(Routing, Reading):
 
     @property
     def amounts(self) -> dict[str, Any]:
-        """The runoff, loss and rains, by their names in messages: floats, paths or arrays."""
+        """The runoff, loss and rains, by their names in messages: floats, files or arrays."""
         each_rain = {f"rain {label}": rain for label, rain in (self.rain or {}).items()}
         given = {"runoff": self.runoff, "loss": self.loss, **each_rain}
         return {name: amount for name, amount in given.items() if amount is not None}
 
     @property
     def rasters(self) -> dict[str, Any]:
-        """The amounts that are paths or arrays."""
+        """The amounts that are files or arrays."""
         return {name: each for name, each in self.amounts.items() if not isinstance(each, float)}
 
     @property
@@ -244,7 +227,8 @@ class Model(Routing, Reading):
     def has_inputs_in_memory(self) -> bool:
         """Nothing tells whether those have changed."""
         shapes = (isinstance(each, InMemory) for each in chain(*self.feature_sources.values()))
-        return any(shapes) or not all(isinstance(each, Address) for each in self.rasters.values())
+        arrays = (not isinstance(each, RasterFile) for each in self.rasters.values())
+        return any(shapes) or any(arrays)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -341,10 +325,10 @@ def _plain(value: Any) -> Any:
         return str(value) if value.in_cells else _plain(value.amount)
     if isinstance(value, tuple):
         return list(map(_plain, value))
-    if isinstance(value, FeatureSource):
+    if isinstance(value, FeatureSource | RasterFile):
         return str(value)
     if not isinstance(value, Real):
-        return str(value.absolute()) if isinstance(value, Address) else "an array"
+        return "an array"
     number = float(value)
     if not math.isfinite(number):
         return str(number)

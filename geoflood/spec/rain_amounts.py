@@ -4,20 +4,43 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from geoflood.errors import UsageError
-from geoflood.spec.addresses import REMOTE, Address, Remote, address_of
+from geoflood.spec.addresses import REMOTE, Address, address_of
+from geoflood.spec.file_keys import NODATA, Keys, keys_text, parse_keys, split_keys
 from geoflood.spec.filenames import stem_of
-from geoflood.spec.values import FILE_NAME, NUMBER, Kind
+from geoflood.spec.values import BAND, CRS, FILE_NAME, NUMBER, Kind
 
 _AMOUNT = rf"\s*({NUMBER}|[+-]?inf|nan)\s*"
 _LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w*$|^\D.*[/\\]")
 # A query may hold commas.
-_COMMA_AMONG_URLS = r"(?i),(?=\s*(?:[\d.]+(?:mm)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a-z]\w*(?:,|$)))"
+_COMMA_AMONG_URLS = r"(?i),(?=\s*(?:[\d.]+(?:mm)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a-z]\w*(?:[,|]|$)))"
+_WITH_WKT = re.compile(r"\|crs=\w+\[.*\](\|[^,]*)?", re.IGNORECASE | re.DOTALL)
+_BAND = BAND._replace(
+    must_be="a number from 1 up, a name or sum",
+    parse=lambda text: "sum" if text.strip().lower() == "sum" else BAND.parse(text.strip()),
+)
+_KEYS = {"band": _BAND, "nodata": NODATA, "crs": CRS}
+
+
+@dataclass(frozen=True)
+class RasterFile:
+    """A raster of rain, loss or runoff, and the keys after its name."""
+
+    address: Address
+    keys: Keys = ()
+
+    def __str__(self) -> str:
+        return f"{self.address.absolute()}{keys_text(self.keys)}"
+
+    @property
+    def bands(self) -> list[int | str]:
+        """The values of `band`: a band's number or name, "sum", both or none."""
+        return [value for key, value in self.keys if key == "band"]
 
 
 def label_of(millimetres: float) -> str:
@@ -26,17 +49,16 @@ def label_of(millimetres: float) -> str:
 
 
 def _amount_or_raster(value: Any) -> Any:
-    """Return a float from 0 up, an address or an array, or None for any other value."""
-    if isinstance(value, str | os.PathLike | Remote) and isinstance(address_of(value), Remote):
-        return address_of(value)
+    """Return a float from 0 up, a RasterFile or an array, or None for any other value."""
     if isinstance(value, str):
+        name = split_keys(value)[0]
         if number := re.fullmatch(rf"{_AMOUNT}(?:mm)?\s*", value, re.IGNORECASE):
             value = float(number[1])
-        elif not (os.path.exists(value) or _LIKE_A_FILE.search(value)):
+        elif not (os.path.exists(name) or _LIKE_A_FILE.search(name) or REMOTE.match(name)):
             return None
     if isinstance(value, str | os.PathLike):
-        return Path(value)
-    if getattr(value, "ndim", 0) >= 2:
+        return _raster_file(value)
+    if isinstance(value, RasterFile) or getattr(value, "ndim", 0) >= 2:
         return value
     if hasattr(value, "item") and not value.ndim and isinstance(value.item(), Real):
         value = float(str(value.__array__()))  # a float32 keeps its few digits
@@ -44,26 +66,31 @@ def _amount_or_raster(value: Any) -> Any:
     return abs(float(value)) if is_amount and 0 <= value <= sys.float_info.max else None
 
 
+def _raster_file(given: "str | os.PathLike[str]") -> RasterFile:
+    name, keys = parse_keys(os.fspath(given), _KEYS)
+    return RasterFile(address_of(name), keys)
+
+
 def _runoff(value: Any) -> Any:
     if isinstance(value, str) and value:
         is_number = re.fullmatch(_AMOUNT, value) and not os.path.exists(value)
-        value = float(value) if is_number else address_of(value)
+        value = float(value) if is_number else _raster_file(value)
     return _amount_or_raster(value) if isinstance(value, str | os.PathLike | Real) else value
 
 
 def _rains(given: Any) -> dict[str, Any] | None:
-    if isinstance(given, str) and not os.path.exists(given):
-        commas = _COMMA_AMONG_URLS if REMOTE.search(given) else ","
-        given = [part.strip() for part in re.split(commas, given)]
+    if isinstance(given, str):
+        given = _split_at_commas(given)
     is_list = isinstance(given, Iterable) and getattr(given, "ndim", 1) == 1
-    if isinstance(given, str) or not is_list:
+    if not is_list:
         given = [given]
     named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
+    parsed = [(name, MILLIMETRES.checked("rain", each)) for name, each in named]
+    files = [rain.address for _, rain in parsed if isinstance(rain, RasterFile)]
     rains: dict[str, Any] = {}
-    for name, each in named:
-        rain = MILLIMETRES.checked("rain", each)
+    for name, rain in parsed:
         label = FILE_NAME.checked(
-            "rain's label", _label(rain, len(rains)) if name is None else name
+            "rain's label", _label(rain, len(rains), files) if name is None else name
         )
         if label.casefold() in map(str.casefold, rains):
             raise UsageError(
@@ -74,11 +101,23 @@ def _rains(given: Any) -> dict[str, Any] | None:
     return rains or None
 
 
-def _label(rain: Any, before: int) -> str:
+def _split_at_commas(text: str) -> list[str]:
+    """Split a list of rains. A file's name, a URL's query and a CRS may hold commas."""
+    name, keys = split_keys(text)
+    if os.path.exists(name) and "," not in _WITH_WKT.sub("", f"|{keys}"):
+        return [text]
+    commas = _COMMA_AMONG_URLS if REMOTE.search(text) else ","
+    return [part.strip() for part in re.split(commas, text)]
+
+
+def _label(rain: Any, before: int, files: list[Address]) -> str:
+    """Return a rain's label. The bands tell apart the rains of one file."""
     if isinstance(rain, float):
         return label_of(rain)
-    if isinstance(rain, Address):
-        return stem_of(rain.absolute().name)
+    if isinstance(rain, RasterFile):
+        bands = rain.bands if files.count(rain.address) > 1 else []
+        words = (re.sub(r"[^\w.-]+", "_", str(band)) for band in bands)
+        return "_".join([stem_of(rain.address.absolute().name), *words])
     name = getattr(rain, "name", None) if hasattr(rain, "coords") else None
     # `open_dem` calls every raster so.
     return name if isinstance(name, str) and name != "elevation" else f"rain{before + 1}"

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import NamedTuple
 
-import dask.array as da
 import numpy as np
 import shapely
 
@@ -16,12 +15,14 @@ from geoflood.features.batches import FeatureBatch
 from geoflood.features.layers import Columns
 from geoflood.georef.compass import NO_SINK
 from geoflood.georef.grid import Grid
+from geoflood.hydrology.fill.results import Fill
 from geoflood.hydrology.streams.network import Network
 from geoflood.spec.units import Measure
 
 # A coordinate's rounding must not break a tie, or put a cell out of range.
 _DIGITS = 6
 _MOST_NAMED = 10
+_AREA_TOLERANCE = 0.25
 
 
 class Gauges(NamedTuple):
@@ -59,7 +60,7 @@ class _Search(NamedTuple):
     box: Box
 
 
-def snap_points(points: FeatureBatch, network: Network, land: da.Array, reach: Measure) -> Gauges:
+def snap_points(points: FeatureBatch, network: Network, fill: Fill, reach: Measure) -> Gauges:
     """Move each point to a stream cell within `reach`. Warns of those that are dropped."""
     grid, given = network.grid, np.flatnonzero(~shapely.is_missing(points.shapes))
     rows, columns = np.round(
@@ -74,13 +75,22 @@ def snap_points(points: FeatureBatch, network: Network, land: da.Array, reach: M
         cells[snapped] = found[snapped]
         y, x = np.divmod(cells, grid.shape[1])
         gauges.moved[snapped] = grid.distances(rows, columns, y + 0.5, x + 0.5)[snapped]
-        if (lost := ~snapped & (sampled(network.sinks, cells) == NO_SINK)).any():
-            warn(
-                f"No stream is within reach of {gauges.named(lost)}, so the catchment may be tiny; "
-                "check the coordinates, raise --snap or lower --stream-area."
-            )
 
-    on_land, first = sampled(land, cells), np.zeros(cells.size, np.bool_)
+    on_land, first = sampled(fill.land, cells), np.zeros(cells.size, np.bool_)
+    lost = sampled(network.sinks, cells) == NO_SINK
+    in_puddle = lost & on_land
+    in_puddle[in_puddle] = sampled(fill.depth, cells[in_puddle]) > 0
+    if in_puddle.any():
+        warn(
+            f"No stream is within reach of {gauges.named(in_puddle)}, in a puddle, so the "
+            "catchment may be a sliver of it; give --outlets puddles for all that drains to each "
+            "puddle, or raise --snap."
+        )
+    if reach.amount and (lost := lost & ~in_puddle).any():
+        warn(
+            f"No stream is within reach of {gauges.named(lost)}, so the catchment may be tiny; "
+            "check the coordinates, raise --snap or lower --stream-area."
+        )
     first[np.unique(cells, return_index=True)[1]] = True
     for dropped, where in (
         (~on_land, "on nodata or the sea"),
@@ -88,7 +98,23 @@ def snap_points(points: FeatureBatch, network: Network, land: da.Array, reach: M
     ):
         if dropped.any():
             warn(f"There is no catchment for {gauges.named(dropped)}, which ended {where}.")
-    return gauges.only(on_land & first)
+    kept = gauges.only(on_land & first)
+    _warn_of_other_areas(kept, points.amounts[kept.ids - 1], network)
+    return kept
+
+
+def _warn_of_other_areas(gauges: Gauges, stated: Array, network: Network) -> None:
+    """Warn of points whose upstream area is far from the one in their field, in km²."""
+    found, known = np.full(stated.size, np.nan), ~np.isnan(stated)
+    found[known] = sampled(network.upstream, gauges.cells[known]) / 1e6
+    if (differs := np.abs(found - stated) > _AREA_TOLERANCE * stated).any():
+        pairs = zip(stated[differs][:_MOST_NAMED], found[differs], strict=False)
+        areas = ", ".join(f"{one:.6g} km² stated and {other:.4g} km² found" for one, other in pairs)
+        warn(
+            f"The upstream area of {gauges.named(differs)} is over {_AREA_TOLERANCE:.0%} off its "
+            f"area_km2 ({areas}), so it may be on the wrong stream; check the coordinates and the "
+            "unit, or raise --snap."
+        )
 
 
 def _cells_at(rows: Array, columns: Array, grid: Grid) -> Array:

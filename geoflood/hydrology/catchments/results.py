@@ -86,4 +86,4 @@ class Catchments:
 
         assert self.points
         reach = self.model.snap or SNAP
-        return snap_points(self.points, self.streams.network, self.fill.land, reach)
+        return snap_points(self.points, self.streams.network, self.fill, reach)

@@ -8,37 +8,44 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.sweep import sampled
+from geoflood.chunks.sweep import sampled, stored
 from geoflood.errors import warn
 from geoflood.features.batches import FeatureBatch
 from geoflood.features.rasterize import ROUNDING
 from geoflood.features.segments import ChunkSegments, by_feature, segments_by_chunk, segments_of
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.conditioning.culvert_beds import lower_to_beds
+from geoflood.hydrology.conditioning.culvert_checks import Lines, warn_of_deep_cuts, warn_of_joints
 
 
-def cut_culverts(heights: da.Array, culverts: Iterable[FeatureBatch], grid: Grid) -> da.Array:
-    """Return the heights with culverts cut. These are read now, and applied lazily."""
-    unmeasured = 0
+def cut_culverts(
+    heights: da.Array, bare: da.Array, culverts: Iterable[FeatureBatch], grid: Grid, metres: float
+) -> da.Array:
+    """Compute the heights with culverts cut. `bare` are the heights without walls."""
+    batches: list[Lines] = []
 
     def with_beds(batch: FeatureBatch) -> Array:
-        nonlocal unmeasured
         segments = segments_of(batch.shapes, grid)
-        _lay_beds(segments, heights, grid)
-        unmeasured += np.isnan(segments["start"][by_feature(segments)[0]]).sum()
+        shapes = segments["feature"][by_feature(segments)[0]]
+        ends = _lay_beds(segments, heights, grid)
+        batches.append(Lines(batch.source, batch.numbers, shapes, ends))
         return segments
 
     shares = segments_by_chunk(map(with_beds, culverts), Layout.of(heights))
-    if unmeasured:
+    if unmeasured := sum(np.isnan(each.ends[..., 2]).all(axis=1).sum() for each in batches):
         warn(
             f"Of the culverts, {unmeasured:,} {'was' if unmeasured == 1 else 'were'} not cut, as "
             "both ends are on nodata or off the DEM."
         )
-    return map_chunks("culverts", _cut, shares, heights, dtype=heights.dtype)
+    warn_of_joints(batches)
+    lazy = map_chunks("culverts", _cut, shares, heights, dtype=heights.dtype)
+    cut = stored("Cutting culverts", lazy)
+    warn_of_deep_cuts(batches, shares, (bare, heights, cut), metres)
+    return cut
 
 
-def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> None:
-    """Set the bed level at both ends of each segment, in place."""
+def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> Array:
+    """Set the bed level at both ends of each segment, in place. Return the lines' ends."""
     firsts, counts = by_feature(segments)
     first, last = segments[firsts], segments[firsts + counts - 1]
     places = np.append(first["y0"], last["y1"]), np.append(first["x0"], last["x1"])
@@ -54,6 +61,7 @@ def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> None:
     for name, along in (("start", travelled[:-1]), ("end", travelled[1:])):
         share = (along - before) / np.where(after > before, after - before, 1)
         segments[name] = np.where(share < 1, start + share * (end - start), end)
+    return np.stack((*np.reshape(places, (2, 2, -1)), ends)).T
 
 
 def _ground_at(rows: Array, columns: Array, heights: da.Array) -> Array:

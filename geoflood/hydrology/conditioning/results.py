@@ -81,13 +81,12 @@ class Ground:
             from geoflood.hydrology.conditioning.walls import raise_walls
 
             rise = _WALL_METRES / self.metres if model.wall_height is None else model.wall_height
-            heights = stored("Raising walls", raise_walls(heights, features["walls"](), rise, grid))
+            walls = features["walls"](metres=self.metres)
+            heights = stored("Raising walls", raise_walls(heights, walls, rise, grid))
         if model.culverts:
             from geoflood.hydrology.conditioning.culverts import cut_culverts
 
-            heights = stored(
-                "Cutting culverts", cut_culverts(heights, features["culverts"](), grid)
-            )
+            heights = cut_culverts(heights, void_free, features["culverts"](), grid, self.metres)
         if model.drains:
             from geoflood.hydrology.conditioning.drains import mark_drains
 

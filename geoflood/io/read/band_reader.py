@@ -55,17 +55,21 @@ class BandReader:
                     raise DamageError(f"{member.name}: {error}") from error
         return replace(self, voids=voids)
 
-    def read(self, rows: slice, columns: slice) -> tuple[Array, Array | None]:
-        """Return a window's stored values, and its nodata mask or None."""
+    def read(
+        self, rows: slice, columns: slice, bands: list[int] | None = None
+    ) -> tuple[Array, Array | None]:
+        """Return a window's stored values, and its nodata mask or None. `bands` reads several."""
         window, number = Window.from_slices(rows, columns), self.band.number
         with small_block_cache(), self._configured(rows, columns), self._opened() as dataset:
-            stored = dataset.read(number, window=window)
+            stored = dataset.read(bands or number, window=window)
             if damage := integrity.deflate_damage(dataset, number, rows, columns):
                 raise DamageError(damage)
             is_rgb = self.band.picture and dataset.count >= 3
             if is_rgb and (dataset.read((2, 3), window=window) != stored).any():
                 raise not_heights(self.path)
-            masks = [dataset.read_masks(number, window=window) == 0] if self.has_mask else []
+            masks = []
+            if self.has_mask:
+                masks.append(dataset.read_masks(bands or number, window=window) == 0)
             if self.alpha_band:
                 masks.append(dataset.read(self.alpha_band, window=window) == 0)
             if self.voids is not None:

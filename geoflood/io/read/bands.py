@@ -37,7 +37,46 @@ class Band(NamedTuple):
 
 
 def choose_bands(path: Address, choice: int | str | None, *, tiles: bool = False) -> list[Band]:
-    """Return the only band, or the chosen one, or with `tiles` all the DEMs in an archive."""
+    """Return a DEM's only band, or the chosen one, or with `tiles` all the DEMs in an archive."""
+    bands = _all_bands(path)
+    if choice is not None:
+        if len(found := _chosen(path, bands, choice, "--band")) > 1:
+            raise FileError(
+                f"{path} has several bands called {choice}; give --band from {_listed(bands)}."
+            )
+        return found
+    if not (likely := _likely(bands)) and all(band.picture for band in bands):
+        raise not_heights(path)
+    are_tiles = len({band.file for band in likely}) == len(likely) > 1
+    if len(likely) != 1 and not (tiles and are_tiles):
+        raise BandError(
+            f"{path} has several bands or subdatasets; choose with --band from {_listed(bands)}"
+            f"{', or give --mosaic if they are tiles' * are_tiles}."
+        )
+    return likely
+
+
+def choose_amounts(path: Address, choices: list[int | str]) -> list[Band]:
+    """Return a further raster's band, or those to sum. `choices` are its values of `|band=`."""
+    bands = _all_bands(path)
+    choice = next((each for each in choices if each != "sum"), None)
+    found = _likely(bands) if choice is None else _chosen(path, bands, choice, "|band=")
+    if not found:
+        raise BandError(
+            f"{path} is a picture, not amounts; add |band=1 to its name if its numbers really are."
+        )
+    are_steps = len({band.dataset for band in found}) == 1
+    if len(found) > 1 and not (are_steps and "sum" in choices):
+        variable = choice if are_steps else found[0].label
+        to_sum = f"|band={variable}|band=sum" if variable else "|band=sum"
+        raise BandError(
+            f"{path} must be one band, but has the bands {_listed(bands)}; add |band= to its "
+            f"name with a number or a name, or {to_sum} to add up the time steps."
+        )
+    return found
+
+
+def _all_bands(path: Address) -> list[Band]:
     if isinstance(path, Path):
         _require_reachable(path)
     try:
@@ -57,29 +96,28 @@ def choose_bands(path: Address, choice: int | str | None, *, tiles: bool = False
         if path.suffix == ".zarr":
             advice = "its codec may be too new for GDAL, so open it with xarray, for Drainage"
         raise FileError(f"{path} holds no raster that GDAL can read; {advice}.")
-    if isinstance(choice, str):
-        named = [band for band in bands if choice.lstrip("/") in (band.label, band.variable)]
-        if len(named) != 1:
-            how_many = "several bands" if named else "no band"
-            raise FileError(
-                f"{path} has {how_many} called {choice}; give --band from {_listed(bands)}."
-            )
-        return [named[0]._replace(picture="")]
-    if choice is not None:
-        if choice > len(bands):
-            raise FileError(f"{path} has no band {choice}; give --band from {_listed(bands)}.")
-        return [bands[choice - 1]._replace(picture="")]
+    return bands
+
+
+def _chosen(path: Address, bands: list[Band], choice: int | str, flag: str) -> list[Band]:
+    """Return the band with a number, or those with a name."""
+    if not isinstance(choice, str):
+        found = bands[choice - 1 : choice]
+    else:
+        found = [band for band in bands if choice.lstrip("/") in (band.label, band.variable)]
+        found = found or [
+            b for b in bands if choice.lower() in map(str.lower, (b.label, b.variable))
+        ]
+    if not found:
+        lacking = f"{'called ' * isinstance(choice, str)}{choice}"
+        raise FileError(f"{path} has no band {lacking}; give {flag} from {_listed(bands)}.")
+    return [band._replace(picture="") for band in found]
+
+
+def _likely(bands: list[Band]) -> list[Band]:
+    """Return the bands that are neither colours nor coordinates."""
     likely = [b for b in bands if not (b.picture == "coloured" or _CELL_BOUNDS.fullmatch(b.label))]
-    likely = [band for band in likely if band.number == 1 or not band.picture]
-    if not likely and all(band.picture for band in bands):
-        raise not_heights(path)
-    are_tiles = len({band.file for band in likely}) == len(likely) > 1
-    if len(likely) != 1 and not (tiles and are_tiles):
-        raise BandError(
-            f"{path} has several bands or subdatasets; choose with --band from {_listed(bands)}"
-            f"{', or give --mosaic if they are tiles' * are_tiles}."
-        )
-    return likely
+    return [band for band in likely if band.number == 1 or not band.picture]
 
 
 def not_heights(path: Address) -> BandError:
@@ -196,7 +234,8 @@ def _picture(dataset: rasterio.DatasetReader, number: int) -> str:
 
 
 def _listed(bands: list[Band]) -> str:
-    names = [f"{n} ({band.label})" if band.label else str(n) for n, band in enumerate(bands, 1)]
+    labels = (band.label or band.variable for band in bands)
+    names = [f"{n} ({label})" if label else str(n) for n, label in enumerate(labels, 1)]
     if len(names) > _MOST_LISTED:
         names[_MOST_LISTED - 1 : -1] = ["..."]
     return ", ".join(names)

@@ -15,9 +15,8 @@ from geoflood.errors import GeofloodError
 from geoflood.features.rasterize import ROUNDING
 from geoflood.features.segments import segments_of
 from geoflood.georef.grid import Grid
-from geoflood.io.vector.reproject import read_features
-from geoflood.spec.feature_sources import FeatureSource
-from geoflood.spec.options import FEATURES
+from geoflood.io.vector.reader import read_features
+from geoflood.spec.feature_sources import FEATURES, FeatureSource
 
 
 class ClipRuns(NamedTuple):

@@ -31,17 +31,22 @@ from geoflood.spec.options import Reading
 _XYZ_BYTES_A_CELL, _XYZ_PIECE_BYTES = 16, 20_000_000
 
 
-def inspect(path: Address, reading: Reading, *, tiles: bool, heights: bool) -> list[Source]:
-    """Return a file's source, or all `tiles` of an archive. With `heights`, depths are negated."""
+def inspect(path: Address, reading: Reading, *, tiles: bool) -> list[Source]:
+    """Return a DEM's source, or those of all `tiles` of an archive."""
     if isinstance(path, Remote):
         remote.forget(path)
 
     def sources() -> list[Source]:
         with vrt.naming_the_source(gdal_name(path)):
             bands = choose_bands(path, reading.band, tiles=tiles)
-        return [(_of_points if b.is_xyz else _of_raster)(path, b, reading, heights) for b in bands]
+        return [source_of_band(path, band, reading, heights=True) for band in bands]
 
     return guarded(path, sources, strict=False)
+
+
+def source_of_band(path: Address, band: Band, reading: Reading, *, heights: bool) -> Source:
+    """Return the source of one band. With `heights`, depths are negated."""
+    return (_of_points if band.is_xyz else _of_raster)(path, band, reading, heights)
 
 
 def narrowed(source: Source, box: Box) -> Source:

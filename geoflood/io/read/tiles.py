@@ -8,7 +8,7 @@ import numpy as np
 from geoflood.array_types import Box
 from geoflood.chunks.layout import shared, shifted
 from geoflood.chunks.raster import cut_sides
-from geoflood.errors import BandError, FileError, GeofloodError, warn
+from geoflood.errors import FileError, GeofloodError, warn
 from geoflood.georef import crs as systems
 from geoflood.georef.grid import Grid
 from geoflood.georef.heights import Encoding, known_unit
@@ -26,7 +26,7 @@ _WARP_BYTES = 80_000_000
 
 def open_surface(paths: Iterable[Address], reading: Reading, *, tiles: bool = False) -> Mosaic:
     """Open DEMs as one mosaic, by their headers. With `tiles`, an archive may hold several."""
-    sources = [s for p in paths for s in headers.inspect(p, reading, tiles=tiles, heights=True)]
+    sources = [s for p in paths for s in headers.inspect(p, reading, tiles=tiles)]
     _require_one_kind_of_height(sources)
     sources = _across_antimeridian(sources)
     first, (own, *others) = sources[0], _by_grid(sources)
@@ -56,33 +56,13 @@ def open_surface(paths: Iterable[Address], reading: Reading, *, tiles: bool = Fa
     return _narrowed(whole)
 
 
-def open_aligned(name: str, path: Address, grid: Grid, reading: Reading) -> Mosaic:
-    """Open a further raster, such as a rain, on the DEM's grid."""
-    name = name.split()[0]  # the path tells the rains apart
-    try:
-        (source,) = headers.inspect(path, Reading(), tiles=False, heights=False)
-        if (reading.crs or reading.cell_size) and _aligned(source, grid).grid.mismatch(grid):
-            # It may lack what the DEM lacks.
-            told = Reading(crs=reading.crs, cell_size=reading.cell_size)
-            (alike,) = headers.inspect(path, told, tiles=False, heights=False)
-            fits = not _aligned(alike, grid).grid.mismatch(grid)
-            source = alike if fits or not source.grid.georeferenced else source
-    except BandError as error:
-        raise GeofloodError(
-            f"The {name} raster {path} must be one band of numbers; save the right band alone, "
-            "for example with `rio stack --bidx`."
-        ) from error
-    except FileError as error:
-        raise GeofloodError(f"The {name} raster {error}") from error
-    return onto(source, grid, reading, f"The {name} raster {path}")
-
-
 def onto(source: Source, grid: Grid, reading: Reading, called: str) -> Mosaic:
     """Return a source on the DEM's grid. For a clipped DEM it may be larger, if it is aligned."""
     if source.grid.georeferenced and grid.crs and systems.is_unknown(source.grid.projection):
-        warn(f"{called} has no CRS, so that of the DEM was taken; give it its own if that differs.")
+        advice = "add |crs= to its name" if source.stamps else "give it its own"
+        warn(f"{called} has no CRS, so that of the DEM was taken; {advice} if that differs.")
         source = replace(source, grid=replace(source.grid, crs=grid.crs))
-    source, everything = _aligned(source, grid), grid.box
+    source, everything = aligned(source, grid), grid.box
     both_placed = source.grid.georeferenced and grid.georeferenced
     if both_placed and not source.grid.mismatch(grid):
         tile = _placed(source, grid)
@@ -105,18 +85,12 @@ def _covering(mosaic: Mosaic, called: str) -> Mosaic:
     own = tile.origin.grid if tile.origin else tile.source.grid
     places = np.meshgrid(*(np.linspace(0.5, size - 0.5, 101) for size in grid.shape))
     y, x = warp.moved(grid, own, *places)
-    share = ((y >= 0) & (y < own.shape[0]) & (x >= 0) & (x < own.shape[1])).mean()
-    if not share:
+    if not ((y >= 0) & (y < own.shape[0]) & (x >= 0) & (x < own.shape[1])).any():
         raise GeofloodError(f"{called} lies beside the DEM, not on it; check both CRSs.")
-    if share < 1:
-        warn(
-            f"{called} covers only about {min(share, 0.99):.0%} of the DEM, "
-            "and counts as 0 elsewhere."
-        )
     return _narrowed(mosaic)
 
 
-def _aligned(source: Source, grid: Grid) -> Source:
+def aligned(source: Source, grid: Grid) -> Source:
     """Return the source in the grid's axis order, and on its side of 180°."""
     source = _in_order(source, grid)
     return (

@@ -1,159 +1,231 @@
-"""Points from a table with coordinate columns, as people and spreadsheets save it."""
+"""Features from a table with coordinates or WKT, as people and spreadsheets save it."""
 
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from geoflood.array_types import Array
 from geoflood.errors import FileError, warn
 from geoflood.features.layers import Columns
-from geoflood.georef.axes import EASTING, LATITUDE, LONGITUDE, NORTHING
 from geoflood.io.text import encoding_of_text
+from geoflood.io.vector.amounts import AmountField, field_key
+from geoflood.io.vector.columns import Pair, other_pairs, usual_pairs, wkt_columns
+from geoflood.io.vector.numbers import Cell, decimal_mark, parse_number, split_unit
+from geoflood.io.vector.raw import as_text
+
+LONGITUDE_LATITUDE = "OGC:CRS84"
 
 _Lines = list[tuple[int, list[str]]]  # each with its line in the file
 
-_PROJECTED = "(point|utm)?({})(coord|coordinate)?"
-# Patterns for the names of a pair of columns, and whether they are in degrees.
-_PAIRS = (
-    (LONGITUDE, LATITUDE, True),
-    (_PROJECTED.format(EASTING), _PROJECTED.format(NORTHING), False),
+# The last is a column's width and type, as the USGS gives them.
+_UNIT = re.compile(r"[(\[].*[)\]]|[kc]?m[2²]?|ft|ha|deg(rees)?|°|-||\d+[sdn]")
+_WKT = re.compile(
+    r"(?:SRID=(\d+);)?\s*([A-Z]{5,18}[ ZM]*(?:\(.*|EMPTY))", re.IGNORECASE | re.DOTALL
 )
-_MEASURED = ("areakm2", "height")
-_UNIT = re.compile(r"[(\[].*[)\]]|k?m[2²]?|ft|deg(rees)?|°|-|")
-_BLANKS = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
-_NUMBER = {
-    ".": re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d+|(?=\.\d))(\.\d*)?(e[+-]?\d+)?"),
-    ",": re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d+|(?=,\d))(,\d*)?(e[+-]?\d+)?"),
-}
+_LONGEST_CELL = 2**31 - 1
+_MOST_LISTED = 12
+_MOST_BLANK = 100  # rows before the first shape
 
 
 class Sheet(NamedTuple):
-    """The points and fields of a table."""
+    """The features of a table."""
 
-    x: Array  # NaN where a row has none
-    y: Array
-    in_degrees: bool
+    shapes: Array  # None where a row has none
     fields: Columns
+    crs: str | None
+    is_wkt: bool
 
 
-def field_key(name: str) -> str:
-    """Return a field's name for comparing: the same for area_km2 and Area (km²)."""
-    return re.sub("[^a-z0-9]", "", name.lower().replace("²", "2"))
+class _Table(NamedTuple):
+    """The rows below a header."""
+
+    source: str
+    names: list[str]
+    rows: _Lines
+    units: list[str]  # from a row of units, or empty
+
+    def cells(self, column: int) -> list[Cell]:
+        name = self.names[column]
+        return [Cell(f"{self.source}, line {line}", name, row[column]) for line, row in self.rows]
 
 
-def read_csv(path: Path) -> Sheet:
-    """Read points from a CSV with any usual separator and encoding."""
-    content = path.read_bytes()
-    if (encoding := encoding_of_text(content)) == "cp1252":
-        warn(f"{path} is not in UTF-8, so it was read as Windows-1252; check its names.")
-    text = content.decode(encoding, "replace").rstrip("\x1a").replace("\0", "")
+def read_csv(path: Path, amount: AmountField, encoding: str | None, points: bool) -> Sheet:
+    """Read a CSV with any usual separator and encoding. `points` says if points are wanted."""
+    content, source = path.read_bytes(), amount.source
+    codec = encoding or encoding_of_text(content)
+    if codec == "cp1252" and not encoding:
+        warn(
+            f"{source} is not in UTF-8, so it was read as Windows-1252; if its names come out "
+            "wrong, add |encoding= to the file's name."
+        )
+    text = content.decode(codec, "strict" if encoding else "replace")
+    text = text.removeprefix("\ufeff").rstrip("\x1a").replace("\0", "")
+    csv.field_size_limit(_LONGEST_CELL)  # a shape is one cell
+    return _read(lambda: _split(source, text), amount, points)
+
+
+def read_cells(fields: Columns, amount: AmountField, points: bool) -> Sheet:
+    """Read the cells of a workbook, or of a database table with no geometry."""
+    texts = ([each or "" for each in as_text(column.tolist())] for column in fields.values())
+    rows = list(enumerate(map(list, [list(fields), *zip(*texts, strict=True)]), 1))
+    return _read(lambda: iter([("", rows)]), amount, points)
+
+
+def _split(source: str, text: str) -> Iterator[tuple[str, _Lines]]:
+    """Yield each separator, with the rows that it gives."""
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
         )
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            yield delimiter, [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
-            raise FileError(f"{path} is not a sound CSV file ({error}).") from error
-        if sheet := read_rows(path, rows, delimiter):
-            return sheet
+            raise FileError(f"{source} is not a sound CSV file ({error}).") from error
+
+
+def _read(
+    splits: Callable[[], Iterator[tuple[str, _Lines]]], amount: AmountField, points: bool
+) -> Sheet:
+    """Read the rows below the first header that names coordinates or shapes."""
+    widest: list[str] = []
+    # The usual names come first, as a title may look like one of the others.
+    for pairs_in in (usual_pairs, other_pairs):
+        for delimiter, rows in splits():
+            for at, (_, names) in enumerate(rows):
+                pairs, wkt = pairs_in(names), _wkt_column(rows, at)
+                if wkt is not None and (wkt == 0 or not (pairs and points)):
+                    return _of_wkt(_table(amount.source, rows, at), wkt, amount, delimiter)
+                if pairs:
+                    return _of_points(_table(amount.source, rows, at), pairs, amount, delimiter)
+                widest = max(widest, list(filter(None, names)), key=len)
+    seen = ", ".join(name[:40] for name in widest[:_MOST_LISTED])
+    seen += ", ..." * (len(widest) > _MOST_LISTED)
     raise FileError(
-        f"{path} has no columns x and y, or lon and lat; name them in a header, and separate the "
-        "columns by commas, semicolons or tabs."
+        f"{amount.source} has no columns x and y, lon and lat, or WKT "
+        f"({f'it has {seen}' if seen else 'it is empty'}); name them in a header, and separate "
+        "the columns by commas, semicolons or tabs."
     )
 
 
-def read_rows(path: Path, rows: _Lines, delimiter: str = "") -> Sheet | None:
-    """Parse rows below a header that names the coordinates, or return None if none does."""
-    header = next(((at, row) for at, (_, row) in enumerate(rows) if _pairs(row)), None)
-    if header is None:
-        return None
-    at, names = header
-    rows = [(line, row) for line, row in rows[at + 1 :] if any(row) and row != names]
-    if rows and all(map(_UNIT.fullmatch, rows[0][1])):
-        del rows[0]
+def _wkt_column(rows: _Lines, header: int) -> int | None:
+    """Return the column of shapes, if a row is a header that has one."""
+    names = rows[header][1]
+    for column in wkt_columns(names):
+        below = (
+            row
+            for _, row in rows[header + 1 : header + _MOST_BLANK]
+            if any(row[column : column + 1])
+        )
+        first = next(below, None)
+        if first is None and names[column].upper() == "WKT":
+            return column
+        # Under a wrong separator, the header is one cell that holds the right one.
+        if first and _WKT.match(first[column]) and not re.search(r"[,;\t|]", names[column]):
+            return column
+    return None
+
+
+def _table(source: str, rows: _Lines, header: int) -> _Table:
+    names = rows[header][1]
+    rows = [(line, row) for line, row in rows[header + 1 :] if any(row) and row != names]
     for line, row in rows:
         if any(row[len(names) :]):
             raise FileError(
-                f"{path}, line {line}, has more cells than the header; if its numbers have decimal "
-                "commas, separate the columns by semicolons."
+                f"{source}, line {line}, has more cells than the header; if its cells hold commas, "
+                "such as decimal commas, separate the columns by semicolons."
             )
         row += [""] * (len(names) - len(row))
+    if rows and all(map(_UNIT.fullmatch, rows[0][1])):
+        units = ["" if unit[:1].isdigit() else unit.strip("()[]-") for unit in rows[0][1]]
+        return _Table(source, names, rows[1:], units)
+    return _Table(source, names, rows, [""] * len(names))
 
-    (x, y, in_degrees), *others = _pairs(names)
+
+def _of_points(table: _Table, pairs: list[Pair], amount: AmountField, delimiter: str) -> Sheet:
+    (x, y, in_degrees), *others = pairs
     if others:
-        warn(f"{path} has several pairs of coordinates; {names[x]} and {names[y]} were taken.")
-    measured = [x, y, *(n for n, name in enumerate(names) if field_key(name) in _MEASURED)]
-    cells = [(line, names[n], _tidied(row[n])) for line, row in rows for n in measured]
-    mark = _decimal_mark(path, cells, delimiter)
-    values = np.reshape([_number(path, mark, *cell) for cell in cells], (len(rows), len(measured)))
-    numbers = dict(zip(measured, values.T, strict=True))
-
-    fields: Columns = {}
-    for n, name in enumerate(names):
-        texts = [row[n] for _, row in rows]
-        if n not in (x, y) and (name or any(texts)):
-            if name in fields and n in numbers:
-                raise FileError(f"{path} has two columns called {name}; keep one.")
-            name = f"{name or 'field'}_{n + 1}" if not name or name in fields else name
-            fields[name] = numbers[n] if n in numbers else _typed(texts, mark)
-    return Sheet(numbers[x], numbers[y], in_degrees, fields)
-
-
-def _pairs(names: Sequence[str]) -> list[tuple[int, int, bool]]:
-    """Return the pairs of columns that may be x and y, and whether they are in degrees."""
-    plain = [re.sub(r"[(\[].*|[ _](m|ft|dd|deg)$|[^a-z]", "", name.lower()) for name in names]
-    return [
-        (x, y, in_degrees)
-        for across, up, in_degrees in _PAIRS
-        for x, name in enumerate(plain)
-        if re.fullmatch(across, name)
-        for y, other in enumerate(plain)
-        if re.fullmatch(up, other)
+        warn(
+            f"{table.source} has several pairs of coordinates; {table.names[x]} and "
+            f"{table.names[y]} were taken."
+        )
+    coordinates = [
+        cell for pair in zip(table.cells(x), table.cells(y), strict=True) for cell in pair
     ]
+    mark = _mark(table, coordinates, amount, delimiter)
+    places = np.reshape([parse_number(cell, mark) for cell in coordinates], (-1, 2))
+    shapes = shapely.points(places)
+    shapes[np.isnan(places).any(axis=1)] = None
+    crs = LONGITUDE_LATITUDE if in_degrees else None
+    return Sheet(shapes, _fields(table, (x, y), amount, mark), crs, is_wkt=False)
 
 
-def _tidied(text: str) -> str:
-    """Remove a degree sign, and spaces or apostrophes between thousands."""
-    text = text.lower().replace("−", "-").removesuffix("°").removeprefix("'")
-    return re.sub(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))", "", text)
+def _of_wkt(table: _Table, column: int, amount: AmountField, delimiter: str) -> Sheet:
+    cells = table.cells(column)
+    found = [_WKT.fullmatch(cell.text) for cell in cells]
+    with np.errstate(invalid="ignore"):
+        texts = np.array([each and each[2] for each in found], object)
+        shapes = shapely.force_2d(shapely.from_wkt(texts, on_invalid="fix"))
+    for cell, shape in zip(cells, shapes, strict=True):
+        if shape is None and cell.text:
+            raise FileError(f"{cell.place}: {cell.field} is not WKT: {cell.text[:40]!r}.")
+    codes = sorted({f"EPSG:{each[1]}" for each in found if each and int(each[1] or 0)})
+    if len(codes) > 1:
+        raise FileError(f"{table.source} mixes {' and '.join(codes)}; save it in one CRS.")
+    fields = _fields(table, (column,), amount, _mark(table, [], amount, delimiter))
+    return Sheet(shapes, fields, codes[0] if codes else None, is_wkt=True)
 
 
-def _decimal_mark(path: Path, cells: list[tuple[int, str, str]], delimiter: str) -> str:
-    """Return the decimal mark of the first unambiguous number. 1.234 and 1,234 are ambiguous."""
-    doubtful = None
-    for line, _, text in cells:
-        marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
-        if len(marks) == 1:
-            return marks[0]
-        doubtful = doubtful or (marks and "," in text and (line, text))
-    if doubtful and delimiter != ";":
-        raise FileError(
-            f"{path}, line {doubtful[0]}: the comma in {doubtful[1]} may mark decimals or "
-            "thousands; save the numbers with decimal points, and no marks between thousands."
-        )
-    return "," if doubtful else "."
+def _mark(table: _Table, coordinates: list[Cell], amount: AmountField, delimiter: str) -> str:
+    """Return the table's decimal mark."""
+    name = amount.find(table.names)
+    amounts = [] if name is None else table.cells(table.names.index(name))
+    bare = (cell._replace(text=split_unit(cell.text)[0]) for cell in amounts)
+    return decimal_mark(chain(coordinates, bare), expects_commas=delimiter == ";")
 
 
-def _number(path: Path, mark: str, line: int, column: str, text: str) -> float:
-    if text in _BLANKS:
-        return np.nan
-    if not _NUMBER[mark].fullmatch(text):
-        raise FileError(
-            f"{path}, line {line}: {column} is {text!r}, which is not a number like 12{mark}5."
-        )
-    return float(text.replace("," if mark == "." else ".", "").replace(",", "."))
+def _fields(table: _Table, taken: Sequence[int], amount: AmountField, mark: str) -> Columns:
+    fields: Columns = {}
+    measured = amount.find(table.names)
+    for at, name in enumerate(table.names):
+        texts = [row[at] for _, row in table.rows]
+        if at in taken or not (name or any(texts)):
+            continue
+        if name == measured and name in fields:
+            raise FileError(f"{table.source} has two columns called {name}; keep one.")
+        if name == measured:
+            is_named = field_key(table.units[at]) == field_key(amount.unit_of(name))
+            fields[name] = _measured(table.cells(at), "" if is_named else table.units[at], mark)
+        else:
+            name = f"{name or 'field'}_{at + 1}" if not name or name in fields else name
+            fields[name] = _typed(texts, mark)
+    return fields
+
+
+def _measured(cells: list[Cell], usual_unit: str, mark: str) -> Array:
+    """Return the numbers of the option's field. With units they stay text, as in 12.5 ft."""
+    split = [split_unit(cell.text) for cell in cells]
+    values = np.array(
+        [parse_number(c._replace(text=t), mark) for c, (t, _) in zip(cells, split, strict=True)]
+    )
+    units = [unit or usual_unit for _, unit in split]
+    if not any(units):
+        return values
+    pairs = zip(values.tolist(), units, strict=True)
+    return as_text(None if np.isnan(v) else f"{v:.15g} {unit}".strip() for v, unit in pairs)
 
 
 def _typed(texts: list[str], mark: str) -> Array:
     """Return numbers if no text is lost that way, else text: a gauge's code may be 007 or 1.10."""
-    if texts and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
-        return np.array(texts, np.int64)
+    if any(texts) and all(re.fullmatch(r"|0|-?[1-9][0-9]{0,17}", text) for text in texts):
+        integers = np.array([text or 0 for text in texts], np.int64)
+        return integers if all(texts) else np.ma.array(integers, mask=[not t for t in texts])
     decimal = rf"(-?(0|[1-9][0-9]*)([{mark}][0-9]*[1-9]|[{mark}]0)?)?"
     if any(texts) and all(len(text) < 16 and re.fullmatch(decimal, text) for text in texts):
         return np.array([text.replace(",", ".") or "nan" for text in texts], np.float64)

@@ -13,7 +13,7 @@ from shapely import LineString, Point, box
 from terrain import BOWL, assert_identical, command, grid, hills, load, on_grid, save
 
 import geoflood as gf
-from geoflood.io.vector import files as feature_files
+from geoflood.io.vector import ogr, raw
 
 ROAD = np.pad(grid("99 / 99 / 5 / 4 / 8 / 8 / 1"), ((0, 0), (2, 2)), constant_values=99)
 CULVERT = LineString([(2.5, 3.5), (2.5, 6.5)])
@@ -171,8 +171,8 @@ def test_walls_rise_by_their_own_height_and_the_largest_counts():
 
 @pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "fgb"])
 def test_untidy_walls_in_another_crs_and_in_batches(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(feature_files, "_FIRST_BATCH", 1)
-    monkeypatch.setattr(feature_files, "BATCH", 2)
+    monkeypatch.setattr(ogr, "_FIRST_READ", 1)
+    monkeypatch.setattr(raw, "BATCH", 2)
     bow_tie = shapely.Polygon([(0.2, 0.2), (1.8, 0.8), (1.8, 0.2), (0.2, 0.8)])
     twins = shapely.MultiPolygon([box(0.2, 2.2, 0.8, 2.8), box(3.2, 2.2, 3.8, 2.8)])
     yard = box(0.5, 3.5, 2.5, 5.5) - box(0.9, 3.9, 2.1, 5.1)
@@ -221,7 +221,7 @@ def test_a_file_with_nothing_on_the_dem_changes_nothing(hill, tmp_path, option, 
 def test_a_wrong_feature_is_named(
     hill, tmp_path, out, monkeypatch, option, third, height, sentence
 ):
-    monkeypatch.setattr(feature_files, "_FIRST_BATCH", 2)
+    monkeypatch.setattr(ogr, "_FIRST_READ", 2)
     in_utm([CULVERT, CULVERT, third], height=["1", "1", height]).to_file(tmp_path / "a.gpkg")
     with pytest.raises(gf.GeofloodError, match=sentence):
         gf.run(hill, out, **{option: tmp_path / "a.gpkg"})

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import geopandas
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
@@ -190,3 +191,94 @@ def test_a_shapefiles_sidecars_count_as_inputs():
 def test_the_gauges_are_never_overwritten():
     with pytest.raises(gf.GeofloodError, match="would be overwritten"):
         gf.run("d.tif", ".", outlets=written(PLAIN, "d_catchments.csv"), overwrite=True)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "POINT_X,POINT_Y",
+        "coord_x,coord_y",
+        "Rechtswert,Hochwert",
+        "UTM_E,UTM_N",
+        "outlet_x,outlet_y",
+        "dec_long_va,dec_lat_va",
+        "lng,lat",
+        "decimalLongitude,decimalLatitude",
+        "LongitudeMeasure,LatitudeMeasure",
+        "LON_WGS84,LAT_WGS84",
+    ],
+)
+def test_other_names_of_the_coordinates(names):
+    in_degrees = f'x,y,name,area_km2\n{LON},{LAT},"Öde, Süd",.0015\n{LON_2},{LAT_2},Bach,'
+    content = in_degrees if "lat" in names.lower() else PLAIN
+    assert_the_gauges(written(content.replace("x,y", names)))
+
+
+def test_a_list_of_sites_from_the_usgs():
+    rows = f"Öde, Süd\t.0015\t{LAT}\t{LON}\nBach\t\t{LAT_2}\t{LON_2}\n"
+    header = "# dec_lat_va -- Latitude\nname\tarea_km2\tdec_lat_va\tdec_long_va\n50s\t8s\t16s\t16s"
+    assert_the_gauges(written(f"{header}\n{rows}", "sites.rdb"))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_column_of_wkt_anywhere(separator):
+    GAUGES.to_csv("g.csv", sep=separator, index=False)
+    assert_the_gauges("g.csv")
+
+
+def test_a_refusal_lists_the_columns():
+    with pytest.raises(gf.GeofloodError, match=r"\(it has site, across, up\)"):
+        catchments(written("Gauges\nsite;across;up\na;1;2"))
+
+
+def test_an_encoding_after_the_bar():
+    assert_the_gauges(written(PLAIN.encode("cp850")) + "|encoding=cp850")
+    GAUGES.to_file("g.shp", encoding="cp1252")
+    written("UTF-8", "g.cpg")
+    with pytest.raises(gf.GeofloodError, match=r"is not in utf-8; .*g.shp\|encoding=cp1252"):
+        catchments("g.shp")
+    assert_the_gauges("g.shp|encoding=cp1252")
+
+
+@pytest.mark.parametrize("name", ["g.gpkg", "g.shp", "g.geojson", "g.csv", "nullable", "objects"])
+def test_long_ids_and_booleans_beside_empty_values(name):
+    dtypes = ("object", "object") if name == "objects" else ("Int64", "boolean")
+    gauges = GAUGES.assign(
+        comid=pd.Series([617700169958293503, None], dtype=dtypes[0]),
+        active=pd.Series([None, True], dtype=dtypes[1]),
+    )
+    if "." in name:
+        gauges.to_csv(name, index=False) if name == "g.csv" else gauges.to_file(name)
+    gf.run("d.tif", "out", outlets=name if "." in name else gauges, stream_area=400)
+    table = pd.read_csv("out/d_catchments.csv", dtype=str, keep_default_na=False)
+    assert table.comid.tolist() == ["617700169958293503", ""]
+    assert table.active.str.lower().tolist() == ["", "true"]
+
+
+@pytest.mark.parametrize(
+    ("table", "key"),
+    [
+        ("x;y;EZG\n500025;5999955;0,0005", "|area_km2=ezg"),
+        ("x;y;EZG_ha\n500025;5999955;0,05", "|area_km2=EZG_ha"),
+        ("x;y;area_km2\n500025;5999955;500 m²", ""),
+        ("x;y\n500025;5999955", "|area_km2=0.0005"),
+    ],
+)
+def test_the_area_in_another_field_or_unit(table, key):
+    assert catchments(written(table) + key).upstream_m2.tolist() == [500]
+
+
+def test_an_area_far_from_the_stated_one():
+    assert catchments(written("x,y,area_km2\n500025,5999955,0.0022")).upstream_m2[0] == 1800
+    with pytest.warns(gf.GeofloodWarning, match=r"\(40 km² stated and 0.0018 km² found\)"):
+        catchments(written("x,y,area_km2\n500025,5999955,40"))
+
+
+@pytest.mark.parametrize("snap", [0, "1cells"])
+def test_a_point_in_a_lake_with_no_stream(cli, snap):
+    save("lake.tif", np.pad(np.ones((5, 5), np.float32), 1, constant_values=5))
+    done = cli("run", "lake.tif", "-o", "o", "--outlets", "500035,5999965", "--snap", snap)
+    assert done.exit_code == 0
+    assert (
+        "in a puddle, so the catchment may be a sliver of it; give --outlets puddles" in done.stderr
+    )

@@ -1,0 +1,116 @@
+"""Warn of culverts that were probably not meant as they were drawn."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.sweep import sweep
+from geoflood.errors import warn
+from geoflood.features.segments import ChunkSegments
+from geoflood.kernels.union_find import connected_sets
+
+_DEEP_METRES = 10
+_MOST_NAMED = 10
+
+
+class Lines(NamedTuple):
+    """The culverts of one batch."""
+
+    source: str
+    numbers: Array  # for each shape: that of its feature in the source
+    shapes: Array  # those that have a line
+    ends: Array  # (lines, 2, 3): the row, the column and the ground's height at both ends
+
+
+def warn_of_joints(batches: Sequence[Lines]) -> None:
+    """Warn of separate lines that join end to end above all their other ends."""
+    ends = np.concatenate([batch.ends for batch in batches])
+    known = np.flatnonzero(np.isfinite(ends).all(axis=(1, 2)))
+    ends = ends[known].reshape(-1, 3)
+    _, cells, counts = np.unique(
+        np.floor(ends[:, :2]), axis=0, return_inverse=True, return_counts=True
+    )
+    cells = cells.ravel()
+    chains, count = connected_sets(counts.size, cells[::2], cells[1::2])
+    chain, is_free = chains[cells], counts[cells] == 1
+    lows, highs = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
+    np.minimum.at(lows, chain[is_free], ends[is_free])
+    np.maximum.at(highs, chain[is_free], ends[is_free])
+    # Twin pipes share a cell too, but their other ends lie side by side.
+    low, high = lows[chain], highs[chain]
+    is_between = _distance(low, high) > np.minimum(_distance(ends, low), _distance(ends, high))
+    blocked = known[np.flatnonzero(~is_free & is_between & (ends[:, 2] > high[:, 2])) // 2]
+    if blocked.size:
+        lines = [(at, shape) for at, each in enumerate(batches) for shape in each.shapes.tolist()]
+        warn(
+            f"Of the culverts, {_named(batches, (lines[at] for at in blocked))} join on ground "
+            "above their other ends, and each was cut alone, so no water passes; draw them as one "
+            "line."
+        )
+
+
+def _distance(one: Array, other: Array) -> Array:
+    distance: Array = np.hypot(*(one - other)[:, :2].T)
+    return distance
+
+
+def warn_of_deep_cuts(
+    batches: Sequence[Lines],
+    shares: dict[Index, ChunkSegments],
+    grounds: tuple[da.Array, da.Array, da.Array],
+    metres: float,
+) -> None:
+    """Warn of culverts that cut deep, or into a wall.
+
+    `grounds` are the heights without walls, with them, and with the culverts too.
+    """
+    crossed = {index: shares[index] for index in Layout.of(grounds[0]) if shares[index].keys}
+    check = partial(_check, _DEEP_METRES / metres)
+    found = sweep("Checking culverts", check, *grounds, per_chunk=crossed).values()
+    faults = (
+        f"cuts over {_DEEP_METRES} m into the ground, and so leaves a canyon",
+        "lowers the cells of a wall, and so opens that from top to bottom",
+    )
+    for at, fault in enumerate(faults):
+        if lines := [line for chunk in found for line in chunk[at]]:
+            warn(
+                f"A culvert {fault} ({_named(batches, lines)}); if that is not meant, shorten "
+                "or remove it."
+            )
+
+
+def _check(
+    deep: float, _: Index, bare: Array, walled: Array, cut: Array, culverts: ChunkSegments
+) -> list[list[tuple[int, int]]]:
+    """Return the batch and the shape of each line that cuts deep, and of each that cuts a wall."""
+    faults = np.fmin(bare, walled) - cut > deep, (walled > bare) & (cut < walled)
+    found: list[list[tuple[int, int]]] = [[], []]
+    for lines, fault in zip(found, faults, strict=True):
+        if not fault.any():
+            continue
+        before = np.pad(fault, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.int32)
+        for (batch, *_key), (segments, runs) in zip(
+            culverts.keys, culverts.touched(cut), strict=True
+        ):
+            firsts, rows, starts, stops = runs.T
+            shapes = segments["feature"][firsts[before[rows, stops] > before[rows, starts]]]
+            lines += [(batch, shape) for shape in np.unique(shapes).tolist()]
+    return found
+
+
+def _named(batches: Sequence[Lines], lines: Iterable[tuple[int, int]]) -> str:
+    """Return the features of some lines, for a message."""
+    features = [
+        *dict.fromkeys((batches[at].source, batches[at].numbers[n]) for at, n in sorted(lines))
+    ]
+    by_source: dict[str, list[str]] = {}
+    for source, number in features[:_MOST_NAMED]:
+        by_source.setdefault(source, []).append(str(number))
+    named = (f"feature{'s' * (len(n) > 1)} {', '.join(n)} of {s}" for s, n in by_source.items())
+    more = len(features) - _MOST_NAMED
+    return " and ".join([*named, *[f"{more:,} more"] * (more > 0)])

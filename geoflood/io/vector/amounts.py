@@ -1,0 +1,148 @@
+"""Read the numeric field of an option, such as a wall's height, in the unit that it needs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.errors import FileError, warn
+from geoflood.features.layers import Columns
+from geoflood.georef.heights import METRES_PER_UNIT, known_unit
+from geoflood.io.vector.numbers import Cell, decimal_mark, own_mark, parse_number, split_unit
+
+_SQUARE_KILOMETRES = {
+    r"(sq)?km2?": 1,
+    r"ha|hectares?": 0.01,
+    r"m2|sqm": 1e-6,
+    r"mi2|sqmi(les?)?": 2.589988110336,
+    r"ac(res?)?": 0.0040468564224,
+}
+_UNIT_IN_A_NAME = re.compile(r"[ _(\[]+((?:sq[ _]?)?[a-z]+\^?[2²]?)[)\]]?$")
+_LIKE_A_HEIGHT = re.compile("height|hgt|h(oe|ö|o)he|hauteur|altura|altezza|hoogte", re.IGNORECASE)
+_UNKNOWN = (-1, -9, -99, -999, -9999, -99999, -32768)
+
+
+def field_key(name: str) -> str:
+    """Return a field's name for comparing: the same for area_km2 and Area (km²)."""
+    return re.sub(r"[\W_]", "", name.lower().replace("²", "2"))
+
+
+@dataclass
+class AmountField:
+    """Where one source has an option's number."""
+
+    source: str  # for messages
+    key: str | None  # "height", "area_km2" or none
+    given: str | None = None  # after the bar: a field's name, or one number for all
+    nodata: float | None = None
+    metres: float = 1.0  # per height unit of the DEM
+    _unknown: Counter[tuple[str, float]] = field(default_factory=Counter)
+
+    def find(self, names: Iterable[str]) -> str | None:
+        """Return the field that holds the number. One that was named must exist."""
+        if self.key is None:
+            return None
+        names, wanted = list(names), self.given or self.key
+        found = [name for name in names if name == wanted]
+        found += [name for name in names if field_key(name) == field_key(wanted) != ""]
+        found += [name for name in names if field_key(self._split(name)[0]) == field_key(wanted)]
+        if self.given and self._is_number(self.given):
+            return self.given if self.given in names else None
+        if self.given and not found:
+            raise FileError(
+                f"{self.source} has no field {self.given}; give |{self.key}= a number, or one of "
+                f"its fields: {', '.join(names) or 'it has none'}."
+            )
+        return found[0] if found else None
+
+    def warn_of_likely_field(self, names: Iterable[str]) -> None:
+        """Warn if heights seem to stand in a field that is not read."""
+        names = list(names)
+        likely = [name for name in names if _LIKE_A_HEIGHT.search(name)]
+        if self.key == "height" and likely and not (self.given or self.find(names)):
+            warn(
+                f"{self.source} has no field height, so all its walls are of one height; to use "
+                f"its field {likely[0]}, add |height={likely[0]} to the file's name."
+            )
+
+    def read(self, fields: Columns, first: int, count: int) -> Array:
+        """Return the numbers of a batch, or NaN. `first` features of the source come before it."""
+        name = self.find(fields)
+        if name is None and not self.given:
+            return np.full(count, np.nan)
+        if name is None:
+            return np.repeat(
+                self._converted(f"|{self.key}=", np.array([self.given], object)), count
+            )
+        return self._converted(name, fields[name], first)
+
+    def unit_of(self, name: str) -> str:
+        """Return the unit in a field's name, or ""."""
+        return self._split(name)[1]
+
+    def warn_of_unknown(self) -> None:
+        """Warn of the values that were taken for empty."""
+        for (name, value), count in self._unknown.items():
+            warn(
+                f"The {name} of {count:,} feature{'s' * (count > 1)} of {self.source} is "
+                f"{value:g}, which was taken for empty; to confirm that, add |nodata={value:g} to "
+                "the file's name."
+            )
+
+    def _converted(self, name: str, column: Array, first: int = 0) -> Array:
+        usual = self._factor(self.unit_of(name)) or 1.0
+        factors: Array | float = usual
+        if column.dtype == object:
+            values, units = self._parsed(name, column, first)
+            factors = np.array([self._factor(unit) if unit else usual for unit in units])
+        else:
+            values = np.ma.filled(column.astype(np.float64), np.nan)
+        if self.nodata is not None:
+            values[(values == self.nodata) | (values == np.float32(self.nodata))] = np.nan
+        unknown = np.isin(values, _UNKNOWN) & (not name.startswith("|"))
+        self._unknown.update((name, value) for value in values[unknown].tolist())
+        values[unknown] = np.nan
+        if (wrong := (values < 0) | np.isinf(values)).any():
+            row = int(np.argmax(wrong))
+            raise FileError(
+                f"The {name} of feature {first + row + 1} of {self.source} must be a number from 0 "
+                f"up, or empty, not {values[row]:g}; if that stands for empty, add "
+                f"|nodata={values[row]:g} to the file's name."
+            )
+        amounts: Array = values * factors
+        return amounts
+
+    def _parsed(self, name: str, column: Array, first: int) -> tuple[Array, list[str]]:
+        """Return the numbers and the units of a column of text."""
+        cells, units = [], []
+        for number, text in enumerate(column, first + 1):
+            digits, unit = split_unit(text or "")
+            if unit and not self._factor(unit):
+                digits, unit = text, ""  # which is no number
+            cells.append(Cell(f"{self.source}, feature {number}", name, digits))
+            units.append(unit)
+        # In a field that many people filled in, 12,5 stands beside 7.5.
+        usual = decimal_mark(cells)
+        values = [parse_number(cell, own_mark(cell) or usual) for cell in cells]
+        return np.array(values, np.float64), units
+
+    def _is_number(self, text: str) -> bool:
+        digits, unit = split_unit(text)
+        is_numeric = re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", digits)
+        return bool(is_numeric and (not unit or self._factor(unit)))
+
+    def _split(self, name: str) -> tuple[str, str]:
+        """Return a field's name without its unit, and that unit: height_ft is in feet."""
+        unit = _UNIT_IN_A_NAME.search(name.lower())
+        return (name[: unit.start()], unit[1]) if unit and self._factor(unit[1]) else (name, "")
+
+    def _factor(self, unit: str) -> float | None:
+        """Return the factor from a unit to the one that the option needs, if it is known."""
+        if self.key == "height":
+            known = known_unit("ft" if unit == "'" else unit)
+            return METRES_PER_UNIT[known] / self.metres if known and "2" not in unit else None
+        factors = (v for k, v in _SQUARE_KILOMETRES.items() if re.fullmatch(k, field_key(unit)))
+        return next(factors, None)

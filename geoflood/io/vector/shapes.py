@@ -1,0 +1,112 @@
+"""Turn features into the single shapes that an option takes: points, lines or polygons."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from shapely import GeometryType
+
+from geoflood.array_types import Array
+from geoflood.errors import FileError, warn
+from geoflood.io.vector.raw import RawBatch
+
+_KINDS = ("points", "lines", "polygons")  # by their dimensions
+_POINT, _LINE, _POLYGON = range(3)
+
+
+class ShapeSorter:
+    """Sorts the shapes of one source by their kind, and remembers what it left out."""
+
+    def __init__(self, option: str, source: str, kinds: Sequence[str]) -> None:
+        self._option, self._source, self._kinds = option, source, kinds
+        self._dimensions = [_KINDS.index(kind) for kind in kinds]
+        self._taken = self._rings = 0
+        self._skipped: Counter[str] = Counter()
+        self._first_wrong = ""
+        self._outline: list[Array] = []  # lines that may be the border of an area
+
+    def parts(self, batch: RawBatch) -> tuple[Array, Array]:
+        """Return the single parts, and the row of each. An empty shape stays as None."""
+        shapes, rows = _single_parts(batch.shapes)
+        if _POLYGON in self._dimensions:
+            rings = shapely.is_closed(shapes) & (shapely.get_num_points(shapes) > 3)
+            if batch.is_cad:
+                places, owners = shapely.get_coordinates(shapes[rings], return_index=True)
+                shapes[rings] = shapely.polygons(shapely.linearrings(places, indices=owners))
+            elif _LINE in self._dimensions:
+                self._rings += int(rings.sum())
+
+        dimensions, labels = shapely.get_dimensions(shapes), batch.is_label[rows]
+        right = np.isin(dimensions, self._dimensions)
+        if (right & ~labels).any():
+            right &= ~labels
+        wrong = ~right & (dimensions >= 0)
+        self._taken += int(right.sum())
+        self._skipped.update(np.where(labels, "texts", np.take(_KINDS, dimensions))[wrong].tolist())
+        if wrong.any() and not self._first_wrong:
+            at = np.argmax(wrong)
+            number = batch.first + rows[at] + 1
+            self._first_wrong = f"feature {number} of {self._source} is a {shapes[at].geom_type}"
+        if self._dimensions == [_POLYGON] and not self._taken:
+            self._outline.append(shapes[dimensions == _LINE])
+        return shapes[~wrong], rows[~wrong]
+
+    def enclosed(self) -> Array:
+        """Return the polygons that the lines enclose, if only polygons would do and none came."""
+        lines = np.concatenate([np.empty(0, object), *self._outline])
+        if self._taken or not lines.size:
+            return np.empty(0, object)
+        noded = shapely.node(shapely.multilinestrings(lines))
+        areas: Array = shapely.get_parts(shapely.build_area(noded))
+        if areas.size:
+            _, *unused = shapely.polygonize_full(shapely.get_parts(noded))
+            self._taken = areas.size
+            self._skipped["lines"] = int(shapely.get_num_geometries(unused).sum())
+        else:
+            self._first_wrong += ", and its lines close to no ring"
+        return areas
+
+    def finish(self) -> None:
+        """Warn of skipped shapes and of rings. A source with only wrong shapes is an error."""
+        must = f"The {self._option} must be {' or '.join(self._kinds)}"
+        if self._first_wrong and not self._taken:
+            raise FileError(f"{must}, but {self._first_wrong}.")
+        if skipped := [
+            f"{n:,} {kind[: -1 if n == 1 else None]}" for kind, n in (+self._skipped).items()
+        ]:
+            warn(f"{must}, so these were skipped in {self._source}: {', '.join(skipped)}.")
+        if self._rings:
+            warn(
+                f"Of the {self._option} in {self._source}, {self._rings:,} "
+                f"{'is a closed line' if self._rings == 1 else 'are closed lines'}, so only the "
+                "ring counts and not the inside; save such a line as a polygon if that should."
+            )
+
+
+def _single_parts(shapes: Array) -> tuple[Array, Array]:
+    """Split multi-part shapes. The parts of a line that join end to end stay one line."""
+    shapes, rows = shapes.copy(), np.arange(shapes.size)
+    while True:
+        kinds = shapely.get_type_id(shapes)
+        multipart = (kinds >= GeometryType.MULTIPOINT) & ~shapely.is_empty(shapes)
+        if not multipart.any():
+            shapes[shapely.is_empty(shapes)] = None
+            return shapes, rows
+        lines = multipart & (shapely.get_dimensions(shapes) == _LINE)
+        lines &= shapely.get_num_geometries(shapes) > 1
+        shapes[lines] = _merged(shapes[lines])
+        parts, whole = shapely.get_parts(shapes[multipart], return_index=True)
+        rows = np.concatenate((rows[~multipart], rows[multipart][whole]))
+        order = np.argsort(rows, kind="stable")
+        shapes, rows = np.concatenate((shapes[~multipart], parts))[order], rows[order]
+
+
+def _merged(lines: Array) -> Array:
+    """Join the parts of each line, unless that loses one: a point, or a line of no length."""
+    parts, owners = shapely.get_parts(lines, return_index=True)
+    with np.errstate(invalid="ignore"):
+        would_lose = np.isin(np.arange(lines.size), owners[~(shapely.length(parts) > 0)])
+    merged = lines.copy()
+    merged[~would_lose] = shapely.line_merge(lines[~would_lose])
+    return merged
