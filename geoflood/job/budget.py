@@ -16,6 +16,7 @@ from geoflood.chunks.machine import MB
 from geoflood.chunks.workspace import Cap
 from geoflood.errors import GeofloodError
 from geoflood.georef.grid import Grid
+from geoflood.maps.thumbnail import MOST_MAPS
 from geoflood.spec.feature_sources import TypedBox, TypedPoint
 from geoflood.spec.options import Settings
 from geoflood.spec.outputs import OUTPUTS, RASTERS, Bytes, with_needs
@@ -110,7 +111,9 @@ class Demand:
         needed = with_needs(self.settings.outputs, self.settings)
         names = {name for row in needed for name in row.libraries}
         names |= {"vectors"} if self._reads_features else set()
-        further_maps = len(self.settings.rain or [""]) - 1 if "pictures" in names else 0
+        further_maps = (
+            min(len(self.settings.rain or [""]), MOST_MAPS) - 1 if "pictures" in names else 0
+        )
         return sum(_LIBRARY_BYTES[name] for name in names) + _PER_SCENE * further_maps
 
     @property

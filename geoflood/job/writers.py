@@ -18,7 +18,7 @@ from geoflood.io.write.checksums import Checksum
 from geoflood.io.write.geotags import Format
 from geoflood.io.write.geotiff import write_geotiff
 from geoflood.io.write.statistics import Statistics
-from geoflood.maps.scenes import collect_preview, drawn_outputs
+from geoflood.maps.scenes import collect_preview, drawn_outputs, drawn_rains
 from geoflood.maps.thumbnail import Preview
 from geoflood.qgis.layer_file import layer_file
 from geoflood.qgis.map import Styled, compose, hillshades
@@ -78,7 +78,8 @@ class OutputWriter:
         if isinstance(row, Table):
             layers = {layer: analysis.layer(layer.name) for layer in row.layers_under(settings)}
             return partial(self._write_table, row, layers)
-        preview = collect_preview(analysis, drawn_outputs(settings.outputs, settings))
+        drawn = drawn_outputs(settings.outputs, settings)
+        preview = collect_preview(analysis, drawn, drawn_rains(settings))
         return partial(self._write_picture, row, preview)
 
     def _write_rasters(self, row: Raster, cells: dict[str, da.Array]) -> list[Styled]:

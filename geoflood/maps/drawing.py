@@ -12,7 +12,6 @@ from geoflood.georef.heights import METRES_PER_UNIT
 from geoflood.maps.thumbnail import LONGEST_SIDE, Preview
 from geoflood.spec.legends import (
     CLEAR,
-    RIVER_SHARE,
     SEA,
     ColourClass,
     Values,
@@ -64,7 +63,7 @@ def draw(preview: Preview, label: str) -> Drawing:
         running = {"Streams: order": orders(Values(_lowest_drawn(flow), max(flows), "")).classes}
         flow = _widened(flow)
     else:
-        rare = max(_exceeded_by_few(scene.small.rasters[2]) for scene in scenes.values())
+        rare = max(scene.rare_flow for scene in scenes.values())
         passing = Values(
             min(flows), max(flows), "m3" if label else accumulation_unit(model), rare=rare
         )
@@ -88,12 +87,6 @@ def draw(preview: Preview, label: str) -> Drawing:
     return Drawing(
         hillshade(heights * METRES_PER_UNIT[unit], grid, small.step), layers, legends, marks
     )
-
-
-def _exceeded_by_few(flow: Array) -> float:
-    """Return the flow that RIVER_SHARE of the pixels exceed."""
-    known = flow[np.isfinite(flow)]
-    return float(np.quantile(known, 1 - RIVER_SHARE)) if known.size else 0
 
 
 def _enlarged(cells: Array) -> Array:

@@ -7,7 +7,10 @@ from matplotlib.transforms import Affine2D
 
 from geoflood.maps.drawing import caption, draw
 from geoflood.maps.frame import frame, ground_size
+from geoflood.maps.lettering import cut_to_fit, font_for
 from geoflood.maps.thumbnail import Preview
+
+_LONGEST_UNCUT = 20  # on small axes, a rain's short label must stay whole
 
 
 def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
@@ -29,7 +32,11 @@ def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
     frame(axes, grid, drawing.marks)
     (width, height), (x, y) = ground_size(grid), grid.corners()
     axes.set_aspect(height / np.ptp(y) * np.ptp(x) / width if grid.in_degrees else 1)
-    axes.set_title(caption(preview, label), loc="left", size="medium", parse_math=False)
+    heading = axes.set_title(
+        caption(preview, label), loc="left", size="medium", parse_math=False, **font_for(label)
+    )
+    if len(label) > _LONGEST_UNCUT:
+        cut_to_fit(heading, label, axes.bbox.width)
 
     entries = []
     for title, (_, *classes) in drawing.legends.items():

@@ -20,12 +20,14 @@ from geoflood.georef.grid import Grid
 from geoflood.io.gdal import ignoring
 from geoflood.maps.drawing import Drawing, caption, draw
 from geoflood.maps.frame import INK, crs_caption, frame, ground_size
+from geoflood.maps.lettering import cut_to_fit, font_for
 from geoflood.maps.thumbnail import Preview
 from geoflood.spec.legends import ColourClass, number
 
 _DPI = 125
 _MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.8, 5.4  # inches
 _MARGIN, _HEADING, _CAPTION = 0.4, 0.9, 0.75
+_LEAST_COLUMN = _MAP_SIDE / 2
 
 _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 
@@ -37,15 +39,24 @@ def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
         figure, panels, legend_corner = _lay_out(width, height, len(preview.scenes))
         canvas = FigureCanvasAgg(figure)
         picture = Image.new("RGB", canvas.get_width_height(), "white")
-        _add_text(figure, _MARGIN, figure.get_figheight() - 0.42, title, size=16, weight="bold")
+        page, column = (
+            figure.get_figwidth() - 2 * _MARGIN,
+            max(panels[0].bbox.width / _DPI, _LEAST_COLUMN),
+        )
+        drawn, rains = len(preview.scenes), len(preview.model.rain or ())
+        heading = f"{title} ({drawn} of {rains} rains)" if drawn < rains else title
+        corner = _MARGIN, figure.get_figheight() - 0.42
+        _add_text(figure, corner, heading, title, page, size=16, weight="bold")
         for axes, (label, scene) in zip(panels, preview.scenes.items(), strict=True):
             drawing, left, top = draw(preview, label), axes.bbox.x0 / _DPI, axes.bbox.y1 / _DPI
-            _add_text(figure, left, top + 0.18, caption(preview, label), size=10)
+            room = column + _MARGIN / 2 if label else page
+            _add_text(figure, (left, top + 0.18), caption(preview, label), label, room, size=10)
             frame(axes, grid, drawing.marks)
             _paste(picture, drawing, axes, grid, scene.small.step)
         _add_legend(figure, legend_corner, drawing.legends)
         _add_scale(panels[-1], width, grid)
-        _add_text(figure, _MARGIN, 0.12, crs_caption(grid), size=8)
+        crs = crs_caption(grid)
+        _add_text(figure, (_MARGIN, 0.12), crs, crs, page, size=8)
         with ignoring(UserWarning, "Glyph"):
             canvas.draw()
         lettering = Image.fromarray(np.asarray(canvas.buffer_rgba()))
@@ -76,7 +87,7 @@ def _lay_out(
     """Return the figure, the maps' axes and the legend's corner. The page is about square."""
     inches = (_MAP_SIDE if maps == 1 else _MAP_SIDE * 2 / 3) / max(width, height)
     width, height = width * inches, height * inches
-    pitch_x, pitch_y = max(width, _MAP_SIDE / 2) + _MARGIN, height + _CAPTION
+    pitch_x, pitch_y = max(width, _LEAST_COLUMN) + _MARGIN, height + _CAPTION
     columns = min(math.ceil(math.sqrt(maps * pitch_y / pitch_x)), maps)
     across = columns * pitch_x + _LEGEND_WIDTH + _MARGIN
     down = (
@@ -94,10 +105,17 @@ def _lay_out(
     return figure, panels, (1 - (_LEGEND_WIDTH + _MARGIN / 2) / across, 1 - _HEADING / down)
 
 
-def _add_text(figure: Figure, x: float, y: float, text: str, **font: Any) -> None:
-    """Add text at a position in inches."""
-    shown = "".join(c if c.isprintable() else "?" for c in text)
-    figure.text(x, y, shown, transform=figure.dpi_scale_trans, color=INK, parse_math=False, **font)
+def _add_text(
+    figure: Figure, corner: tuple[float, float], text: str, name: str, width: float, **font: Any
+) -> None:
+    """Add text at a corner, and cut the name in it to fit the width. Both are in inches."""
+    text, name = ("".join(c if c.isprintable() else "?" for c in each) for each in (text, name))
+    font |= font_for(text)
+    label = figure.text(
+        *corner, text, transform=figure.dpi_scale_trans, color=INK, parse_math=False, **font
+    )
+    with ignoring(UserWarning, "Glyph"):
+        cut_to_fit(label, name, width * _DPI)
 
 
 def _add_legend(

@@ -15,6 +15,7 @@ from geoflood.georef.grid import Grid
 from geoflood.spec.options import Model
 
 LONGEST_SIDE = 1200
+MOST_MAPS = 12  # in the preview
 
 
 class Thumbnail(NamedTuple):
@@ -28,10 +29,11 @@ class Thumbnail(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """The map of one rain, and its stored volume."""
+    """The map of one rain, and its figures."""
 
     small: Thumbnail
     volume_m3: float
+    rare_flow: float  # which only the pixels of rivers exceed
 
 
 class Outlined(NamedTuple):

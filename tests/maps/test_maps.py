@@ -10,11 +10,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 from terrain import BOWL, file_name, hills, in_chunks, jacksboro, listing, load, save
 
 import geoflood as gf
-from geoflood.maps import thumbnail
+from geoflood.maps import lettering, scenes, thumbnail
 from geoflood.spec import legends
 from geoflood.spec.legends import Values
 
@@ -110,6 +111,37 @@ def test_names_stay_text(tmp_path, out):
     roots = {name: ElementTree.parse(out / name).getroot() for name in documents}
     assert len(roots) == 16
     assert roots[f"{stem}.qlr"][0][0].get("name") == stem.replace("\x01", "?")
+
+
+def test_the_preview_draws_some_of_many_rains(hill, tmp_path, monkeypatch):
+    def below_the_title(name, rains):
+        summary = gf.run(hill, tmp_path / name, outputs="preview", rain=rains)
+        return imread(summary["outputs"]["preview"])[70:]
+
+    monkeypatch.setattr(scenes, "MOST_MAPS", 3)
+    with pytest.warns(gf.GeofloodWarning, match="draws 3 of the 5 rains"):
+        some = below_the_title("some", [10, 20, 30, 40, 50])
+    assert (some == below_the_title("all", [10, 30, 50])).all()
+
+
+def test_a_long_name_is_cut_to_fit(tmp_path, out):
+    picture = preview(save(tmp_path / f"{'W' * 100}.tif", BOWL), out)
+    assert picture[:70, -150:-50].min() < 0.2
+    assert picture[:70, -45:].min() == 1
+    label = Figure().text(0, 0, f"Rain a{'b' * 200}c: 5 m³")
+    lettering.cut_to_fit(label, f"a{'b' * 200}c", 300)
+    assert re.fullmatch("Rain ab+…b+c: 5 m³", label.get_text())
+    assert 280 < label.get_window_extent().width <= 300
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_name_takes_a_font_that_has_its_characters():
+    name, figure = "hill の", Figure()  # matplotlib's STIX has this one, and its default has not
+    assert lettering.font_for("hill é") == {}
+    font = lettering.font_for(name)
+    assert len(font["family"]) == 2
+    figure.text(0, 0, name, **font)
+    figure.draw_without_rendering()
 
 
 @pytest.mark.parametrize("largest", [0, 1e-30, 0.037, 1, 33, 2e6, 3e38])
