@@ -21,6 +21,7 @@ from geoflood.io.write.statistics import Statistics
 from geoflood.maps.scenes import collect_preview, drawn_outputs, drawn_rains
 from geoflood.maps.thumbnail import Preview
 from geoflood.qgis.layer_file import layer_file
+from geoflood.qgis.links import with_plain_names
 from geoflood.qgis.map import Styled, compose, hillshades
 from geoflood.qgis.markup import qml
 from geoflood.qgis.raster_styles import raster_style
@@ -144,7 +145,9 @@ class OutputWriter:
             )
             layers = [*layers, Styled(SEA_LAYER, "sea", "", self._files["filled"], [style])]
         group = compose(stem, layers, shading, self.settings.filters_puddles)
-        texts[layer_file_name(stem)] = layer_file(group, analysis.grid)
+        texts[layer_file_name(stem)] = layer_file(
+            with_plain_names(group, self.folder, self.settings.out_dir), analysis.grid
+        )
         for file, text in texts.items():
             path, name = self._place(file)
             with writing(name):

@@ -113,6 +113,18 @@ def test_names_stay_text(tmp_path, out):
     assert roots[f"{stem}.qlr"][0][0].get("name") == stem.replace("\x01", "?")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its links need a privilege")
+@pytest.mark.parametrize(("stem", "links"), [("a b", 0), ("a|b", 1), ("a%20b", 1), ("a\x01b", 3)])
+def test_the_layer_file_links_to_what_qgis_cannot_name(tmp_path, out, stem, links):
+    dem, options = save(tmp_path / f"{stem}.tif", BOWL), {"outputs": "depth,puddles"}
+    gf.run(dem, out, **options)
+    sources = ElementTree.parse(out / f"{stem}.qlr").iter("datasource")
+    files = {(out / each.text.partition("|layername=")[0]).resolve() for each in sources}
+    assert files == {dem, out / f"{stem}_depth.tif", out / f"{stem}_puddles.gpkg"}
+    assert sum(file.is_symlink() for file in out.iterdir()) == links
+    assert gf.run(dem, out, skip_existing=True, **options)["status"] == "skipped"
+
+
 def test_the_preview_draws_some_of_many_rains(hill, tmp_path, monkeypatch):
     def below_the_title(name, rains):
         summary = gf.run(hill, tmp_path / name, outputs="preview", rain=rains)

@@ -169,6 +169,14 @@ def test_without_the_filled_surface_the_input_is_shaded(qgis, tmp_path):
     assert drawn.pixels("hillshade").std() > 15
 
 
+def test_the_layers_of_any_name_load(qgis, tmp_path):
+    dem = save(tmp_path / "a|layername=b%20\x01\r.tif", jacksboro((40, 40)))
+    for overwrite in (False, True):
+        gf.run(dem, tmp_path / "first", outputs="weights,puddles", overwrite=overwrite)
+    moved = (tmp_path / "first").rename(tmp_path / "moved")
+    assert script(qgis, "load.py", moved / f"{dem.stem}.qlr") == [True] * 7
+
+
 def test_a_small_layer_can_be_edited_and_a_stored_one_mended(qgis, tmp_path):
     stored = Path(shutil.copytree(ROOT / "tests/stored/32c83e8", tmp_path / "stored"))
     fresh = gf.run(stored / "valley.tif", tmp_path, outputs="puddles", connectivity=8)
