@@ -6,6 +6,8 @@ from geoflood.chunks.machine import MB, resident_memory, return_free_memory
 from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError
 
+FEATURE_BATCH = 100 * MB
+"""What the budget allows for a batch of the user's features. Only a larger one is reserved."""
 _SMALL_TABLE = 16 * MB  # the budget allows for that
 _MARGIN = 1.05  # another run never holds exactly the same
 
@@ -14,10 +16,11 @@ class ShareExceededError(Exception):
     """A job that runs beside others needs more than its share of the memory."""
 
 
-def reserve_memory(what: str, size: int) -> None:
+def reserve_memory(what: str, size: int, per_further_thread: int = 0) -> None:
     """Make `size` more bytes fit under the memory limit, or raise an error.
 
-    Stored chunks move to files first, and then fewer threads are used.
+    Stored chunks move to files first, and then fewer threads are used. `per_further_thread` is what
+    each thread but the first adds to the size.
     """
     workspace = current_workspace()
     cap, allowance = workspace.cap, workspace.allowance
@@ -27,6 +30,9 @@ def reserve_memory(what: str, size: int) -> None:
         raise ShareExceededError
     if cap is None:
         return
+    cap = cap._replace(
+        per_thread=cap.per_thread + per_further_thread, libraries=cap.libraries - per_further_thread
+    )
     stored, still_to_store = (allowance.taken, allowance.left) if allowance else (0, 0)
     if resident_memory() + still_to_store + size + cap.beside(workspace.threads) <= cap.memory:
         return

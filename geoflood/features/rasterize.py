@@ -1,16 +1,17 @@
 """Rasterize segments: find the cells that points, lines and polygons touch.
 
 Coordinates are fractional rows and columns of the whole raster, so no result depends on the chunks.
-A run is a row of (runs, 4) int64: a feature's first segment, a row of the chunk, the first column,
+A run is a row of (runs, 4) int32: a feature's first segment, a row of the chunk, the first column,
 and the column after the last.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.kernels.jit import inlined, kernel
+from geoflood.kernels.jit import ZERO, inlined, kernel
 
 # From (y0, x0) to (y1, x1). A feature's segments are together, and a point is one of no length.
 # A wall has its rise as `start`. A culvert has its bed at both ends, and its cells' `aspect`.
@@ -22,26 +23,63 @@ SEGMENT = np.dtype(
 ROUNDING = 1e-6
 """A position this near to a cell is on its edge. A line there touches the cell, a polygon not."""
 
+_RUNS_AT_A_TIME = 100_000
 
-@kernel
-def touched_runs(segments: Array, top: int, left: int, rows: int, columns: int) -> Array:
-    """Return the runs of touched cells in a chunk. They may overlap.
+
+class _Buffers(NamedTuple):
+    runs: Array
+    touched_by: Array  # (rows, columns) int32: the last feature's first segment, plus 1
+    crossed: Array  # (rows, columns) bool: whether an edge passes just before a centre
+    spans: Array  # (rows, 2) int64: the columns between which they do
+    flips: Array  # (rows + 1,) bool: whether an edge left of the chunk begins or ends in a row
+
+
+def touched_runs(segments: Array, top: int, left: int, rows: int, columns: int) -> Iterator[Array]:
+    """Yield the runs of touched cells in a chunk, some whole features at a time. They may overlap.
 
     A polygon also needs its segments that lie left of the chunk.
     """
-    runs, first = [(0, 0, 0, 0)], 0
-    crossed = np.zeros((rows, columns), np.bool_)  # whether an edge passes just before a centre
-    spans = np.zeros((rows, 2), np.int64)  # the columns between which they do
+    # However long a feature is, each cell adds at most one run on its outline and one inside.
+    buffers = _Buffers(
+        np.empty((_RUNS_AT_A_TIME + 2 * rows * columns, 4), np.int32),
+        np.zeros((rows, columns), np.int32),
+        np.zeros((rows, columns), np.bool_),
+        np.zeros((rows, 2), np.int64),
+        np.zeros(rows + 1, np.bool_),
+    )
+    done = 0
+    while done < segments.size:
+        done, count = _find_runs(segments, done, top, left, _RUNS_AT_A_TIME, buffers)
+        yield buffers.runs[:count].copy()
+
+
+@kernel
+def _find_runs(
+    segments: Array, first: int, top: int, left: int, enough: int, buffers: _Buffers
+) -> tuple[int, int]:
+    """Find the runs from the segment `first` on. Return the next segment, and their number."""
+    runs, touched_by, crossed, spans, flips = buffers
+    (rows, columns), count = crossed.shape, ZERO
     upper, lower = rows, 0
-    for at in range(segments.size):
+    for at in range(first, segments.size):
         segment = segments[at]
         margin = -ROUNDING if segment["bounds_area"] else ROUNDING
-        start, stop = _cells(segment["y0"], segment["y1"], margin, top, rows)
+        start, stop = cells_between(segment["y0"], segment["y1"], margin, top, rows)
+        if segment["bounds_area"]:
+            upper, lower = min(upper, start), max(lower, stop)
+            if max(segment["x0"], segment["x1"]) < left - 1:
+                flips[_clipped(np.ceil(segment["y0"] - 0.5) - top, rows)] ^= True
+                flips[_clipped(np.ceil(segment["y1"] - 0.5) - top, rows)] ^= True
+                stop = start
         for row in range(start, stop):
-            west, east = _within_row(segment, top + row, margin)
-            west, east = _cells(west, east, margin, left, columns)
-            if west < east:
-                runs.append((first, row, west, east))
+            west, east = within_row(segment, top + row, margin)
+            west, east = cells_between(west, east, margin, left, columns)
+            is_new = False
+            for column in range(west, east):
+                is_new |= touched_by[row, column] != first + 1
+                touched_by[row, column] = first + 1
+            if is_new:
+                count = _add_run(runs, count, first, row, west, east)
             middle = top + row + 0.5
             if segment["bounds_area"] and (segment["y0"] <= middle) != (segment["y1"] <= middle):
                 column = _clipped(np.ceil(_x_at(segment, middle) - 0.5) - left, columns)
@@ -49,29 +87,36 @@ def touched_runs(segments: Array, top: int, left: int, rows: int, columns: int) 
                     crossed[row, column] ^= True
                     west = min(spans[row, 0], column) if spans[row, 1] else column
                     spans[row, 0], spans[row, 1] = west, max(spans[row, 1], column + 1)
-                    upper, lower = min(upper, row), max(lower, row + 1)
         if at + 1 < segments.size and segments[at + 1]["feature"] == segment["feature"]:
             continue
 
         # The centres after an odd number of edges are inside, which suits invalid polygons too.
+        starts_inside = False
         for row in range(upper, lower):
-            entered = -1
+            starts_inside ^= flips[row]
+            entered = 0 if starts_inside else -1
             for column in range(spans[row, 0], spans[row, 1]):
                 if crossed[row, column] and entered >= 0:
-                    runs.append((first, row, entered, column))
+                    if entered < column:
+                        count = _add_run(runs, count, first, row, entered, column)
                     entered = -1
                 elif crossed[row, column]:
                     entered = column
                 crossed[row, column] = False
             if entered >= 0:
-                runs.append((first, row, entered, columns))
-            spans[row, 1] = 0
+                count = _add_run(runs, count, first, row, entered, columns)
+            spans[row, 1], flips[row] = 0, False
+        flips[lower] = False
         first, upper, lower = at + 1, rows, 0
+        if count >= enough:
+            break
+    return first, count
 
-    table = np.empty((len(runs) - 1, 4), np.int64)
-    for at in range(len(table)):
-        table[at, 0], table[at, 1], table[at, 2], table[at, 3] = runs[at + 1]
-    return table
+
+@inlined
+def _add_run(runs: Array, count: int, first: int, row: int, start: int, stop: int) -> int:
+    runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = first, row, start, stop
+    return count + 1
 
 
 @inlined
@@ -80,7 +125,9 @@ def _clipped(place: float, size: int) -> int:
 
 
 @inlined
-def _cells(one: float, other: float, margin: float, first: int, size: int) -> tuple[int, int]:
+def cells_between(
+    one: float, other: float, margin: float, first: int, size: int
+) -> tuple[int, int]:
     """Return the range of the chunk's rows, or columns, between two coordinates."""
     start, last = np.floor(min(one, other) - margin), np.floor(max(one, other) + margin)
     return _clipped(start - first, size), _clipped(last + 1 - first, size)
@@ -93,7 +140,8 @@ def _x_at(segment: Any, y: float) -> float:
 
 
 @inlined
-def _within_row(segment: Any, row: int, margin: float) -> tuple[float, float]:
+def within_row(segment: Any, row: int, margin: float) -> tuple[float, float]:
+    """Return the x at both ends of a segment's part in a row, which the margin widens."""
     if segment["y0"] == segment["y1"]:
         return segment["x0"], segment["x1"]
     return _x_at(segment, row - margin), _x_at(segment, row + 1 + margin)

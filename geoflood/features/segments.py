@@ -9,26 +9,44 @@ import shapely
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.reservation import FEATURE_BATCH, reserve_memory
 from geoflood.chunks.store import ChunkStore, Key
+from geoflood.chunks.workspace import current_workspace
 from geoflood.features.rasterize import SEGMENT, touched_runs
 from geoflood.georef.grid import Grid
+
+_BYTES_A_VERTEX = 200
+_SEGMENTS_AT_A_TIME = 100_000
+_FAR_WEST = -2.0  # a column that no chunk touches
 
 
 def segments_of(shapes: Array, grid: Grid) -> Array:
     """Return the SEGMENT records of single-part shapes. A feature's number is its index."""
+    vertices = int(shapely.get_num_coordinates(shapes).sum())
+    if (size := vertices * _BYTES_A_VERTEX) > FEATURE_BATCH:
+        reserve_memory(f"features of {vertices:,} vertices", size)
     kinds = shapely.get_dimensions(shapes)
     areas, others = np.flatnonzero(kinds == 2), np.flatnonzero((kinds == 0) | (kinds == 1))
     rings, owners = shapely.get_rings(shapes[areas], return_index=True)
-    places, path = shapely.get_coordinates(np.append(shapes[others], rings), return_index=True)
-    features = np.append(others, areas[owners])[path]
-    goes_on = np.diff(path, append=-1) == 0
-    starts = np.flatnonzero(goes_on | (kinds[features] == 0))
-    ends, (y, x) = starts + goes_on[starts], grid.row_column(*places.T)
+    paths, features = np.append(shapes[others], rings), np.append(others, areas[owners])
+    corners, is_point = shapely.get_num_coordinates(paths), kinds[features] == 0
+    y, x = grid.row_column(*shapely.get_coordinates(paths).T)
+    del rings, paths  # copies of what may be millions of vertices
 
-    segments = np.zeros(starts.size, SEGMENT)
-    segments["y0"], segments["x0"] = y[starts], x[starts]
-    segments["y1"], segments["x1"] = y[ends], x[ends]
-    segments["feature"], segments["bounds_area"] = features[starts], kinds[features[starts]] == 2
+    counts = np.where(is_point, corners, np.maximum(corners - 1, 0))
+    is_start, is_end = np.ones((2, y.size), np.bool_)
+    has_length, after = ~is_point & (corners > 0), corners.cumsum()
+    is_start[after[has_length] - 1] = is_end[(after - corners)[has_length]] = False
+    segments = np.zeros(counts.sum(), SEGMENT)
+    for name, axis, chosen in (
+        ("y0", y, is_start),
+        ("x0", x, is_start),
+        ("y1", y, is_end),
+        ("x1", x, is_end),
+    ):
+        segments[name] = axis[chosen]
+    segments["feature"] = np.repeat(features, counts)
+    segments["bounds_area"] = np.repeat(kinds[features] == 2, counts)
     return segments
 
 
@@ -46,49 +64,90 @@ class ChunkSegments(NamedTuple):
     top: int
     left: int
 
-    def touched(self, chunk: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield each batch's segments, and the runs of cells that they touch."""
+    def touched(self, chunk: Array) -> Iterator[tuple[int, Array, Array]]:
+        """Yield a batch's number and segments, with the runs that some of its features touch."""
         for key in self.keys:
             (segments,) = self.store.get(key)
-            yield segments, touched_runs(segments, self.top, self.left, *chunk.shape)
+            for runs in touched_runs(segments, self.top, self.left, *chunk.shape):
+                yield key[0], segments, runs
 
 
 def segments_by_chunk(batches: Iterable[Array], layout: Layout) -> dict[Index, ChunkSegments]:
     """Store the segments by chunk. Only one batch is in memory at a time."""
-    store, keys = ChunkStore(), defaultdict(list)
+    store, most = ChunkStore(), 0
+    keys: dict[Index, list[Key]] = defaultdict(list)
     for number, segments in enumerate(batches):
-        which, chunks = _chunks_concerned(segments, layout)
-        order = np.argsort(chunks, kind="stable")
-        found, starts = np.unique(chunks[order], return_index=True)
-        for chunk, own in zip(found.tolist(), np.split(which[order], starts)[1:], strict=True):
-            index = divmod(chunk, layout.counts[1])
+        for index, own in _by_chunk(segments, layout):
             keys[index].append((number, *index))
-            store.put((number, *index), segments[own])
+            store.put((number, *index), own)
+            most = max(most, own.size)
+    if (size := most * SEGMENT.itemsize) * current_workspace().threads > FEATURE_BATCH:
+        reserve_memory(f"{most:,} vertices in one chunk", size, size)
     corners = {index: [span.start for span in layout.window(index)] for index in {*layout, *keys}}
     return {index: ChunkSegments(store, keys[index], *corner) for index, corner in corners.items()}
 
 
-def _chunks_concerned(segments: Array, layout: Layout) -> tuple[Array, Array]:
-    """Return pairs of a segment and the flat index of a chunk that needs it."""
-    tops, bottoms = (pick(segments["y0"], segments["y1"]) for pick in (np.minimum, np.maximum))
-    lefts, rights = (pick(segments["x0"], segments["x1"]) for pick in (np.minimum, np.maximum))
-    firsts, counts = by_feature(segments)
-    last_rights = np.repeat(np.maximum.reduceat(rights, firsts), counts)
-    rights = np.where(segments["bounds_area"], last_rights, rights)
+def spanning(firsts: Array, stops: Array) -> Iterator[tuple[int, Array]]:
+    """Yield each number that some ranges hold, with the rising indices of those ranges."""
+    waiting = np.argsort(firsts, kind="stable").astype(np.int32)
+    waiting = waiting[(firsts < stops)[waiting]]
+    starts, held, number = firsts[waiting], waiting[:0], 0
+    while held.size or waiting.size:
+        number = number + 1 if held.size else int(starts[0])
+        begun = starts.searchsorted(starts.dtype.type(number), "right")
+        held = np.sort(np.append(held, waiting[:begun]), kind="stable")
+        yield number, held
+        starts, waiting, held = starts[begun:], waiting[begun:], held[stops[held] > number + 1]
+
+
+def _by_chunk(segments: Array, layout: Layout) -> Iterator[tuple[Index, Array]]:
+    """Yield each chunk that needs some of the segments, with those."""
+    rows = _chunks_between(layout.row_edges, segments["y0"], segments["y1"], _margins(segments, 1))
+    for row, in_row in spanning(*rows):
+        top, bottom = layout.row_edges[row : row + 2]
+        parts = np.split(in_row, range(_SEGMENTS_AT_A_TIME, in_row.size, _SEGMENTS_AT_A_TIME))
+        found = [_columns(segments[part], top, bottom, layout.column_edges) for part in parts]
+        firsts, stops, leads, ends = map(np.concatenate, zip(*found, strict=True))
+        del found
+
+        # A polygon's edges also decide what is inside further east, as far as it reaches.
+        starts = np.flatnonzero(np.diff(segments["feature"][in_row], prepend=-1))
+        last = np.repeat(np.maximum.reduceat(stops, starts), np.diff(starts, append=stops.size))
+        for column, which in spanning(firsts, np.where(leads, last, stops)):
+            own, passed = segments[in_row[which]], stops[which] <= column
+            own["y1"][passed] = ends[which[passed]]
+            own["x0"][passed] = own["x1"][passed] = _FAR_WEST
+            yield (row, column), own
+
+
+def _columns(segments: Array, top: int, bottom: int, edges: Array) -> tuple[Array, ...]:
+    """Return each segment's range of chunks in a row of them, if it leads a chain, and its last y.
+
+    A chain is a polygon's edges that follow each other and end in the same chunk. East of that,
+    one edge from its start to its end stands in for it.
+    """
+    y0, x0, y1, x1 = (segments[name] for name in ("y0", "x0", "y1", "x1"))
+    margins = _margins(segments, 1)
+    with np.errstate(all="ignore"):  # a level segment gets the shares 0 and 1
+        shares = ((y - y0) / (y1 - y0) for y in (top - margins, bottom + margins))
+        one, other = (x0 + np.nan_to_num(share).clip(0, 1) * (x1 - x0) for share in shares)
+    firsts, stops = _chunks_between(edges, one, other, _margins(segments, -1))
+
+    leads = np.ones(segments.size, np.bool_)
+    leads[1:] = y0[1:].clip(top, bottom) != y1[:-1].clip(top, bottom)
+    leads[1:] |= (np.diff(stops) != 0) | (np.diff(segments["feature"]) != 0)
+    ends = y1[np.append(leads[1:], True)][leads.cumsum() - 1]
+    return firsts, stops, leads & segments["bounds_area"], ends
+
+
+def _margins(segments: Array, power: int) -> Array:
+    """Return how many rows (for the power 1) or columns (-1) away a segment may matter."""
     # A culvert's nearest point to a touched cell may lie outside that cell.
-    aspects = np.where(segments["aspect"] > 0, segments["aspect"], 1)
-    first_row, rows = _spans(layout.row_edges, tops, bottoms, 1 + aspects)
-    first_column, columns = _spans(layout.column_edges, lefts, rights, 1 + 1 / aspects)
-
-    counts = rows * columns
-    which = np.repeat(np.arange(segments.size), counts)
-    down, across = np.divmod(
-        np.arange(which.size) - (counts.cumsum() - counts)[which], columns[which]
-    )
-    return which, (first_row[which] + down) * layout.counts[1] + first_column[which] + across
+    margins: Array = 1 + np.where(segments["aspect"] > 0, segments["aspect"], 1) ** power
+    return margins
 
 
-def _spans(edges: Array, lows: Array, highs: Array, margins: Array) -> tuple[Array, Array]:
-    """Return the first chunk along one axis, and the number of chunks."""
-    firsts = edges[1:].searchsorted(lows - margins)
-    return firsts, np.maximum(edges[:-1].searchsorted(highs + margins) - firsts, 0)
+def _chunks_between(edges: Array, one: Array, other: Array, margins: Array) -> tuple[Array, Array]:
+    """Return the first chunk along one axis, and the one after the last."""
+    firsts = edges[1:].searchsorted(np.minimum(one, other) - margins).astype(np.int32)
+    return firsts, edges[:-1].searchsorted(np.maximum(one, other) + margins).astype(np.int32)

@@ -13,6 +13,7 @@ import numpy as np
 from geoflood.array_types import Box
 from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE, Layout
 from geoflood.chunks.machine import MB
+from geoflood.chunks.reservation import FEATURE_BATCH
 from geoflood.chunks.workspace import Cap
 from geoflood.errors import GeofloodError
 from geoflood.georef.grid import Grid
@@ -36,7 +37,6 @@ _PER_CHUNK, _PER_GAP = 40_000, 10_000
 _PER_RIM_CELL = 50
 _PER_ROW = 400  # each has its own distances and areas
 _PER_SCENE = 45 * MB  # each further rain's map in the preview
-_FEATURE_BATCH = 100 * MB
 # To breach: for each cell of a chunk's window, and for each within the reach of one pit.
 _PER_WINDOW_CELL, _PER_CELL_IN_REACH = Bytes(16, heights=1), Bytes(130, heights=2)
 
@@ -52,6 +52,7 @@ class Demand:
     """What it takes to read the input's largest block, which GDAL can only decode whole."""
     reach: tuple[int, int] = (0, 0)  # of a breach, in rows and columns
     footprint: Sequence[Box] = ()  # boxes that hold all the data, if they are known
+    clip_bytes: int = 0
     _visited: dict[int, tuple[int, int]] = field(default_factory=dict, compare=False)
 
     def visited(self, side: int) -> tuple[int, int]:
@@ -95,7 +96,8 @@ class Demand:
         chunks, every = self.visited(side)[0], math.prod(-(-n // side) for n in self.shape)
         seams = chunks * (_PER_CHUNK + _PER_RIM_CELL * 2 * (rows + columns))
         tasks = min(threads, chunks) * max(self.per_task(side), self._breaching(rows, columns))
-        reading = _FEATURE_BATCH * self._reads_features + _PER_ROW * self.shape[0]
+        features = max(FEATURE_BATCH * self.reads_features, self.clip_bytes)
+        reading = features + _PER_ROW * self.shape[0]
         return self.libraries() + reading + tasks + seams + _PER_GAP * (every - chunks)
 
     def per_task(self, side: int) -> int:
@@ -110,14 +112,15 @@ class Demand:
         """Return the bytes of the libraries that only some outputs load."""
         needed = with_needs(self.settings.outputs, self.settings)
         names = {name for row in needed for name in row.libraries}
-        names |= {"vectors"} if self._reads_features else set()
+        names |= {"vectors"} if self.reads_features else set()
         further_maps = (
             min(len(self.settings.rain or [""]), MOST_MAPS) - 1 if "pictures" in names else 0
         )
         return sum(_LIBRARY_BYTES[name] for name in names) + _PER_SCENE * further_maps
 
     @property
-    def _reads_features(self) -> bool:
+    def reads_features(self) -> bool:
+        """Whether a correction or the clip reads shapes."""
         return any(
             not isinstance(source, TypedBox | TypedPoint)
             for name, sources in self.settings.feature_sources.items()
@@ -168,7 +171,14 @@ def cap_of(demand: Demand, budget: Budget, memory: int) -> Cap:
     own = demand.per_task(budget.side)
     usual = demand.per_task(demand.settings.chunks or DEFAULT_SIDE)
     is_user_set = demand.settings.memory is not None
-    return Cap(memory, is_user_set, own, demand.libraries() + _MORE_KERNELS, max(usual - own, 0))
+    # Features are read before anything is reserved.
+    to_load = demand.libraries() - _LIBRARY_BYTES["vectors"] * demand.reads_features
+    return Cap(memory, is_user_set, own, to_load + _MORE_KERNELS, max(usual - own, 0))
+
+
+def cap_while_opening(settings: Settings) -> Cap | None:
+    """Return the limit while the inputs are opened, which reads the area of `--clip`."""
+    return Cap(settings.memory, True, 0, 0, GROWTH) if settings.memory else None
 
 
 def too_small(demand: Demand, cap: int, taken: int, side: int | None) -> GeofloodError:

@@ -51,7 +51,8 @@ class Inputs:
         blocks = max((raster.block_bytes for raster in self.files), default=0)
         reach = grid.cells_within(*settings.breach) if settings.breach else (0, 0)
         footprint = dem.footprint if isinstance(dem, Mosaic) else ()
-        return Demand(grid.shape, dem.dtype.itemsize, settings, blocks, reach, footprint)
+        clip = dem.kept.memory if isinstance(dem, Mosaic) and dem.kept else 0
+        return Demand(grid.shape, dem.dtype.itemsize, settings, blocks, reach, footprint, clip)
 
     def analyse(self, planned: Collection[str], side: int = DEFAULT_SIDE) -> Analysis:
         """Return the lazy results. Files are read in chunks of this side, arrays in their own."""

@@ -4,15 +4,17 @@ import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from geoflood.chunks.workspace import Report, is_local, working_in
+from geoflood.chunks.workspace import Report, current_workspace, is_local, working_in
 from geoflood.errors import FileError, GeofloodError, collecting_warnings, warn
 from geoflood.hydrology.analysis import Analysis
 from geoflood.io.read.source import Source
 from geoflood.io.write.staging import claimed_folder, publish
+from geoflood.job.budget import cap_while_opening
 from geoflood.job.discovery import Job
 from geoflood.job.inputs import Inputs, open_inputs
 from geoflood.job.resources import Resources, require_disk_space
@@ -42,8 +44,9 @@ class Opened(NamedTuple):
     def of(cls, job: Job, settings: Settings) -> "Opened":
         """Open the job's inputs, and keep the warnings and any error for later."""
         warnings: list[str] = []
+        capped = replace(current_workspace(), allowance=None, cap=cap_while_opening(settings))
         try:
-            with collecting_warnings(warnings):
+            with collecting_warnings(warnings), working_in(capped):
                 inputs = open_inputs(job.paths, settings, tiles=settings.mosaic is not None)
         except Exception as error:
             return cls(error, warnings)

@@ -94,9 +94,7 @@ def _check(
         if not fault.any():
             continue
         before = np.pad(fault, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.int32)
-        for (batch, *_key), (segments, runs) in zip(
-            culverts.keys, culverts.touched(cut), strict=True
-        ):
+        for batch, segments, runs in culverts.touched(cut):
             firsts, rows, starts, stops = runs.T
             shapes = segments["feature"][firsts[before[rows, stops] > before[rows, starts]]]
             lines += [(batch, shape) for shape in np.unique(shapes).tolist()]

@@ -78,6 +78,6 @@ def _ground_at(rows: Array, columns: Array, heights: da.Array) -> Array:
 
 def _cut(culverts: ChunkSegments, heights: Array) -> Array:
     ground = heights.copy() if culverts.keys else heights
-    for segments, runs in culverts.touched(heights):
+    for _, segments, runs in culverts.touched(heights):
         lower_to_beds(runs, segments, culverts.top, culverts.left, ground)
     return ground

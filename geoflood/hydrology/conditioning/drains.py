@@ -39,7 +39,7 @@ def _mark(
     has_data, touched = ~np.isnan(heights), np.zeros(heights.shape)
     touching, draining = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     before = None if has_data.all() else np.pad(has_data, ((0, 0), (1, 0))).cumsum(1, np.int32)
-    for (batch, *_), (segments, runs) in zip(drains.keys, drains.touched(heights), strict=True):
+    for batch, segments, runs in drains.touched(heights):
         paint_highest(runs, np.ones(len(runs)), touched)
         firsts, rows, starts, stops = runs.T
         numbers = segments["feature"][firsts] + np.int64(batch << 32)

@@ -32,7 +32,7 @@ def _raise(walls: ChunkSegments, heights: Array) -> Array:
     if not walls.keys:
         return heights
     rises = np.zeros(heights.shape)
-    for segments, runs in walls.touched(heights):
+    for _, segments, runs in walls.touched(heights):
         paint_highest(runs, segments["start"][runs[:, 0]], rises)
     rises += heights
     np.minimum(rises, np.finfo(heights.dtype).max, out=rises)
