@@ -55,6 +55,7 @@ class Features(NamedTuple):
 
     table: Rows  # which may have further rows, with no shape
     batches: list[Callable[[], Batch]]
+    corners: Array | None = None  # about how many vertices each row has, where that is known
 
     def whole(self) -> tuple[Columns, Array]:
         """Return all rows, and their shapely geometries."""
@@ -82,9 +83,10 @@ def concatenated(parts: list[Array]) -> Array:
     return np.ma.filled(column, np.nan) if column.dtype.kind == "f" else column
 
 
-def reserve_for_corners(count: int) -> None:
-    """Reserve memory for shapes with this many vertices."""
-    reserve_memory(f"shapes of {count:,} corners", count * _BYTES_A_CORNER)
+def reserve_for_corners(count: int, next_count: int = 0) -> None:
+    """Reserve memory for shapes with `count` vertices, and `next_count` on each further thread."""
+    sizes = count * _BYTES_A_CORNER, next_count * _BYTES_A_CORNER
+    reserve_memory(f"shapes of {count:,} corners", *sizes)
 
 
 def in_batches(
@@ -98,7 +100,8 @@ def in_batches(
     `shapes` takes a slice of rows, and the chunks that hold parts of them. `corners` has each row's
     number of vertices, and `rows` the rows in each chunk.
     """
-    reserve_for_corners(int(corners.max(initial=0)))
+    next_most, most = np.partition(np.append(corners, (0, 0)), -2)[-2:].tolist()
+    reserve_for_corners(most, next_most)
     so_far = np.cumsum(corners + _CORNERS_A_ROW)
     limits = np.arange(_BATCH_CORNERS, so_far.max(initial=0), _BATCH_CORNERS)
     edges = np.unique([0, *so_far.searchsorted(limits), table.size])
@@ -111,7 +114,8 @@ def in_batches(
         span = slice(*edges[batch : batch + 2].tolist()) if table.size else slice(0, 0)
         return table.part(span), shapes(span, chunks[batch])
 
-    return Features(table, [partial(make, batch) for batch in range(max(edges.size - 1, 1))])
+    batches = range(max(edges.size - 1, 1))
+    return Features(table, [partial(make, batch) for batch in batches], corners)
 
 
 def points(table: Rows, x: str, y: str) -> Features:

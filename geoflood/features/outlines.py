@@ -15,11 +15,10 @@ from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
-from geoflood.features.layers import Features, Rows, in_batches, reserve_for_corners
+from geoflood.features.layers import Features, Rows, in_batches
 from geoflood.features.ragged import Ragged, starts_of
 from geoflood.features.rings import trace_rings
 from geoflood.georef.grid import Grid
-from geoflood.kernels import forest
 from geoflood.kernels.labelling import label_regions
 
 
@@ -33,27 +32,6 @@ def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -
 
     stream(stage, partial(_trace, store, Layout.of(cells)), cells, consume=count)
     return in_batches(table, partial(_assemble, store, ids, grid), corners, rows)
-
-
-def merged_with_upstream(own: Features, down: Array, grid: Grid) -> Features:
-    """Return each row's outline merged with all those upstream. `down` is as in `forest`."""
-    table, shapes = own.whole()
-    if not shapes.size:
-        return own
-    reserve_for_corners(int(shapely.get_num_coordinates(shapes).sum()))
-    wholes = shapely.transform(shapes, lambda xy: np.rint(grid.row_column(*xy.T)[::-1]).T)
-    above: list[list[int]] = [[] for _ in down]
-    for row in forest.upstream_first(down).tolist():
-        if above[row]:
-            parts = shapely.get_parts(shapely.union_all(wholes[[row, *above[row]]]))
-            rings, owners = shapely.get_rings(parts, return_index=True)
-            wholes[row] = shapely.multipolygons(
-                shapely.polygons(_straightened(rings), indices=owners)
-            )
-        above[down[row]].append(row)
-    return Features(
-        own.table, [lambda: (table, _placed(Ragged.of_shapely(shapely.normalize(wholes)), grid))]
-    )
 
 
 def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple[Array, Array]:
@@ -113,7 +91,7 @@ def _assemble(
         owners = np.append(owners, owners[seam[starts]][of_group])
     chosen = chosen[_in_normal_order(pieces, pieces.starts[1][chosen], owners[chosen])]
     corners, levels = pieces.take(chosen)
-    return _placed(Ragged(corners, (*levels, starts_of(np.bincount(owners[chosen])))), grid)
+    return placed(Ragged(corners, (*levels, starts_of(np.bincount(owners[chosen])))), grid)
 
 
 def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ragged]:
@@ -125,7 +103,8 @@ def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ra
     return rows, on_seam[first:last].copy(), Ragged(corners.copy(), levels)
 
 
-def _placed(shapes: Ragged, grid: Grid) -> Ragged:
+def placed(shapes: Ragged, grid: Grid) -> Ragged:
+    """Convert shapes from columns and rows to the grid's CRS."""
     return Ragged(np.column_stack(grid.position(*shapes.corners.T[::-1])), shapes.starts)
 
 
@@ -147,11 +126,11 @@ def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
     own_rings, owners = shapely.get_rings(parts, return_index=True)
     owners = np.concatenate((owners, part_of_piece[piece_of_ring[~is_shell]]))
     order = np.argsort(owners, kind="stable")
-    rings = np.concatenate((_straightened(own_rings), rings[~is_shell]))[order]
+    rings = np.concatenate((straightened(own_rings), rings[~is_shell]))[order]
     return shapely.polygons(rings, indices=owners[order]), of_group
 
 
-def _straightened(rings: Array) -> Array:
+def straightened(rings: Array) -> Array:
     """Remove vertices on straight edges. GEOS's simplify recurses too deep on long rings."""
     corners, ring = shapely.get_coordinates(rings, return_index=True)
     starts = np.flatnonzero(np.diff(ring, prepend=-1))
@@ -161,5 +140,5 @@ def _straightened(rings: Array) -> Array:
     came_upright[starts] = came_upright[closing]
     turns = leaves_upright != came_upright
     turns[closing] = False
-    straightened: Array = shapely.linearrings(corners[turns], indices=ring[turns])
-    return straightened
+    kept: Array = shapely.linearrings(corners[turns], indices=ring[turns])
+    return kept

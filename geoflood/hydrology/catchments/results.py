@@ -76,7 +76,7 @@ class Catchments:
 
     def whole(self, outlines: Features) -> Features:
         """Return the outlines, each merged with all that are upstream of it."""
-        from geoflood.features.outlines import merged_with_upstream
+        from geoflood.features.nested import merged_with_upstream
 
         return merged_with_upstream(outlines, self.table.down, self.ground.grid)
 
