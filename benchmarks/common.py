@@ -86,6 +86,7 @@ def punch_voids(path, count):
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float | None = None
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
@@ -95,16 +96,16 @@ class Cost(NamedTuple):
 _WATCH = """import os, sys, time
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime)
 sys.exit(bool(status))"""
 
 
 def measure(*line):
-    """A whole process's wall time and peak resident size, on Linux."""
+    """A whole process's wall time, peak resident size and CPU time, on Linux."""
     os.sync()
     watched = [sys.executable, "-S", "-c", _WATCH, *map(str, line)]
     printed = subprocess.run(watched, check=True, capture_output=True, text=True).stdout
-    return Cost(*map(float, printed.split()[-2:]))
+    return Cost(*map(float, printed.split()[-3:]))
 
 
 def side_by_side(lines, out, repeats=REPEATS):
