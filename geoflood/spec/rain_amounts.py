@@ -106,6 +106,9 @@ def _split_at_commas(text: str) -> list[str]:
     name, keys = split_keys(text)
     if os.path.exists(name) and "," not in _WITH_WKT.sub("", f"|{keys}"):
         return [text]
+    if amounts := re.match(rf"(?i)(?:{_AMOUNT}(?:mm)?\s*,)+", text):
+        first = [part.strip() for part in amounts[0].split(",")[:-1]]
+        return [*first, *_split_at_commas(text[amounts.end() :].strip())]
     commas = _COMMA_AMONG_URLS if REMOTE.search(text) else ","
     return [part.strip() for part in re.split(commas, text)]
 

@@ -100,18 +100,24 @@ def _all_bands(path: Address) -> list[Band]:
 
 
 def _chosen(path: Address, bands: list[Band], choice: int | str, flag: str) -> list[Band]:
-    """Return the band with a number, or those with a name."""
+    """Return the band with a number, those with a name, or one of those for NAME:NUMBER."""
     if not isinstance(choice, str):
         found = bands[choice - 1 : choice]
     else:
-        found = [band for band in bands if choice.lstrip("/") in (band.label, band.variable)]
-        found = found or [
-            b for b in bands if choice.lower() in map(str.lower, (b.label, b.variable))
+        name, _, number = choice.rpartition(":")
+        found = _named(bands, choice) or [
+            band for band in _named(bands, name) if name and str(band.number) == number
         ]
     if not found:
         lacking = f"{'called ' * isinstance(choice, str)}{choice}"
         raise FileError(f"{path} has no band {lacking}; give {flag} from {_listed(bands)}.")
     return [band._replace(picture="") for band in found]
+
+
+def _named(bands: list[Band], name: str) -> list[Band]:
+    """Return the bands with a name. Letter case counts only if it tells some apart."""
+    exact = [band for band in bands if name.lstrip("/") in (band.label, band.variable)]
+    return exact or [b for b in bands if name.lower() in map(str.lower, (b.label, b.variable))]
 
 
 def _likely(bands: list[Band]) -> list[Band]:

@@ -157,6 +157,9 @@ def test_time_steps_and_variables_of_a_netcdf_file():
         with pytest.raises(gf.GeofloodError, match=r"3 \(tp\), 4 \(wind\).*\|band=tp\|band=sum"):
             fallen(f"r.nc{keys}")
     assert fallen("r.nc|band=2|crs=32633") == pytest.approx(5)
+    assert fallen("r.nc|band=WIND:2|crs=32633") == pytest.approx(0.005)
+    with pytest.raises(gf.GeofloodError, match="no band called tp:4"):
+        fallen("r.nc|band=tp:4")
     assert fallen(
         "r.nc|band=tp|band=sum|crs=32633", clip="500000,5999990,500050,6e6"
     ) == pytest.approx(7)
@@ -165,6 +168,12 @@ def test_time_steps_and_variables_of_a_netcdf_file():
 def test_a_sum_is_resampled():
     save("r.tif", STEPS, transform=UTM["transform"] * Affine.scale(3))
     assert fallen("r.tif|band=sum", resample=True) == pytest.approx(7)
+
+
+def test_amounts_may_come_before_a_raster_with_commas():
+    save("r,2.tif", ONES, crs=None)
+    land = gf.Drainage("d.tif", rain=f"5, 8mm, r,2.tif|crs={pyproj.CRS(UTM['crs']).to_wkt()}")
+    assert land.rain_depth.rain.values.tolist() == ["5mm", "8mm", "r,2"]
 
 
 def test_a_crs_after_the_bar_may_hold_commas():
