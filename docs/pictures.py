@@ -97,7 +97,7 @@ def erosion():
 
 def desktop():
     """Needs Xvfb, and the package index for the plugin's engine."""
-    sys.path.append(str(ROOT / "tests"))
+    sys.path += [str(ROOT / "tests" / folder) for folder in ("qgis", "support")]
     from test_desktop import drive
 
     with tempfile.TemporaryDirectory(prefix="maps") as folder:

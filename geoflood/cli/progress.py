@@ -130,10 +130,15 @@ class _Bars(Display):
         self._live.start()
 
 
+def is_followed() -> bool:
+    """Return whether another program, such as the QGIS plugin, reads the output for its log."""
+    return os.environ.get("GEOFLOOD_PROGRESS") == "lines"
+
+
 def choose_display(quiet: bool) -> closing[Display]:
     """Return the display that suits the terminal and the options."""
     if quiet:
         return closing(Display())
-    if os.environ.get("GEOFLOOD_PROGRESS") == "lines":
+    if is_followed():
         return closing(_Lines())
     return closing(_Bars() if sys.stderr.isatty() else _Notes())

@@ -8,7 +8,7 @@ from typing import Any
 
 from geoflood.cli.messages import FAILED, printable, say
 from geoflood.cli.process import allow_many_open_files, fast_imports, stopping_on_signal
-from geoflood.cli.progress import Display, choose_display
+from geoflood.cli.progress import Display, choose_display, is_followed
 from geoflood.cli.summary import describe
 from geoflood.spec.options import Settings
 
@@ -51,5 +51,5 @@ def _print(summary: dict[str, Any], settings: Settings, as_json: bool, quiet: bo
         say(printable(f"Error: {summary['error']}"), err=True)
     if as_json:
         say(json.dumps(summary, allow_nan=False))
-    elif not (quiet or summary["error"]):
-        say("\n".join(map(printable, describe(summary, settings))))
+    if not (quiet or summary["error"]) and (not as_json or is_followed()):
+        say("\n".join(map(printable, describe(summary, settings))), err=as_json)

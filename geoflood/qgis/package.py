@@ -15,9 +15,11 @@ from typing import Any
 from geoflood.errors import writing
 from geoflood.io.write.staging import claimed_folder, publish
 from geoflood.spec.keywords import FLAG_PATTERN
+from geoflood.spec.legends import terrain
 from geoflood.spec.options import FEATURES, OPTIONS
 from geoflood.spec.outputs import OUTPUTS, Layer, Output, Raster, Table
 from geoflood.spec.presets import DEFAULTS, PRESETS, SHARED_ADVANCED, SHARED_OPTIONS, Preset
+from geoflood.spec.rain_amounts import RAINS
 from geoflood.version import __version__
 
 _METADATA = f"""[general]
@@ -48,6 +50,8 @@ def declarations() -> dict[str, Any]:
         {"name": name, "form": option.kind.form, "choices": option.kind.choices}
         | {key: getattr(option, key) for key in ("default", "label", "help", "dialog")}
         | {"shapes": FEATURES[name].kinds if name in FEATURES else ()}
+        | {"number": FEATURES[name].number if name in FEATURES else None}
+        | {"takes_raster": "raster" in option.kind.python_type, "several": option.kind is RAINS}
         for name, option in OPTIONS.items()
         if option.dialog
     ]
@@ -55,7 +59,9 @@ def declarations() -> dict[str, Any]:
     files: dict[str, str] = {}
     for row in OUTPUTS.values():
         if isinstance(row, Raster):
-            layers.append(_layer(row, row) | {"several": bool(row.each)})
+            layers.append(
+                _layer(row, row) | {"several": bool(row.each), "terrain": row.style is terrain}
+            )
         elif isinstance(row, Table):
             layers += [
                 _layer(row, layer) | {"vector": True, "style": f"_{layer.name}.qml"}

@@ -32,6 +32,7 @@ SHARED_ADVANCED = {
     "drains": "Drains, where water leaves the map",
     "closed": "The edge holds water (clipped DEMs)",
     "sea_level": "Sea level (in height units)",
+    "band": "Band of the terrain",
     "z_unit": "Unit of the terrain's heights",
     "connectivity": "Neighbours of a cell",
     "overwrite": "Replace earlier results in the folder",
@@ -51,6 +52,7 @@ PRESETS = (
         advanced={
             "min_depth": "Least puddle depth (in height units)",
             "min_area": "Least puddle area (m²)",
+            "resample": "Resample rasters that lie on another grid",
         },
         examples=("--rain 30,80 --loss 5", "--rain 50 --culverts culverts.gpkg"),
         tags=("rain", "cloudburst", "bluespot", "flood", "pluvial", "depressions", "puddles"),

@@ -10,9 +10,11 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from terrain import JACKSBORO, command
+import rasterio
+from terrain import JACKSBORO, command, save
 
 from geoflood.spec.outputs import OUTPUTS
 
@@ -34,6 +36,9 @@ def drive(folder):
     a_colleagues_zip(folder, "geoflood.zip")
     a_colleagues_zip(folder, "newer.zip", "idna")
     shutil.copy(JACKSBORO, folder)
+    with rasterio.open(JACKSBORO) as dem:
+        steps = np.ones((2, *dem.shape), "f4") * np.float32([10, 40])[:, None, None]
+        save(folder / "storm.tif", steps, crs=dem.crs, transform=dem.transform)
     settings = {"GEOFLOOD_DESKTOP": str(folder), "PATH": "/usr/bin:/bin", "QT_QPA_PLATFORM": "xcb"}
     line = [
         "xvfb-run",
@@ -72,6 +77,11 @@ def test_from_the_zip_to_the_map(tmp_path):
     assert catchment.area_m2 == pytest.approx(160e6, 0.02)
     options = json.loads((tmp_path / "catchment/jacksboro_summary.json").read_text())["options"]
     assert (options["connectivity"], len(options["culverts"])) == (8, 1)
+
+    assert not any(found["not picked"])
+    options = json.loads((tmp_path / "picked/jacksboro_summary.json").read_text())["options"]
+    assert options["rain"]["storm"].endswith("storm.tif|band=2")
+    assert options["walls"][0].endswith("|height=HOEHE")
 
     assert sorted(found["picker"]) == sorted(OUTPUTS)
     assert "'OUTPUTS':[0,1,2," in found["history"]

@@ -1,79 +1,23 @@
-"""The outputs and the plugin in a real QGIS, without a screen.
-
-GEOFLOOD_QGIS_PYTHON and GEOFLOOD_QGIS_PROCESS choose another QGIS than the system's. With
-GEOFLOOD_REQUIRE_QGIS set, a missing QGIS fails these tests.
-"""
+"""The outputs and the plugin in a real QGIS, without a screen."""
 
 import json
-import os
 import shutil
-import subprocess
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio.shutil
 from matplotlib.image import imread
-from terrain import (
-    JACKSBORO,
-    ROOT,
-    assert_identical,
-    command,
-    hills,
-    jacksboro,
-    listing,
-    load,
-    save,
-)
+from qgis_runner import PROCESS, script
+from terrain import JACKSBORO, ROOT, assert_identical, hills, jacksboro, listing, load, save
 
 import geoflood as gf
 
 pytestmark = pytest.mark.slow
 
-PYTHON = os.environ.get("GEOFLOOD_QGIS_PYTHON", "/usr/bin/python3")
-PROCESS = (
-    os.environ.get("GEOFLOOD_QGIS_PROCESS") or shutil.which("qgis_process.bin") or "qgis_process"
-)
 STEM = "R&D <é> 100%"
 ZOOM = 3
 FIRST_FIVE = ("filled", "depth", "sinks", "drop_total", "weights")
-
-
-@pytest.fixture(scope="module")
-def qgis(tmp_path_factory):
-    """Runs a command in a QGIS with a profile of its own."""
-    home = tmp_path_factory.mktemp("qgis")
-    environment = os.environ | {
-        "QT_QPA_PLATFORM": "offscreen",
-        "QGIS_CUSTOM_CONFIG_PATH": str(home),
-        "QGIS_PLUGINPATH": str(home / "plugins"),
-        "XDG_CONFIG_HOME": str(home),
-        "XDG_DATA_HOME": str(home),
-        "PATH": f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}",
-    }
-
-    def run(*line):
-        options = {"capture_output": True, "text": True, "timeout": 200, "cwd": home}
-        return subprocess.run(list(map(str, line)), env=environment, **options)
-
-    if not (shutil.which(PYTHON) and run(PYTHON, "-c", "import qgis.core").returncode == 0):
-        (pytest.fail if os.environ.get("GEOFLOOD_REQUIRE_QGIS") else pytest.skip)("needs QGIS")
-    assert command("qgis-plugin", "-o", home / "geoflood.zip").returncode == 0
-    with zipfile.ZipFile(home / "geoflood.zip") as archive:
-        archive.extractall(home / "plugins")
-    # The same code as in the zip, but with its kernels compiled already.
-    shutil.rmtree(carried := home / "plugins/geoflood/engine/geoflood")
-    carried.symlink_to(Path(gf.__file__).parent)
-    run(PROCESS, "plugins", "enable", "geoflood")
-    run.plugins = home / "plugins"
-    return run
-
-
-def script(qgis, name, *arguments):
-    result = qgis(PYTHON, Path(__file__).with_name("in_qgis") / name, *arguments)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout.splitlines()[-1])
 
 
 class Drawn:
@@ -272,6 +216,11 @@ def test_the_toolbox(qgis, hill, out):
     assert len(found["loaded"]) == 16
     assert found["after a rerun"] == [["Water depth: hill", "Hillshade: hill"]]
     assert found["layers left"] == 2
+    water, terrain = ["Water depth: hill"], ["Filled surface: hill", "Hillshade: hill"]
+    first, second = ["hill", [*water, *terrain]], ["hill (second)", water]
+    assert found["beside the DEM"] == [first, "DEM"]
+    assert found["into another folder"] == [second, ["hill", [*first[1], "roads"]], "DEM"]
+    assert found["into the first again"] == [["hill", water], second, "roads", "DEM"]
     read = {"band": "Band2", "crs": "EPSG:32632", "nodata": 2, "connectivity": 8}
     assert found["set on the layer"].items() >= read.items()
     assert (found["selection"]["raised_m3"], found["selection"]["valid_cells"]) == (900, 300)

@@ -13,9 +13,9 @@ from qgis.core import (
 )
 
 from . import engine
+from .fields import OPTIONS, asked_for
 from .job_algorithm import JobAlgorithm
 from .messages import EVERY_OPTION
-from .parameters import OPTIONS, asked_for
 
 _CULVERTS = (
     "<p><b>If a lake stands behind a road</b>, the terrain lacks its culvert: give the culverts as "

@@ -10,24 +10,28 @@ from typing import Any
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from . import engine
+from .arguments import Arguments
 from .child import follow
-from .messages import with_field_names
+from .messages import with_field_names, with_layer_names
+from .network import proxy_variables
 
 _MAIN = "from geoflood.__main__ import main; main()"
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
 
 
 def run_geoflood(
-    arguments: list[str],
-    fields: list[dict[str, Any]],
-    scratch: Path,
-    feedback: QgsProcessingFeedback,
+    arguments: Arguments, folder: Path, scratch: Path, feedback: QgsProcessingFeedback
 ) -> dict[str, Any] | None:
     """Run one job, and return its summary, or None if the user cancelled."""
+    given = arguments.line()
     if (found := engine.find(feedback)) is None:
         return None
     summary: dict[str, Any] = {}
     errors, stages, stop_file = [], [""], scratch / "stop"
+
+    def in_the_dialogs_words(message: str) -> str:
+        named = with_layer_names(message, arguments.layers, arguments.fields)
+        return with_field_names(named, arguments.fields)
 
     def on_line(line: str) -> None:
         if progress := _PROGRESS.fullmatch(line):
@@ -38,17 +42,15 @@ def run_geoflood(
         elif line.startswith('{"format"'):
             summary.update(json.loads(line))
         elif line.startswith("Error: "):
-            errors.append(with_field_names(line.removeprefix("Error: "), fields))
+            errors.append(in_the_dialogs_words(line.removeprefix("Error: ")))
         elif line.startswith("Warning: "):
-            feedback.pushWarning(with_field_names(line.removeprefix("Warning: "), fields))
+            feedback.pushWarning(in_the_dialogs_words(line.removeprefix("Warning: ")))
         else:
-            feedback.pushInfo(line)
+            feedback.pushConsoleInfo(in_the_dialogs_words(line))
 
-    settings = found.environment | {
-        "GEOFLOOD_PROGRESS": "lines",
-        "GEOFLOOD_STOP_FILE": str(stop_file),
-    }
-    line = [*found.command(_MAIN), "run", "--json", *arguments]
+    settings = proxy_variables(with_socks=True) | arguments.credentials | found.environment
+    settings |= {"GEOFLOOD_PROGRESS": "lines", "GEOFLOOD_STOP_FILE": str(stop_file)}
+    line = [*found.command(_MAIN), "run", "--json", f"--out-dir={folder}", *given]
     status = follow(line, settings, feedback, on_line, stop_file.touch)
     if feedback.isCanceled():
         return None

@@ -10,7 +10,6 @@ from typing import Any
 from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputFile,
     QgsProcessingOutputMultipleLayers,
@@ -18,14 +17,15 @@ from qgis.core import (
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputVectorLayer,
     QgsProcessingParameterFolderDestination,
-    QgsProcessingParameterRasterLayer,
 )
 
+from .arguments import Arguments
 from .declared import DECLARED
+from .fields import OPTIONS, USUAL_OUTPUTS, Field, asked_for, with_pickers
 from .job import run_geoflood
-from .layers import file_and_band
-from .loading import groups_files, load_when_done, remove_groups
-from .parameters import OPTIONS, USUAL_OUTPUTS, asked_for, definition, flags
+from .layers import source_of
+from .loading import groups_files, load_when_done, remove_group
+from .parameters import RasterLayer, definition
 
 _FILES = DECLARED["files"] | {
     "layer_file": "All layers over a hillshade (.qlr)",
@@ -36,9 +36,13 @@ _FILES = DECLARED["files"] | {
 class JobAlgorithm(QgsProcessingAlgorithm):
     """An algorithm that turns its fields into a command line, and loads the results."""
 
-    def options(self) -> list[dict[str, Any]]:
-        """Return the dialog's fields."""
+    def options(self) -> list[Field]:
+        """Return the fields of the dialog's options."""
         return list(OPTIONS.values())
+
+    def fields(self) -> list[Field]:
+        """Return all the dialog's fields."""
+        return list(with_pickers(self.options()))
 
     def outputs(self, given: set[str]) -> list[str]:
         """Return the outputs to make when these options are given, unless the user chose."""
@@ -52,11 +56,11 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         return type(self)()
 
     def initAlgorithm(self, configuration: Any = None) -> None:
-        dem = QgsProcessingParameterRasterLayer("INPUT", "Terrain (a DEM)")
+        dem = RasterLayer("INPUT", "Terrain (a DEM)")
         dem.setHelp("A raster of heights, from a file or a server.")
         folder = QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the results")
         folder.setHelp("It is made if it does not exist.")
-        for parameter in (dem, *map(definition, self.options()), folder):
+        for parameter in (dem, *map(definition, self.fields()), folder):
             self.addParameter(parameter)
 
         made = self.possible_outputs()
@@ -81,30 +85,22 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         replaces = self.parameterAsBoolean(values, "OVERWRITE", context)
         if sys.platform == "win32" and replaces and project is not None and dem is not None:
             folder = Path(self.parameterAsFileOutput(values, "OUTPUT", context)).absolute()
+            name = Path(source_of(dem).file).name
             for file in map(Path, groups_files(project)):
-                if file.parent == folder and Path(file_and_band(dem)[0]).name.startswith(
-                    f"{file.stem}."
-                ):
-                    remove_groups(project, str(file))
+                if file.parent.resolve() == folder.resolve() and name.startswith(f"{file.stem}."):
+                    remove_group(project, str(file))
         return True
 
     def processAlgorithm(
         self, values: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         self._results: dict[str, Any] = {}
-        dem = self.parameterAsRasterLayer(values, "INPUT", context)
-        if dem is None:
-            raise QgsProcessingException(self.invalidRasterError(values, "INPUT"))
         folder = Path(self.parameterAsFileOutput(values, "OUTPUT", context)).absolute()
         with tempfile.TemporaryDirectory() as scratch:
-            given = flags(self, values, context, dem, Path(scratch))
-            arguments = [f"--out-dir={folder}", *given, "--", file_and_band(dem)[0]]
-            summary = run_geoflood(arguments, self.options(), Path(scratch), feedback)
+            arguments = Arguments(self, values, context, feedback, Path(scratch))
+            summary = run_geoflood(arguments, folder, Path(scratch), feedback)
         if summary is not None:
-            self._results, self._job = (
-                _results_of(summary, folder),
-                f"{self.name()}: {summary['input']}",
-            )
+            self._results, self._dem = _results_of(summary, folder), arguments.dem.source()
             self._any_layer = next(iter(summary["outputs"].values()))
         return self._results
 
@@ -112,7 +108,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         if "LAYER_FILE" in self._results:
-            load_when_done(self._results["LAYER_FILE"], self._any_layer, self._job, context)
+            load_when_done(self._results["LAYER_FILE"], self._any_layer, self._dem, context)
         return self._results
 
 

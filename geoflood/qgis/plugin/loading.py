@@ -1,7 +1,8 @@
-"""Load a job's .qlr as one group, which replaces that of an earlier run."""
+"""Load a job's .qlr as one group, which replaces that of an earlier run into its folder."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -15,21 +16,26 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QTimer
 
-_FILE, _JOB = "geoflood/file", "geoflood/job"
+from .declared import DECLARED
+
+_FILE, _LAYERS = "geoflood/file", "geoflood/layers"
+_TERRAIN = tuple(f"{layer['title']}:" for layer in DECLARED["layers"] if layer.get("terrain"))
 
 
-def remove_groups(project: QgsProject, layer_file: str, job: str = "") -> None:
-    """Remove the groups of this file, or of the same algorithm on the same DEM."""
+def remove_group(project: QgsProject, layer_file: str) -> None:
+    """Remove the group of this file. Layers that the user has moved into it stay."""
 
     def remove_below(parent: Any) -> None:
         for group in filter(QgsLayerTree.isGroup, parent.children()):
-            if group.customProperty(_FILE) == layer_file or (
-                job and group.customProperty(_JOB) == job
-            ):
-                project.removeMapLayers(group.findLayerIds())
-                parent.removeChildNode(group)
-            else:
+            file = group.customProperty(_FILE)
+            if not file or Path(file).resolve() != Path(layer_file).resolve():
                 remove_below(group)
+                continue
+            ours = group.customProperty(_LAYERS, " ".join(group.findLayerIds())).split()
+            others = [each.clone() for each in group.findLayers() if each.layerId() not in ours]
+            parent.insertChildNodes(parent.children().index(group), others)
+            project.removeMapLayers(ours)
+            parent.removeChildNode(group)
 
     remove_below(project.layerTreeRoot())
 
@@ -44,7 +50,7 @@ def groups_files(project: QgsProject) -> list[str]:
 
 
 def load_when_done(
-    layer_file: str, any_layer: str, job: str, context: QgsProcessingContext
+    layer_file: str, any_layer: str, dem: str, context: QgsProcessingContext
 ) -> None:
     """Load the group after the algorithm, if the user wants results on the map.
 
@@ -53,7 +59,7 @@ def load_when_done(
     """
     if context.project() is None:
         return
-    loader = _Loader.create(context.project(), layer_file, job)
+    loader = _Loader.create(context.project(), layer_file, dem)
     details = QgsProcessingContext.LayerDetails("geoflood", loader.aside, "LAYER_FILE")
     details.setPostProcessor(loader)
     context.addLayerToLoadOnCompletion(any_layer, details)
@@ -63,18 +69,20 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
     _alive: list[_Loader] = []  # noqa: RUF012 (or Python would collect them before QGIS calls)
 
     @classmethod
-    def create(cls, project: QgsProject, layer_file: str, job: str) -> _Loader:
+    def create(cls, project: QgsProject, layer_file: str, dem: str) -> _Loader:
         loader = cls()
-        loader.aside, loader.task = QgsProject(), (project, layer_file, job)
+        loader.aside, loader.task = QgsProject(), (project, layer_file, dem)
         cls._alive.append(loader)
         return loader
 
     def postProcessLayer(
         self, layer: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
-        project, layer_file, job = self.task
+        project, layer_file, dem = self.task
         QTimer.singleShot(0, self.aside.removeAllMapLayers)  # which lets go of the file
-        remove_groups(project, layer_file, job)
+        remove_group(project, layer_file)
+        root, layers = project.layerTreeRoot(), project.mapLayers().values()
+        has_others = any(each.isSpatial() and each.source() != dem for each in layers)
         holder = QgsLayerTreeGroup()
         loaded, error = QgsLayerDefinition.loadLayerDefinition(layer_file, project, holder)
         if not loaded:
@@ -82,7 +90,19 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
             return
         group = holder.children()[0].clone()
         group.setCustomProperty(_FILE, layer_file)
-        group.setCustomProperty(_JOB, job)
-        project.layerTreeRoot().insertChildNode(0, group)
+        group.setCustomProperty(_LAYERS, " ".join(group.findLayerIds()))
+        if root.findGroup(group.name()):
+            group.setName(f"{group.name()} ({Path(layer_file).parent.name})")
+        if has_others:
+            _switch_off_terrain(group)
+        root.insertChildNode(0, group)
         for expanded in (False, True):  # the panel reacts only to a change
             group.setExpanded(expanded)
+
+
+def _switch_off_terrain(group: Any) -> None:
+    """Switch off the layers that cover the whole DEM, unless nothing else would show."""
+    shown = [entry for entry in group.findLayers() if entry.isVisible()]
+    terrain = [entry for entry in shown if entry.name().startswith((*_TERRAIN, "Hillshade:"))]
+    for entry in terrain[len(terrain) == len(shown) :]:
+        entry.setItemVisibilityChecked(False)

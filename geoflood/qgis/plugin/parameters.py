@@ -1,68 +1,61 @@
-"""The algorithms' parameters, and the command line that they make.
-
-A parameter is named like its option, in capitals.
-"""
+"""The Processing parameter of each field. It has the field's name, in capitals."""
 
 from __future__ import annotations
 
-from pathlib import Path
+import re
 from typing import Any
 
 from qgis.core import (
     QgsProcessing,
-    QgsProcessingAlgorithm,
-    QgsProcessingContext,
-    QgsProcessingException,
+    QgsProcessingParameterBand,
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
     QgsProcessingParameterNumber,
     QgsProcessingParameterPoint,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
-from .declared import DECLARED
-from .layers import exported, file_and_band, layer_overrides
+from .fields import USUAL_OUTPUTS, Field, output_names
+from .layers import without_credentials
 
-_AUTOMATIC = "auto"
+AUTOMATIC = "auto"
+# In Python's text for a source, it ends at the next bar or at the closing quote.
+_QUOTED_CREDENTIAL = re.compile(r"""\|credential:[^|]*?(?=\||['"](?:$|, selectedFeaturesOnly))""")
 _SHAPES = {
     "points": QgsProcessing.SourceType.TypeVectorPoint,
     "lines": QgsProcessing.SourceType.TypeVectorLine,
     "polygons": QgsProcessing.SourceType.TypeVectorPolygon,
 }
-_DECLARED: dict[str, dict[str, Any]] = {option["name"]: option for option in DECLARED["options"]}
 
 
-def _further(name: str, flag: str, form: str, label: str, text: str) -> dict[str, Any]:
-    """Return a second field for an option."""
-    return _DECLARED[flag] | {
-        "name": name,
-        "flag": flag,
-        "form": form,
-        "label": label,
-        "help": text,
-    }
+def _hiding_credentials(picker: Any) -> Any:
+    """Return a layer's picker that keeps credentials out of Processing's log and history."""
+
+    class Picker(picker):
+        def clone(self) -> Picker:
+            return Picker(self)
+
+        def valueAsPythonString(self, value: Any, context: Any) -> str:
+            return _QUOTED_CREDENTIAL.sub("", super().valueAsPythonString(value, context))
+
+        def valueAsString(self, value: Any, context: Any) -> tuple[str, bool]:
+            text, is_possible = super().valueAsString(value, context)
+            return without_credentials(text), is_possible
+
+        def valueAsJsonObject(self, value: Any, context: Any) -> Any:
+            found = super().valueAsJsonObject(value, context)
+            return without_credentials(found) if isinstance(found, str) else found
+
+    return Picker
 
 
-OPTIONS: dict[str, dict[str, Any]] = {
-    option["name"]: {"flag": option["name"]} | option
-    for option in (
-        *_DECLARED.values(),
-        _DECLARED["outlets"] | {"form": "text"},
-        _further("outlet_points", "outlets", "features", "Outlets from a layer of points",
-            "For example gauges. A field area_km2 helps each to find its river."),
-        _further("outlet", "outlets", "point", "Outlet, clicked on the map",
-            "Click it on the map with the … button. It is snapped to the nearest stream."),
-        _further("extent", "clip", "extent", "Area to work on",
-            "Take it from the canvas, or draw it. No water comes in from outside."),
-    )
-}  # fmt: skip
-
-
-USUAL_OUTPUTS = list(dict.fromkeys(each["output"] for each in DECLARED["layers"] if each["usual"]))
+RasterLayer = _hiding_credentials(QgsProcessingParameterRasterLayer)
+_FeatureSource = _hiding_credentials(QgsProcessingParameterFeatureSource)
 
 
 class _Results(QgsProcessingParameterEnum):
@@ -74,21 +67,10 @@ class _Results(QgsProcessingParameterEnum):
         return copy
 
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
-        return not value or all(name in (*self.options(), "all") for name in _names(value))
+        return not value or all(name in (*self.options(), "all") for name in output_names(value))
 
 
-def _names(chosen: Any) -> list[str]:
-    items = chosen if isinstance(chosen, list) else str(chosen).split(",")
-    by_number = {str(number): name for number, name in enumerate(_DECLARED["outputs"]["choices"])}
-    return [by_number.get(str(item).strip(), str(item).strip()) for item in items]
-
-
-def asked_for(given: set[str]) -> list[str]:
-    """Return the outputs that these options add to the default."""
-    return [layer["output"] for layer in DECLARED["layers"] if given & {*layer["asked_by"]}]
-
-
-def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
+def definition(option: Field) -> QgsProcessingParameterDefinition:
     """Return the Processing parameter of a field."""
     names, form = (option["name"].upper(), option["label"]), option["form"]
     default, numbers = option["default"], QgsProcessingParameterNumber
@@ -96,22 +78,25 @@ def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
         usual = sorted(map(option["choices"].index, USUAL_OUTPUTS))
         parameter = _Results(*names, option["choices"], True, usual)
     elif option["choices"]:
-        choices = [_AUTOMATIC] * (default is None) + list(map(str, option["choices"]))
-        chosen = str(default or _AUTOMATIC)
+        choices = [AUTOMATIC] * (default is None) + list(map(str, option["choices"]))
+        chosen = str(default or AUTOMATIC)
         parameter = QgsProcessingParameterEnum(
             *names, choices, False, chosen, usesStaticStrings=True
         )
-    elif form == "switch":
-        parameter = QgsProcessingParameterBoolean(*names, default)
+    elif form in ("switch", "sum"):
+        parameter = QgsProcessingParameterBoolean(*names, bool(default))
+    elif form in ("band", "field"):
+        picker = QgsProcessingParameterBand if form == "band" else QgsProcessingParameterField
+        parameter = picker(*names, None, option["parent"].upper(), optional=True)
     elif form == "features":
         kinds = [_SHAPES[kind] for kind in option["shapes"]]
-        parameter = QgsProcessingParameterFeatureSource(*names, kinds, optional=True)
-    elif form in ("number", "count", "count or name"):
+        parameter = _FeatureSource(*names, kinds, optional=True)
+    elif form in ("number", "count"):
         kind = numbers.Type.Double if form == "number" else numbers.Type.Integer
         parameter = numbers(*names, kind, default, optional=True)
     else:
         others = {
-            "raster": QgsProcessingParameterRasterLayer,
+            "raster": RasterLayer,
             "point": QgsProcessingParameterPoint,
             "extent": QgsProcessingParameterExtent,
         }
@@ -121,57 +106,3 @@ def definition(option: dict[str, Any]) -> QgsProcessingParameterDefinition:
     if option["dialog"] == "advanced":
         parameter.setFlags(parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
     return parameter
-
-
-def flags(
-    algorithm: QgsProcessingAlgorithm,
-    values: dict[str, Any],
-    context: QgsProcessingContext,
-    dem: Any,
-    scratch: Path,
-) -> list[str]:
-    """Return the command-line flags for the dialog's values. The command checks them."""
-    found: list[tuple[str, str | None]] = []
-    for option in algorithm.options():
-        name, flag = option["name"].upper(), option["flag"]
-        if option["form"] == "switch":
-            on = algorithm.parameterAsBoolean(values, name, context)
-            if on != _DECLARED[flag]["default"]:
-                found.append((flag if on else f"no_{flag}", None))
-        elif text := _text(algorithm, option["form"], (values, name, context), dem, scratch):
-            found += [] if option["choices"] and text == _AUTOMATIC else [(flag, text)]
-
-    given = {flag for flag, _ in found}
-    found += [
-        (flag, text) for flag, text in layer_overrides(dem).items() if text and flag not in given
-    ]
-    chosen = _names(values["OUTPUTS"]) if values.get("OUTPUTS") not in (None, "", []) else []
-    is_usual = not chosen or set(chosen) == set(USUAL_OUTPUTS)
-    found.append(("outputs", ",".join(algorithm.outputs(given) if is_usual else chosen)))
-    return [f"--{flag.replace('_', '-')}" + f"={text}" * (text is not None) for flag, text in found]
-
-
-def _text(algorithm: QgsProcessingAlgorithm, form: str, asked: Any, dem: Any, scratch: Path) -> Any:
-    values, name, context = asked
-    value = values.get(name)
-    is_blank = (
-        value is None or (isinstance(value, str) and not value) or getattr(value, "isNull", bool)()
-    )
-    if form == "choices" or (is_blank and form in ("raster", "features", "point", "extent")):
-        return ""
-    if form == "raster":
-        if (layer := algorithm.parameterAsRasterLayer(*asked)) is None:
-            raise QgsProcessingException(algorithm.invalidRasterError(values, name))
-        return file_and_band(layer)[0]
-    if form == "features":
-        if (source := algorithm.parameterAsSource(*asked)) is None:
-            raise QgsProcessingException(algorithm.invalidSourceError(values, name))
-        return exported(source, scratch / f"{name.lower()}.gpkg", context)
-    if form == "point":
-        point = algorithm.parameterAsPoint(*asked, dem.crs())
-        return f"{point.x()!r},{point.y()!r}"
-    if form == "extent":
-        box = algorithm.parameterAsExtent(*asked, dem.crs())
-        return f"{box.xMinimum()!r},{box.yMinimum()!r},{box.xMaximum()!r},{box.yMaximum()!r}"
-    text = algorithm.parameterAsString(*asked)
-    return str(algorithm.parameterAsInt(*asked)) if text and form.startswith("count") else text

@@ -1,6 +1,6 @@
 """Drive the real desktop, from Install from ZIP to the loaded map, and take screenshots.
 
-Run by `qgis --code`, in a folder with geoflood.zip, newer.zip, the sample DEM.
+Run by `qgis --code`, in a folder with geoflood.zip, newer.zip, the sample DEM and storm.tif.
 """
 
 import json
@@ -11,10 +11,12 @@ from pathlib import Path
 import processing
 import pyplugin_installer
 from qgis.core import QgsFeature, QgsGeometry, QgsProcessingContext, QgsProject, QgsVectorLayer
+from qgis.gui import QgsCollapsibleGroupBox
 from qgis.PyQt.QtCore import QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import (
     QApplication,
+    QComboBox,
     QDockWidget,
     QLineEdit,
     QListView,
@@ -74,6 +76,37 @@ def show_the_map(dialog, name):
     yield from shoot(iface.mainWindow(), name)
 
 
+def choose(dialog, name, text):
+    widget = field(dialog, name)
+    box = widget if isinstance(widget, QComboBox) else widget.findChild(QComboBox)
+    box.setCurrentIndex(box.findText(text, Qt.MatchFlag.MatchStartsWith))
+
+
+def pick(dem):
+    """Choose a rain's raster and band, and the walls and their field."""
+    iface.addRasterLayer(str(FOLDER / "storm.tif"), "storm")
+    houses = QgsVectorLayer("Polygon?crs=EPSG:4326&field=HOEHE:double", "houses", "memory")
+    house = QgsFeature(houses.fields())
+    house.setGeometry(QgsGeometry.fromWkt("Polygon ((-84.3 36.3, -84.29 36.3, -84.3 36.31))"))
+    house["HOEHE"] = 7
+    houses.dataProvider().addFeatures([house])
+    QgsProject.instance().addMapLayer(houses)
+    dialog = opened("rain", INPUT=dem, OUTPUT=str(FOLDER / "picked"))
+    dialog.resize(860, 980)
+    dialog.findChild(QgsCollapsibleGroupBox, "grpAdvanced").setCollapsed(False)
+    choose(dialog, "RAIN_RASTER", "storm")
+    choose(dialog, "WALLS", "houses")
+    values = dialog.createProcessingParameters()
+    findings["not picked"] = [values[name] for name in ("BAND", "RAIN_BAND", "WALLS_HEIGHT_FIELD")]
+    choose(dialog, "RAIN_BAND", "Band 2")
+    choose(dialog, "WALLS_HEIGHT_FIELD", "HOEHE")
+    yield from shoot(dialog, "pickers")
+    yield from shoot(dialog.findChild(QgsCollapsibleGroupBox, "grpAdvanced"), "advanced")
+    yield from run(dialog)
+    yield from shoot(dialog, "log")
+    yield from show_the_map(dialog, "picked_map")
+
+
 def session():
     iface.mainWindow().resize(1300, 850)
     iface.mainWindow().findChild(QDockWidget, "Browser").hide()
@@ -117,6 +150,8 @@ def session():
     findings["clicked"] = field(dialog, "OUTLET").findChild(QLineEdit).text()
     yield from run(dialog)
     yield from show_the_map(dialog, "catchment_map")
+
+    yield from pick(dem)
 
     dialog = opened("run", INPUT=dem, OUTPUT=str(FOLDER / "all"))
     field(dialog, "OUTPUTS").findChild(QToolButton).click()

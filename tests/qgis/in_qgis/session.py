@@ -20,6 +20,17 @@ application.initQgis()
 sys.path.append(str(Path(QgsApplication.pkgDataPath()) / "python" / "plugins"))
 
 
+def load_plugin(folder):
+    """Add the plugin's algorithms to Processing, and return the plugin, which must be kept."""
+    from processing.core.Processing import Processing
+
+    Processing.initialize()
+    sys.path.insert(0, folder)
+    plugin = __import__("geoflood").classFactory(None)
+    plugin.initProcessing()
+    return plugin
+
+
 def load_layer_file(path):
     project = QgsProject.instance()
     loaded, complaint = QgsLayerDefinition.loadLayerDefinition(

@@ -8,15 +8,15 @@ import sys
 import threading
 from pathlib import Path
 
-from session import application, finish  # isort: skip (puts `processing` on the path)
+from session import application, finish, load_plugin  # isort: skip (puts `processing` on the path)
 
 import processing
-from processing.core.Processing import Processing
 from processing.core.ProcessingConfig import ProcessingConfig
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
+    QgsLayerTree,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
@@ -29,10 +29,7 @@ from qgis.core import (
 )
 
 plugins, dem, large, netcdf, out = sys.argv[1:]
-Processing.initialize()
-sys.path.insert(0, plugins)
-plugin = __import__("geoflood").classFactory(None)
-plugin.initProcessing()
+plugin = load_plugin(plugins)
 findings, unheard = {}, socket.socket()
 
 
@@ -71,6 +68,29 @@ findings["after a rerun"] = [
     [entry.name() for entry in group.findLayers()] for group in root.children()
 ]
 findings["layers left"] = QgsProject.instance().count()
+
+
+def tree():
+    return [
+        [node.name(), [e.name() for e in node.findLayers() if e.isVisible()]]
+        if QgsLayerTree.isGroup(node)
+        else node.name()
+        for node in root.children()
+    ]
+
+
+def load(folder):
+    more = {"OVERWRITE": True, "OUTPUTS": ["depth", "filled"], "OUTPUT": folder}
+    processing.runAndLoadResults("geoflood:run", values | more)
+    return tree()
+
+
+QgsProject.instance().addMapLayer(QgsRasterLayer(dem, "DEM"))
+findings["beside the DEM"] = load(f"{out}/loaded")
+roads = QgsProject.instance().addMapLayer(QgsVectorLayer("LineString", "roads", "memory"), False)
+root.findGroup("hill").addLayer(roads)
+findings["into another folder"] = load(f"{out}/second")
+findings["into the first again"] = load(f"{out}/second/../loaded")
 
 
 def options(algorithm, folder, **values):

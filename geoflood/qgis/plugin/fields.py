@@ -1,0 +1,74 @@
+"""The dialogs' fields: one or more for each declared option, and the pickers beside a layer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .declared import DECLARED
+
+Field = dict[str, Any]
+
+PICKERS = ("field", "band", "sum")
+"""The forms of the fields that say how the layer in the field `parent` is read."""
+
+_DECLARED: dict[str, Field] = {option["name"]: option for option in DECLARED["options"]}
+
+
+def _further(name: str, flag: str, form: str, label: str, text: str, **more: Any) -> Field:
+    """Return a second field for an option."""
+    own = {"name": name, "flag": flag, "form": form, "label": label, "help": text}
+    return _DECLARED[flag] | own | {"default": None} | more
+
+
+OPTIONS: dict[str, Field] = {
+    option["name"]: {"flag": option["name"]} | option
+    for option in (
+        *_DECLARED.values(),
+        _DECLARED["outlets"] | {"form": "text"},
+        _further("band", "band", "band", "Band of the terrain",
+            "The band that holds the heights, if the layer has several.", parent="input"),
+        _further("outlet_points", "outlets", "features", "Outlets from a layer of points",
+            "For example gauges. A field area_km2 helps each to find its river."),
+        _further("outlet", "outlets", "point", "Outlet, clicked on the map",
+            "Click it on the map with the … button. It is snapped to the nearest stream."),
+        _further("extent", "clip", "extent", "Area to work on",
+            "Take it from the canvas, or draw it. No water comes in from outside."),
+    )
+}  # fmt: skip
+
+USUAL_OUTPUTS = list(dict.fromkeys(each["output"] for each in DECLARED["layers"] if each["usual"]))
+
+
+def with_pickers(fields: Iterable[Field]) -> Iterator[Field]:
+    """Yield each field, and after it the pickers of its raster, band or numeric field."""
+    for field in fields:
+        yield field
+        flag, layer = field["flag"], field
+        noun = flag.replace("_", " ")
+        if field["takes_raster"] and field["form"] != "raster":
+            label, text = f"{noun.capitalize()} from a raster", field["help"]
+            layer = _further(f"{flag}_raster", flag, "raster", label, text, dialog="advanced")
+            yield layer | {"typed_default": field["default"]}
+        beside = {"parent": layer["name"], "dialog": layer["dialog"]}
+        if layer["form"] == "raster":
+            label, text = f"Band of the {noun} raster", "The band or time step, if it has several."
+            yield _further(f"{flag}_band", flag, "band", label, text, key="band", **beside)
+            if field["several"]:
+                label, text = f"Add up all bands of the {noun} raster", "For time steps."
+                yield _further(f"{flag}_sum", flag, "sum", label, text, key="band", **beside)
+        elif layer["form"] == "features" and (key := field["number"]):
+            label, text = f"Field with their {key}", f"If empty, a field called {key} is used."
+            yield _further(f"{flag}_{key}_field", flag, "field", label, text, key=key, **beside)
+
+
+def asked_for(given: set[str]) -> list[str]:
+    """Return the outputs that these options add to the default."""
+    return [layer["output"] for layer in DECLARED["layers"] if given & {*layer["asked_by"]}]
+
+
+def output_names(chosen: Any) -> list[str]:
+    """Return the names of outputs that are given by name or number, as a list or with commas."""
+    items = chosen if isinstance(chosen, list) else str(chosen).split(",")
+    by_number = {str(number): name for number, name in enumerate(_DECLARED["outputs"]["choices"])}
+    return [by_number.get(str(item).strip(), str(item).strip()) for item in items]
