@@ -4,6 +4,7 @@ import gzip
 import os
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -253,7 +254,9 @@ def test_awkward_names(cli, hill, monkeypatch, name):
     assert cli("run", "-o", "out [&] é!", "--outputs", "all", "--", name).exit_code == 0
     assert_identical(load(f"out [&] é!/{name[:-4]}_filled.tif"), gf.fill(hills((20, 30))))
     assert {path.name for path in hill.parent.iterdir()} == {name, "out [&] é!"}
-    assert set(listing("out [&] é!")) == set(
+    links = {path.name for path in Path("out [&] é!").iterdir() if path.is_symlink()}
+    assert len(links) == 3 * ("%20" in name) or sys.platform == "win32"  # one to each GeoPackage
+    assert set(listing("out [&] é!")) - links == set(
         all_files(name[:-4], OUTPUTS.keys() - {"ground"}, Model())
     )
 
