@@ -44,8 +44,10 @@ class Drainage(Outputs):
     GeoDataFrames. `plot` draws a map, and `write` saves the results for a GIS.
 
     Below, a *raster* is a path, a URL or an array on the DEM's grid. *Features* are a vector
-    file, a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these. The *height
-    unit* is the DEM's own: see `z_unit`.
+    file, a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these. Their paths may
+    end in keys, as in ``"houses.shp|height=HOEHE"`` or ``"radar.nc|band=sum"``: layername,
+    height, area_km2, band, nodata, crs and encoding. The *height unit* is the DEM's own: see
+    `z_unit`.
 
     Parameters
     ----------

@@ -19,11 +19,15 @@ _RUN_HELP = """Fill the depressions of each DEM, route the flow, and write any o
 A DEM is a raster file, a URL, a folder of files, or a quoted pattern. The exit status is 0 when all
 is done, 1 if an input failed, 2 for wrong usage and 130 if interrupted.
 
+A file of features, rain, loss or runoff may be followed by |key=value, to name its layername, its
+field for height or area_km2, its band, nodata, crs or encoding.
+
 \b
 Examples:
   geoflood run dem.tif -o out --outputs all --connectivity 8
   geoflood run "tiles/*.tif" -o out --skip-existing --json
   geoflood run tiles -o out --mosaic valley --memory 2GB
+  geoflood run dem.tif -o out --walls "houses.shp|height=HOEHE" --rain "radar.nc|band=sum"
 """
 
 

@@ -11,7 +11,9 @@ from terrain import assert_identical, hills, in_chunks, on_grid, random_routing,
 
 import geoflood as gf
 
-pytestmark = pytest.mark.filterwarnings("ignore:There is no CRS")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:There is no CRS", "ignore:The runoff raster is nodata"
+)
 
 EXPONENTS = [2, 1, 1.1, math.inf, 7]
 

@@ -43,8 +43,9 @@ def test_a_road_is_a_dam_without_its_culvert():
 
 def test_a_culvert_is_measured_after_the_walls_and_before_any_cut():
     crossing = LineString([(2.5, 4.5), (0.5, 4.5)])  # starts on the road, which the other cuts
-    land = drainage(ROAD, walls=box(2, 4, 3, 5), wall_height=1, culverts=[CULVERT, crossing])
-    assert land.ground[4, :3].to_numpy().tolist() == [99, 54, 3]
+    with pytest.warns(gf.GeofloodWarning, match="A culvert (cuts over|lowers the cells of a wall)"):
+        land = drainage(ROAD, walls=box(2, 4, 3, 5), wall_height=1, culverts=[CULVERT, crossing])
+        assert land.ground[4, :3].to_numpy().tolist() == [99, 54, 3]
 
 
 def test_a_culverts_end_off_the_dem_takes_the_others_height():
@@ -207,14 +208,9 @@ def test_a_file_with_nothing_on_the_dem_changes_nothing(hill, tmp_path, option, 
 @pytest.mark.parametrize(
     ("option", "third", "height", "sentence"),
     [
-        (
-            "walls",
-            Point(1, 1),
-            "1",
-            "must be lines or polygons, but feature 3 of .*a.gpkg is a Point",
-        ),
+        ("walls", Point(1, 1), "1", "lines or polygons, but feature 3 of .*a.gpkg is a Point"),
         ("culverts", box(1, 1, 2, 2), "1", "must be lines, but feature 3 of .*a.gpkg is a Polygon"),
-        ("walls", CULVERT, "tall", "The height of feature 3 of .*a.gpkg must be .*, not 'tall'"),
+        ("walls", CULVERT, "tall", "a.gpkg, feature 3: height is 'tall', which is not a number"),
         ("walls", CULVERT, "-2", "The height of feature 3 of .*a.gpkg must be a number from 0 up"),
     ],
 )
@@ -222,7 +218,8 @@ def test_a_wrong_feature_is_named(
     hill, tmp_path, out, monkeypatch, option, third, height, sentence
 ):
     monkeypatch.setattr(ogr, "_FIRST_READ", 2)
-    in_utm([CULVERT, CULVERT, third], height=["1", "1", height]).to_file(tmp_path / "a.gpkg")
+    others = [CULVERT if third is CULVERT else None] * 2  # beside right shapes it is only skipped
+    in_utm([*others, third], height=["1", "1", height]).to_file(tmp_path / "a.gpkg")
     with pytest.raises(gf.GeofloodError, match=sentence):
         gf.run(hill, out, **{option: tmp_path / "a.gpkg"})
     assert list(out.iterdir()) == []

@@ -47,7 +47,8 @@ def test_no_water_vanishes_beside_nodata():
 
 def test_runoff_may_be_nodata_or_negative():
     runoff = np.array([[1], [np.nan], [-3], [1]])
-    assert_array_equal(accumulation(plane(4, 1), 2, runoff=runoff)[:, 0], [1, 1, -2, -1])
+    with pytest.warns(gf.GeofloodWarning, match="nodata over 25% of the DEM"):
+        assert_array_equal(accumulation(plane(4, 1), 2, runoff=runoff)[:, 0], [1, 1, -2, -1])
 
 
 def meander():

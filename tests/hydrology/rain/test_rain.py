@@ -198,7 +198,7 @@ def test_rasters_of_rain_and_loss(cli, tmp_path, out, stem):
     line = ["run", dem, "-o", out, "--rain", storm, "--loss", loss, "--runoff", 0.5]
     done = cli(*line, "--outputs=all")
     assert re.search(re.escape(f"rain {stem}") + " +of 14.5 m³", done.stdout)
-    assert not done.stderr
+    assert done.stderr.count("Warning") == done.stderr.count("is nodata over 11% of the DEM") == 2
     assert load(out / f"bowl_rain_depth_{stem}.tif")[1, 1] == pytest.approx(0.085)
     for table in (
         pd.read_csv(out / "bowl_puddles.csv"),
@@ -276,7 +276,7 @@ def test_an_output_that_lacks_its_rain():
     [
         ({"rain": 30, "outputs": "depth"}, "rain= affects none of the outputs; add rain_depth"),
         ({"loss": 5}, "loss= affects none of the outputs; give rain="),
-        ({"rain": in_chunks(BOWL, 3).assign_attrs(units="m")}, "'m', but its values are taken for"),
+        ({"rain": in_chunks(BOWL, 3).assign_attrs(units="K")}, "'K', but its values are taken for"),
     ],
 )
 def test_doubtful_options_get_a_warning(options, cause):

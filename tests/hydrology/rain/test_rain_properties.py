@@ -10,7 +10,11 @@ from terrain import assert_identical, hills, in_chunks, on_grid, random_routing,
 import geoflood as gf
 from geoflood.hydrology.rain import water_levels
 
-pytestmark = pytest.mark.filterwarnings("ignore:There is no CRS", "ignore:.* inner void")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:There is no CRS",
+    "ignore:.* inner void",
+    "ignore:The runoff (raster is nodata|is up to 9)",
+)
 
 
 @pytest.fixture(autouse=True)

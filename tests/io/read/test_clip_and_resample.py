@@ -154,8 +154,8 @@ def test_rain_on_another_grid_takes_the_nearest_cell(dem, tmp_path, out, monkeyp
 
 def test_a_raster_that_covers_little_or_nothing(dem, tmp_path):
     half = save(tmp_path / "half.tif", np.ones((4, 1), "f4"), transform=(250, 0, 5e5, 0, -100, 6e6))
-    with pytest.warns(gf.GeofloodWarning, match=r"covers only about 5\d% of the DEM"):
-        gf.Drainage(dem, runoff=half, resample=True)
+    with pytest.warns(gf.GeofloodWarning, match=r"is nodata over 50% of the DEM"):
+        gf.Drainage(dem, runoff=half, resample=True).accumulation  # noqa: B018
     far = save(tmp_path / "far.tif", HEIGHTS, crs="EPSG:32632")
     with pytest.raises(gf.GeofloodError, match="lies beside the DEM"):
         gf.Drainage(dem, runoff=far, resample=True)
