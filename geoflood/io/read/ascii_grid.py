@@ -7,13 +7,16 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.errors import GeofloodError
+from geoflood.io.read import thousands
 from geoflood.spec.values import NUMBER_WITH_ANY_MARK
 
 DRIVERS = ("AAIGrid", "GRASSASCIIGrid")
 
 _READ_BYTES = 2**20
-_VOID = re.compile(rb"(?i)\*|null|[+-]?(nan(\(\w*\))?|inf(inity)?|1\.#(qnan|snan|ind|inf)0*)")
-_HEADER_LINE = re.compile(rb"\s*([A-Za-z_]\w*)[ \t:=]*(\S*)[^\r\n]*")
+_VOID = re.compile(rb"(?i)\*|null|[+-]?(nan(\(\w*\))?|inf(inity)?|1[.,]#(qnan|snan|ind|inf)0*)")
+_HEADER_LINE = re.compile(rb"\s*([A-Za-z_]\w*)[ \t:=]*(\S*(?: \d{3}\b\S*)*)[^\r\n]*")
+_PLACING_KEY = re.compile(r"[xy]ll(corner|center)|cellsize|d[xy]")
 _NOT_DIGITS = re.compile(rb"[^-+.\d\s]|[-+.]\s|\.\d*\.|[\d.][-+]")
 
 
@@ -41,10 +44,16 @@ def void_word(header: dict[str, bytes]) -> bytes | None:
 
 def scan(file: IO[bytes], cells: int) -> Scanned:
     """Check that the file has one value for each cell. A remark after the last is allowed."""
-    declared, count, voids = void_word(read_header(file)), 0, [np.empty(0, np.int64)]
+    header = read_header(file)
+    for key, value in header.items():
+        # GDAL reads as far as it is a number, so only a unit may follow.
+        if _PLACING_KEY.fullmatch(key) and not _is_number(re.sub(rb"\D+$", b"", value)):
+            return Scanned(_describe(value, f" as {key}"), np.empty(0, np.int64))
+    declared, count, voids = void_word(header), 0, [np.empty(0, np.int64)]
     for text in _pieces(file):
         words = text.split()
-        odd = {w for w in set(words) if not _is_number(w)} if _NOT_DIGITS.search(text) else set()
+        is_plain = not _NOT_DIGITS.search(text.replace(b",", b"."))
+        odd = set() if is_plain else {word for word in set(words) if not _is_number(word)}
         wrong = {word for word in odd if word != declared and not _VOID.fullmatch(word)}
         first_wrong = min(map(words.index, wrong), default=len(words))
         if odd:
@@ -52,18 +61,25 @@ def scan(file: IO[bytes], cells: int) -> Scanned:
             voids.append(count + np.flatnonzero(np.diff(is_void)))
         count += first_wrong
         if wrong and count != cells:
-            word = words[first_wrong][:20].decode(errors="replace")
-            return Scanned(f"{word!r} is not a number", voids[0])
+            return Scanned(_describe(words[first_wrong]), voids[0])
         if wrong:
             break
     damage = None if count == cells else f"it has {count:,} values for {cells:,} cells"
     return Scanned(damage, np.concatenate(voids))
 
 
+def _describe(word: bytes, place: str = "") -> str:
+    """Describe a word that is no number. One with marks between thousands is an error at once."""
+    text = word[:20].decode(errors="replace")
+    if re.fullmatch(thousands.GROUPED, text.replace(" ", "'")):
+        raise GeofloodError(f"{text}{place} has marks between thousands; save it without them.")
+    return f"{text!r}{place} is not a number"
+
+
 def _pieces(file: IO[bytes]) -> Iterator[bytes]:
     rest = b""
     while more := file.read(_READ_BYTES):
-        text = (rest + more).replace(b",", b".").replace(b"\x1a", b" ").replace(b"\0", b" ")
+        text = (rest + more).replace(b"\x1a", b" ").replace(b"\0", b" ")
         cut = max(map(text.rfind, (b" ", b"\t", b"\r", b"\n"))) + 1
         rest = text[cut:]
         yield text[:cut]

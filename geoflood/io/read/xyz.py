@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -18,13 +20,15 @@ from geoflood.array_types import Array
 from geoflood.errors import GeofloodError, warn
 from geoflood.georef.axes import EASTING, LATITUDE, LONGITUDE, NORTHING, Axis
 from geoflood.io.libgdal import open_file
+from geoflood.io.read import thousands
 from geoflood.io.text import encoding_of_text
 from geoflood.spec.values import NUMBER_WITH_ANY_MARK
 
 SUFFIXES = (".xyz", ".txt", ".csv", ".tsv", ".dat", ".asc", ".pts")
 
-_READ_CHARACTERS, _MOST_HEADER_LINES = 2**20, 50
+_READ_CHARACTERS, _MOST_HEADER_LINES, _SAMPLE_LINES = 2**20, 50, 1000
 _LEAST_FILLED_SHARE = 0.02
+_NUMBER = f"{NUMBER_WITH_ANY_MARK}|{thousands.GROUPED}"
 _VOID = r"[+-]?(nan|inf)|n/?a|#n/a|null|none|\*|-|"
 _NAMES = (
     f"(point|utm)?({LONGITUDE}|{EASTING}|e)(coord.*)?",
@@ -40,6 +44,8 @@ class _TextFormat(NamedTuple):
     delimiter: str | None  # None for any white space
     columns: tuple[int, ...]  # of x, y and z
     names: tuple[str, ...]
+    width: int  # the fewest fields in the header and the first lines
+    decimal_mark: str = ""  # if the numbers show it; otherwise a point and a comma are both one
 
 
 @contextmanager
@@ -52,7 +58,10 @@ def _opened(name: str) -> Iterator[io.TextIOWrapper]:
 def _fields(line: str, delimiter: str | None) -> list[str]:
     line = line.strip("\x1a\0\n").replace("−", "-")
     fields = next(csv.reader([line], delimiter=delimiter), []) if delimiter else line.split()
-    return [field.strip().strip("\"'").strip() for field in fields]
+    # A decimal comma and a space, as in 5,5 500,5, would look like a field with thousands.
+    return [
+        thousands.without_gaps(f.strip().strip("\"'").strip(), delimiter != ",") for f in fields
+    ]
 
 
 def _detect_format(name: str) -> _TextFormat | None:
@@ -64,25 +73,23 @@ def _detect_format(name: str) -> _TextFormat | None:
         for delimiter in (";", "\t", "|", ",", None):
             fields = _fields(line, delimiter)
             names, columns = _header(lines[:number], delimiter)
-            patterns = zip(
-                columns,
-                (NUMBER_WITH_ANY_MARK, NUMBER_WITH_ANY_MARK, f"{NUMBER_WITH_ANY_MARK}|{_VOID}"),
-                strict=True,
-            )
+            patterns = zip(columns, (_NUMBER, _NUMBER, f"{_NUMBER}|{_VOID}"), strict=True)
             if len(fields) > max(columns) and all(
                 re.fullmatch(f"(?i){p}", fields[at]) for at, p in patterns
             ):
                 # A damaged point is no title.
                 while number and _count_numbers(lines[number - 1], delimiter, columns) >= 2:
                     number -= 1
-                return _TextFormat(number, delimiter, columns, names)
+                widths = (len(_fields(each, delimiter)) for each in lines[max(number - 1, 0) :])
+                width = min(each for each in widths if each > max(columns))
+                return _TextFormat(number, delimiter, columns, names, width)
     return None
 
 
 def _count_numbers(line: str, delimiter: str | None, columns: tuple[int, ...]) -> int:
     fields = [] if _REMARK.match(line) else _fields(line, delimiter)
     words = (fields[at] for at in columns if at < len(fields))
-    return sum(bool(re.fullmatch(NUMBER_WITH_ANY_MARK, word)) for word in words)
+    return sum(bool(re.fullmatch(_NUMBER, word)) for word in words)
 
 
 def _header(lines: list[str], delimiter: str | None) -> tuple[tuple[str, ...], tuple[int, ...]]:
@@ -103,6 +110,30 @@ def has_points(name: str) -> bool:
     return _detect_format(name) is not None
 
 
+def _decimal_mark(name: str, form: _TextFormat) -> str:
+    """Return the mark that the first numbers with marks agree on, or "". Warns of a doubt."""
+    sign = re.compile('"' if form.delimiter == "," else "[.,]")
+    with _opened(name) as file:
+        lines = islice(filter(sign.search, islice(file, form.skipped, None)), _SAMPLE_LINES)
+        rows = [_words(line, form) for line in lines if not _REMARK.match(line)]
+    places, heights = [word for row in rows for word in row[:2]], [row[2] for row in rows]
+    marks = thousands.decimal_marks(places + heights)
+    mark = marks.pop() if len(marks) == 1 else ""
+    if thousands.decimal_marks(heights) or any(
+        thousands.without_marks(p, mark) != p for p in places
+    ):
+        return mark
+    for height in heights:
+        plain = thousands.without_marks(height, mark)
+        if plain != height or (not mark and re.fullmatch(r"-?[1-9],\d{3}", height)):
+            warn(
+                f"The height {height} was read as {plain.replace(',', '.')}; if that is wrong, "
+                "save the numbers with decimal points, and no marks between thousands."
+            )
+            break
+    return mark
+
+
 def _points(name: str, form: _TextFormat) -> Iterator[Array]:
     """Yield (3, points) arrays, a piece of the file at a time."""
     with _opened(name) as file:
@@ -110,9 +141,14 @@ def _points(name: str, form: _TextFormat) -> Iterator[Array]:
             file.readline()
         done = form.skipped
         while lines := file.readlines(_READ_CHARACTERS):
+            text = "".join(lines)
+            if form.delimiter != ",":
+                text = thousands.without_marks(text, form.decimal_mark).replace(",", ".")
+            elif text.count(",") > (form.width - 1) * len(lines):
+                _require_whole_heights(lines, form, done)
             try:
-                text = "".join(lines).replace(",", "," if form.delimiter == "," else ".")
-                if not text.strip() or "#" in text:
+                has_quoted_commas = form.delimiter == form.decimal_mark
+                if not text.strip() or "#" in text or has_quoted_commas:
                     raise ValueError
                 points = np.loadtxt(
                     io.StringIO(text),
@@ -130,22 +166,46 @@ def _points(name: str, form: _TextFormat) -> Iterator[Array]:
             yield points.T
 
 
+def _require_whole_heights(lines: list[str], form: _TextFormat, done: int) -> None:
+    """Refuse a line with one field too many, where a comma seems to cut its height in two."""
+    before, after = form.columns[2], form.width - form.columns[2] - 1
+    cut = re.compile(
+        rf"(?:[^,]*,){{{before}}} *(-?[1-9]\d?,\d{{3}}(?:\.\d*)?)(?:,[^,]*){{{after}}}\s*"
+    )
+    for number, line in enumerate(lines, done + 1):
+        if height := cut.fullmatch(line):
+            raise GeofloodError(
+                f"Line {number:,} has a field too many, as if the comma in {height[1]} marks "
+                "thousands; save the numbers with no marks between thousands."
+            )
+
+
+def _words(line: str, form: _TextFormat) -> list[str]:
+    """Return the text of a line's x, y and z."""
+    fields = _fields(line, form.delimiter)
+    return [fields[at] if at < len(fields) else "?" for at in form.columns]
+
+
 def _point(line: str, form: _TextFormat, number: int) -> list[float]:
     """Parse one line, in a piece that holds more than numbers. Empty if it has no point."""
-    fields = _fields(line, form.delimiter)
-    if not any(fields) or _REMARK.match(line):
+    if _REMARK.match(line):
         return []
-    words = [fields[at] if at < len(fields) else "?" for at in form.columns]
-    if _header([line], form.delimiter)[0] == form.names and not re.search(r"\d", line):
-        return []  # the header again, where files were joined
+    if not re.search(r"\d", line):
+        # The header comes again where files were joined.
+        is_header = _header([line], form.delimiter)[0] == form.names
+        if is_header or not any(_fields(line, form.delimiter)):
+            return []
+    words = [thousands.without_marks(word, form.decimal_mark) for word in _words(line, form)]
     words[2] = "nan" if re.fullmatch(f"(?i){_VOID}", words[2]) else words[2]
     with suppress(ValueError):
-        # Between commas, one in a number may as well mark the thousands.
-        point = [float(w if form.delimiter == "," else w.replace(",", ".")) for w in words]
-        if np.isfinite(point[:2]).all():
+        point = [float(word.replace(",", ".")) for word in words]
+        if math.isfinite(point[0] + point[1]):
             return point
+    advice = "mend it"
+    if any(re.fullmatch(_NUMBER, w) and w.count(",") + w.count(".") > 1 for w in words):
+        advice = "save the numbers with decimal points, and no marks between thousands"
     raise GeofloodError(
-        f"Line {number:,} is not x, y and a height, but {line.strip()[:40]!r}; mend it."
+        f"Line {number:,} is not x, y and a height, but {line.strip()[:40]!r}; {advice}."
     )
 
 
@@ -163,6 +223,7 @@ class Points:
         """Scan a file for its format and its axes."""
         if (form := _detect_format(name)) is None:
             raise GeofloodError("It has no lines of x, y and a height; check its columns.")
+        form = form._replace(decimal_mark=_decimal_mark(name, form))
         xs, ys, count, last, rises = np.empty(0), np.empty(0), 0, -np.inf, True
         for x, y, _ in _points(name, form):
             xs, ys, count = np.union1d(xs, x), np.union1d(ys, y), count + x.size
