@@ -13,6 +13,7 @@ from geoflood.georef.axes import LATITUDE, LONGITUDE
 from geoflood.io import libgdal
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.read import xyz
+from geoflood.io.read.zip_names import with_plain_members
 from geoflood.spec.addresses import Address, gdal_name
 from geoflood.spec.filenames import is_raster_name
 
@@ -86,9 +87,12 @@ def _all_bands(path: Address) -> list[Band]:
             raise
         if path.is_dir() and path.suffix != ".zarr":
             raise FileError(f"The folder {path} holds no DEM; check the path.") from error
+        is_empty = path.is_file() and not path.stat().st_size
+        cause, wanted = "it is empty" if is_empty else root_cause(error), "is a whole, readable DEM"
+        if path.suffix.lower() in xyz.SUFFIXES:
+            wanted = "has lines of x, y and a height, or starts with a grid's header such as ncols"
         raise FileError(
-            f"{path} is not a raster that GDAL can open ({root_cause(error)}); "
-            "check that it is a whole, readable DEM."
+            f"{path} is not a raster that GDAL can open ({cause}); check that it {wanted}."
         ) from error
 
     if not bands:
@@ -165,13 +169,12 @@ def _bands_in(file: str, suffix: str, label: str = "") -> list[Band]:
 
 
 def _bands_in_archive(file: str, label: str) -> list[Band]:
+    file = with_plain_members(file)
     # Braces tell GDAL where an archive's name ends.
     folder = f"/vsizip/{{{file}}}" if file.startswith("/vsi") else f"/vsizip/{file}"
     with rasterio.Env():
         members = [PurePosixPath(name) for name in libgdal.files_below(folder)]
     if not members:
-        with libgdal.open_file(file) as archive:
-            archive.read(1)  # which fails if it is a server that is at fault
         raise OSError("it is no whole zip, or an empty one")
 
     def bands_of(member: PurePosixPath) -> list[Band]:

@@ -15,6 +15,8 @@ from typing import IO, Any
 import numpy as np
 from isal import isal_zlib
 
+from geoflood.io.read.zip_names import as_gdal_names_it
+
 _READ_BYTES = 2**20
 _FAILED_READ = re.compile(r"IO error|VSIFReadL|read error", re.IGNORECASE)
 _NETCDF_TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
@@ -41,9 +43,7 @@ def archive_damage(path: Path, dataset_name: str) -> str | None:
         with ExitStack() as stack:
             if path.suffix.lower() == ".zip":
                 archive = stack.enter_context(zipfile.ZipFile(path))
-                names = [
-                    n for n in archive.namelist() if f"/{_as_gdal_names_it(n)}" in dataset_name
-                ]
+                names = [n for n in archive.namelist() if f"/{as_gdal_names_it(n)}" in dataset_name]
                 file: Any = (
                     stack.enter_context(archive.open(max(names, key=len))) if names else None
                 )
@@ -59,10 +59,6 @@ def archive_damage(path: Path, dataset_name: str) -> str | None:
         is_padding = str(error).startswith("Not a gzipped file")
         return None if is_padding else str(error)
     return None
-
-
-def _as_gdal_names_it(member: str) -> str:
-    return member.replace("\\", "/").removeprefix("./")
 
 
 def deflate_damage(dataset: Any, band: int, rows: slice, columns: slice) -> str | None:

@@ -5,7 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
+import rasterio
 from numpy.testing import assert_array_equal
+from rasterio.crs import CRS
 from terrain import PIT, UTM, assert_identical, hills, load, save
 
 import geoflood as gf
@@ -15,6 +17,7 @@ HEADER = "ncols 3\nnrows 2\nxllcorner 500\nyllcorner 700\ncellsize 1\n"
 GRASS = "north: 702\nsouth: 700\neast: 503\nwest: 500\nrows: 2\ncols: 3\n"
 HEIGHTS = hills((5, 6)) + np.float32(0.25)
 POINTS = [(500_005 + 10 * x, 5_999_995 - 10 * y, HEIGHTS[y, x]) for y, x in np.ndindex(5, 6)]
+HIGH = [(x, y, 1200.5 + n) for n, (x, y, _) in enumerate(POINTS)]
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +38,10 @@ def packed(path, members):
 @pytest.mark.parametrize(
     ("header", "void"),
     [
-        *((HEADER, word) for word in ("nan", "-nan", "NaN", "-nan(ind)", "-1.#IND", "inf", "*")),
+        *(
+            (HEADER, word)
+            for word in ("nan", "-nan", "NaN", "-nan(ind)", "-1.#IND", "1,#INF", "inf", "*")
+        ),
         (HEADER + "NODATA_value null\n", "null"),
         (HEADER + "NODATA_value NA\n", "NA"),
         (HEADER + "NODATA_value -9\nbyteorder LSBFIRST\n", "-9"),
@@ -47,6 +53,34 @@ def packed(path, members):
 def test_voids_in_ascii_grids(tmp_path, header, void, end):
     (tmp_path / "d.asc").write_text(f"{header}0 {void} 3\n4 5 {void}{end}")
     assert_array_equal(gf.open_dem(tmp_path / "d.asc", chunks=1), [[0, np.nan, 3], [4, 5, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "sentence"),
+    [
+        ("4 5", "1,234.5 5", ": 1,234.5 has marks between thousands"),
+        ("4 5", "1.234,5 5", ": 1.234,5 has marks between thousands"),
+        ("4 5 6", "4,5,6", "'4,5,6' is not a number"),
+        ("700", "5,999,700", ": 5,999,700 as yllcorner has marks between thousands"),
+        ("500", "500 000", ": 500 000 as xllcorner has marks between thousands"),
+        ("500", "?", r"'\?' as xllcorner is not a number"),
+        ("ncols", "A title\nncols", "starts with a grid's header"),
+    ],
+)
+def test_an_ascii_grid_that_gdal_would_misread(tmp_path, old, new, sentence):
+    (tmp_path / "d.asc").write_text(f"{HEADER}1 2 3\n4 5 6\n".replace(old, new))
+    with pytest.raises(gf.GeofloodError, match=rf"d\.asc.*{sentence}"):
+        gf.open_dem(tmp_path / "d.asc")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "sentence"),
+    [("d.tif", "", "it is empty"), ("d.csv", "x,y\n1,2\n", "has lines of x, y and a height")],
+)
+def test_a_file_without_heights(tmp_path, name, text, sentence):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(gf.GeofloodError, match=sentence):
+        gf.open_dem(tmp_path / name)
 
 
 def lines(points, form="{} {} {}"):
@@ -74,6 +108,32 @@ def test_xyz_in_any_order(tmp_path, text):
     assert (dem.x[0], dem.y[0]) == POINTS[0][:2]
 
 
+@pytest.mark.parametrize("marks", [",.", ".,", "'.", " ,", "\u202f,"])
+@pytest.mark.parametrize(
+    "form", ["{:,};{:,};{:,}", "{}\t{}\t{:,}", "{:,.1f}|{:,.1f}|{:,.3f}", "{:,};{:,};{:,.0f}"]
+)
+def test_xyz_with_thousands(tmp_path, marks, form):
+    heights = np.arange(980, 1010) + (0 if form.endswith(".0f}") else 0.5)
+    text = lines(((x, y, z) for (x, y, _), z in zip(POINTS, heights, strict=True)), form)
+    (tmp_path / "d.xyz").write_text(text.translate(str.maketrans(",.", marks)), "utf-8")
+    dem = gf.open_dem(tmp_path / "d.xyz")
+    assert_array_equal(dem, heights.reshape(5, 6))
+    assert (dem.x[0], dem.y[0]) == POINTS[0][:2]
+
+
+@pytest.mark.parametrize("form", ["{:,} {:,} {:,}", '"{:,}","{:,}",{}', '{},{},"{:,}"'])
+def test_xyz_with_thousands_between_spaces_or_in_quotes(tmp_path, form):
+    (tmp_path / "d.xyz").write_text(lines(HIGH, form))
+    assert_array_equal(gf.open_dem(tmp_path / "d.xyz"), np.arange(1200.5, 1230).reshape(5, 6))
+
+
+@pytest.mark.parametrize(("form", "height"), [("{};{};1,250", 1.25), ("{}.0;{}.0;1,250", 1250)])
+def test_a_comma_that_may_be_either_is_warned_of(tmp_path, form, height):
+    (tmp_path / "d.xyz").write_text(lines(POINTS, form))
+    with pytest.warns(gf.GeofloodWarning, match=f"1,250 was read as {height}"):
+        assert (gf.open_dem(tmp_path / "d.xyz") == height).all()
+
+
 @pytest.mark.parametrize("void", ["nan", "NA", ""])
 def test_xyz_with_gaps(tmp_path, void):
     points = [(*POINTS[0][:2], void), *(p for p in POINTS[1:] if p[0] != 500_025)]
@@ -92,9 +152,14 @@ def test_xyz_with_gaps(tmp_path, void):
         (lines([("about", 2, 3), *POINTS]), "Line 1 is not"),
         (lines([("#VALUE!", 2, 3), *POINTS]), "Line 1 is not"),
         (lines([*POINTS, ("nan", 2, 3)]), "Line 31 is not"),
-        (lines(POINTS, '"{:,}","{:,}",{}'), "(Line 1 is not|It has no lines)"),
+        ("x,y,z\n" + lines(HIGH, "{},{},{:,}"), "Line 2 .* comma in 1,.* marks thousands"),
+        (lines([*POINTS, *HIGH], "{},{},{:,}"), "Line 31 .* comma in 1,.* marks thousands"),
+        (lines(HIGH, "{},0;{};{:,}"), "Line 1 is not .* no marks between thousands"),
     ],
-    ids=["scattered", "two heights", "a word", "a first word", "an error", "no place", "thousands"],
+    ids=[
+        *("scattered", "two heights", "a word", "a first word", "an error", "no place"),
+        *("thousands under a header", "thousands later on", "thousands among decimal commas"),
+    ],
 )
 def test_xyz_that_is_no_dem(tmp_path, text, sentence):
     (tmp_path / "d.xyz").write_text(text)
@@ -111,6 +176,8 @@ def test_zips_of_all_sorts(tmp_path):
         [
             {"./a.tif": tiff},
             {"dir\\a.tif": tiff},
+            *({name: tiff} for name in ("/a.tif", "\\dir\\a.tif", "dir//a.tif", "../a.tif")),
+            {"/": "", "/a.xyz": lines(POINTS)},
             {"a.gpkg": geopackage},
             {"licence.txt": "free", "a.txt": lines(POINTS)},
             {"a.tif": tiff, "metadata.zip": notes, "__MACOSX/._a.tif": "junk"},
@@ -120,6 +187,19 @@ def test_zips_of_all_sorts(tmp_path):
         assert_identical(gf.open_dem(packed(tmp_path / f"{number}.zip", members)), HEIGHTS)
     (tmp_path / "padded.tif.gz").write_bytes(gzip.compress(tiff) + b"\0\0junk")
     assert_identical(gf.open_dem(tmp_path / "padded.tif.gz"), HEIGHTS)
+
+
+def test_a_member_that_starts_with_a_slash_keeps_its_sidecars_and_checksum(tmp_path, out):
+    members = {"/d.asc": HEADER + "1 2 3\n4 5 6\n", "/d.prj": CRS.from_epsg(32633).to_wkt()}
+    path = packed(tmp_path / "d.zip", members)
+    filled = gf.run(path, out, outputs="filled")["outputs"]["filled"]
+    with rasterio.open(filled) as dataset:
+        assert dataset.crs.to_epsg() == 32633
+    assert gf.run(path, out, outputs="filled", skip_existing=True)["status"] == "skipped"
+    path = packed(tmp_path / "e.zip", {"/e.asc": members["/d.asc"]})
+    path.write_bytes(path.read_bytes().replace(b"4 5 6", b"4 7 6"))
+    with pytest.raises(gf.GeofloodError, match=r"e\.zip .*Bad CRC"):
+        gf.open_dem(path)
 
 
 def test_a_packed_ascii_grid_that_was_cut_off(tmp_path):
