@@ -10,6 +10,7 @@ from geoflood.georef.grid import Grid
 from geoflood.georef.heights import METRES_PER_UNIT
 from geoflood.io.read.band_reader import BandReader
 from geoflood.io.read.source import Source
+from geoflood.io.read.zip_names import is_in_a_copy
 from geoflood.qgis.layer_file import Group, MapLayer
 from geoflood.qgis.raster_styles import hillshade_style
 from geoflood.spec.addresses import Remote
@@ -80,6 +81,8 @@ def hillshades(
             isinstance(source.path, Remote) and source.path.has_secret,
         )
         if is_secret or not isinstance(reader, BandReader) or source.view.transposed:
+            continue
+        if is_in_a_copy(reader.band.dataset):
             continue
         location, path = reader.band.dataset, Path(reader.band.dataset)
         if path.is_file() and path.resolve().is_relative_to(out_dir.resolve()):

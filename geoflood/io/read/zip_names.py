@@ -41,6 +41,11 @@ def with_plain_members(file: str) -> str:
         raise OSError(f"it is no whole, readable zip: {error}") from error
 
 
+def is_in_a_copy(name: str) -> bool:
+    """Return whether a dataset lies in a temporary copy, which ends with the process."""
+    return any(copy in name for copy in list(_copies.values()))
+
+
 def _plain(member: str) -> str:
     return "/".join(part for part in as_gdal_names_it(member).split("/") if part.strip("."))
 

@@ -196,6 +196,8 @@ def test_a_member_that_starts_with_a_slash_keeps_its_sidecars_and_checksum(tmp_p
     with rasterio.open(filled) as dataset:
         assert dataset.crs.to_epsg() == 32633
     assert gf.run(path, out, outputs="filled", skip_existing=True)["status"] == "skipped"
+    gf.run(path, tmp_path / "bare", outputs="depth")
+    assert "Hillshade" not in (tmp_path / "bare/d.qlr").read_text("utf-8")  # QGIS cannot open it
     path = packed(tmp_path / "e.zip", {"/e.asc": members["/d.asc"]})
     path.write_bytes(path.read_bytes().replace(b"4 5 6", b"4 7 6"))
     with pytest.raises(gf.GeofloodError, match=r"e\.zip .*Bad CRC"):
