@@ -60,6 +60,11 @@ def wkt_columns(names: Sequence[str]) -> list[int]:
     return [at for at, name in enumerate(names) if _WKT_NAME.search(name)]
 
 
+def is_header(names: Sequence[str]) -> bool:
+    """Return whether a row names coordinates or shapes."""
+    return bool(usual_pairs(names) or other_pairs(names) or wkt_columns(names))
+
+
 def _without(pattern: str, name: str) -> tuple[str, ...]:
     """Return a name's words with a gap for the one that matches, or nothing if none does."""
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)]

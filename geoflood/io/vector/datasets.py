@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from pyogrio.util import vsi_path
 
 from geoflood.errors import FileError
 from geoflood.io.gdal import ignoring
+from geoflood.io.vector.columns import is_header
+from geoflood.io.vector.geojson import address_of
 
 TEXT_TABLES = (".csv", ".tsv", ".txt", ".rdb")
 # In a zip, the first group that is present counts: the others are often its documentation.
@@ -25,6 +28,7 @@ _IN_A_ZIP = (
     (".txt", ".xml"),
 )
 _REPEAT_THE_LINES = ("track_points", "route_points")  # in a GPX file
+_ROWS_OF_A_TITLE = 100
 
 
 class Layer(NamedTuple):
@@ -33,6 +37,11 @@ class Layer(NamedTuple):
     dataset: Path  # one that pyogrio can open
     name: str
     has_geometry: bool
+
+    @property
+    def address(self) -> str:
+        """The dataset's name for GDAL."""
+        return address_of(self.dataset)
 
 
 @contextmanager
@@ -88,7 +97,8 @@ def _layers(dataset: Path) -> list[Layer]:
     if dataset.suffix.lower() in TEXT_TABLES:
         return [Layer(dataset, dataset.stem, False)]
     with ignoring(UserWarning, "Measured"):
-        return [Layer(dataset, name, bool(kind)) for name, kind in pyogrio.list_layers(dataset)]
+        listed = pyogrio.list_layers(address_of(dataset))
+    return [Layer(dataset, name, bool(kind)) for name, kind in listed]
 
 
 def _chosen(path: Path, wanted: str | None, layers: list[Layer]) -> Layer:
@@ -112,8 +122,9 @@ def _chosen(path: Path, wanted: str | None, layers: list[Layer]) -> Layer:
 def _has_features(layer: Layer) -> bool:
     if layer.dataset.suffix.lower() in TEXT_TABLES:
         return True
+    read = partial(pyogrio.raw.read, layer.address, layer.name, "ISO-8859-1")
     with ignoring(Warning):  # the layer that is read gives its own
-        _, ids, _, _ = pyogrio.raw.read(
-            layer.dataset, layer.name, "ISO-8859-1", [], False, max_features=1, return_fids=True
-        )
-    return bool(ids.size)
+        if layer.has_geometry:
+            return bool(read([], False, max_features=1, return_fids=True)[1].size)
+        about, _, _, fields = read(max_features=_ROWS_OF_A_TITLE)
+    return any(is_header([*map(str, row)]) for row in (about["fields"], *zip(*fields, strict=True)))

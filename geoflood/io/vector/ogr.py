@@ -11,7 +11,7 @@ import shapely
 from geoflood.array_types import Array
 from geoflood.features.layers import Columns
 from geoflood.io.gdal import ignoring
-from geoflood.io.vector import raw
+from geoflood.io.vector import geojson, raw
 from geoflood.io.vector.datasets import Layer
 from geoflood.io.vector.raw import CAD_TEXT, RawBatch, as_text
 
@@ -23,11 +23,11 @@ _CAD = ("DXF", "DGN", "CAD")
 
 
 def read_layer(
-    layer: Layer, encoding: str | None, choose: Callable[[list[str]], list[str]]
+    source: str, layer: Layer, encoding: str | None, choose: Callable[[list[str]], list[str]]
 ) -> Iterator[RawBatch]:
     """Yield at least one batch, with the fields that `choose` picks from all."""
     with ignoring(UserWarning, "Measured"):
-        about = pyogrio.read_info(layer.dataset, layer.name, encoding)
+        about = pyogrio.read_info(layer.address, layer.name, encoding)
     names, is_cad = about["fields"].tolist(), about["driver"] in _CAD
     chosen = {*choose(names), *[CAD_TEXT] * is_cad}
     # pyogrio 0.10 sorts the names of a chosen few.
@@ -38,6 +38,8 @@ def read_layer(
     while True:
         rows = {"columns": columns, "skip_features": first, "max_features": count}
         binary, fields = _read(layer, encoding, exact, **rows)
+        if about["driver"] in geojson.DRIVERS:
+            geojson.warn_of_lost_features(source, layer.dataset, binary.size)
         vertices = np.array([len(each or b"") // _BYTES_A_VERTEX for each in binary], np.int64)
         for batch in RawBatch(binary, fields, about["crs"], first, is_cad).split(vertices):
             with np.errstate(invalid="ignore"):
@@ -61,7 +63,7 @@ def _read(
     options |= {"force_2d": True, "datetime_as_string": True, "return_fids": True}
     with ignoring(UserWarning, "Measured"), ignoring(RuntimeWarning, "Non closed ring"):
         about, ids, binary, columns = pyogrio.raw.read(
-            layer.dataset, layer.name, encoding, **options
+            layer.address, layer.name, encoding, **options
         )
     fields: Columns = {}
     for name, dtype, column in zip(about["fields"], about["dtypes"], columns, strict=True):
@@ -79,6 +81,6 @@ def _integers(layer: Layer, encoding: str | None, name: str) -> dict[int, int]:
     """Return a field's values by feature id. With no empty value among them, they stay exact."""
     where = '"{}" IS NOT NULL'.format(name.replace('"', '""'))
     _, ids, _, (values,) = pyogrio.raw.read(
-        layer.dataset, layer.name, encoding, [name], False, where=where, return_fids=True
+        layer.address, layer.name, encoding, [name], False, where=where, return_fids=True
     )
     return dict(zip(ids.tolist(), values.tolist(), strict=True))

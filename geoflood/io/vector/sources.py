@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ def _read_file(
         needs_text = schema.other_fields or not (amount.given or "").isascii()
         if layer.dataset.suffix.lower() == ".shp" and not needs_text:
             encoding = encoding or "ISO-8859-1"  # decodes any name, whatever the .cpg says
-        yield from read_layer(layer, encoding, partial(_needed, schema, amount))
+        yield from read_layer(amount.source, layer, encoding, partial(_needed, schema, amount))
 
 
 @contextmanager
@@ -96,7 +97,18 @@ def _explained(source: FeatureFile) -> Iterator[None]:
         ) from error
     except _UNREADABLE as error:
         cause = getattr(error, "strerror", None) or root_cause(error).partition(";")[0]
+        if "not recognized" in cause:
+            cause = _why_unknown(source.path)
         raise FileError(f"{source.path} cannot be read as features ({cause}).") from error
+
+
+def _why_unknown(path: Path) -> str:
+    if path.is_file() and not path.stat().st_size:
+        return "it is empty"
+    return (
+        "it is in no vector format that GDAL knows; if it was edited as text, remove whatever was "
+        "added around the data, such as comments and spaces"
+    )
 
 
 def _of_table(

@@ -73,7 +73,8 @@ def read_csv(path: Path, amount: AmountField, encoding: str | None, points: bool
 
 def read_cells(fields: Columns, amount: AmountField, points: bool) -> Sheet:
     """Read the cells of a workbook, or of a database table with no geometry."""
-    texts = ([each or "" for each in as_text(column.tolist())] for column in fields.values())
+    columns = (np.ma.masked_invalid(c) if c.dtype.kind == "f" else c for c in fields.values())
+    texts = ([each or "" for each in as_text(column.tolist())] for column in columns)
     rows = list(enumerate(map(list, [list(fields), *zip(*texts, strict=True)]), 1))
     return _read(lambda: iter([("", rows)]), amount, points)
 

@@ -43,9 +43,10 @@ def test_a_road_is_a_dam_without_its_culvert():
 
 def test_a_culvert_is_measured_after_the_walls_and_before_any_cut():
     crossing = LineString([(2.5, 4.5), (0.5, 4.5)])  # starts on the road, which the other cuts
+    options = {"walls": box(2, 4, 3, 5), "wall_height": 1, "culverts": [CULVERT, crossing]}
     with pytest.warns(gf.GeofloodWarning, match="A culvert (cuts over|lowers the cells of a wall)"):
-        land = drainage(ROAD, walls=box(2, 4, 3, 5), wall_height=1, culverts=[CULVERT, crossing])
-        assert land.ground[4, :3].to_numpy().tolist() == [99, 54, 3]
+        ground = drainage(ROAD, **options).ground
+    assert ground[4, :3].to_numpy().tolist() == [99, 54, 3]
 
 
 def test_a_culverts_end_off_the_dem_takes_the_others_height():

@@ -1,5 +1,6 @@
 """Gauges as people have them: each gives the same result, or a sentence that names the cause."""
 
+import json
 import os
 import zipfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import geopandas
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 from terrain import FORK, UTM, save
@@ -282,3 +284,32 @@ def test_a_point_in_a_lake_with_no_stream(cli, snap):
     assert (
         "in a puddle, so the catchment may be a sliver of it; give --outlets puddles" in done.stderr
     )
+
+
+def test_a_sequence_of_geojson_features_with_sorted_keys():
+    features = json.loads(GAUGES.to_crs(4326).to_json(drop_id=True))["features"]
+    lines = "".join(json.dumps(each, sort_keys=True) + "\n" for each in features)
+    found, expected = catchments(written(lines, "gauges.geojsonl")), catchments(GAUGES)
+    pd.testing.assert_frame_equal(found, expected, atol=1e-3, check_like=True)
+
+
+def test_geojson_features_that_gdal_passes_over_are_counted():
+    text = GAUGES.to_crs(4326).to_json().replace('"Feature"', '"feature"', 1)
+    with pytest.warns(gf.GeofloodWarning, match="seems to hold 2 features, but only 1 could"):
+        assert catchments(written(text, "gauges.geojson")).name.tolist() == ["Bach"]
+
+
+def test_a_workbook_with_an_empty_row_and_a_sheet_of_notes():
+    table = pd.read_csv(written(PLAIN)).reindex([0, 5, 1])
+    pyogrio.write_dataframe(pd.DataFrame({"note": ["from the survey"]}), "a.xlsx", layer="Read me")
+    pyogrio.write_dataframe(table, "a.xlsx", layer="sites", append=True)
+    assert len(pyogrio.list_layers("a.xlsx")) == 2
+    assert_the_gauges("a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("", "it is empty"), ("// sites\n" + GAUGES.to_json(), "comments")]
+)
+def test_a_file_that_gdal_does_not_know(content, cause):
+    with pytest.raises(gf.GeofloodError, match=cause):
+        catchments(written(content, "gauges.geojson"))
