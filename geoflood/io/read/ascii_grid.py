@@ -17,6 +17,8 @@ _READ_BYTES = 2**20
 _VOID = re.compile(rb"(?i)\*|null|[+-]?(nan(\(\w*\))?|inf(inity)?|1[.,]#(qnan|snan|ind|inf)0*)")
 _HEADER_LINE = re.compile(rb"\s*([A-Za-z_]\w*)[ \t:=]*(\S*(?: \d{3}\b\S*)*)[^\r\n]*")
 _PLACING_KEY = re.compile(r"[xy]ll(corner|center)|cellsize|d[xy]")
+# No height reaches 10,000, but a nodata value such as -32,768 may.
+_DECIMAL_COMMA = re.compile(rb"(?<![-\d])\d\d+,\d|\b0,\d|\d,(?!\d{3}\b)\d")
 _NOT_DIGITS = re.compile(rb"[^-+.\d\s]|[-+.]\s|\.\d*\.|[\d.][-+]")
 
 
@@ -25,6 +27,26 @@ class Scanned(NamedTuple):
 
     damage: str | None
     voids: Array  # the numbers of the cells at which runs of voids start and stop, in turn
+
+
+class _Commas:
+    """Looks for a comma that must be a decimal mark, which GDAL takes all of them for."""
+
+    def __init__(self, header: dict[str, bytes]) -> None:
+        places = [value for key, value in header.items() if _PLACING_KEY.fullmatch(key)]
+        marked = [value.decode(errors="replace") for value in places if b"," in value]
+        self._are_decimal = "," in thousands.decimal_marks(marked)
+        self._first = marked[0] if marked else ""
+
+    def see(self, text: bytes) -> None:
+        if not self._are_decimal and b"," in text:
+            self._are_decimal = bool(_DECIMAL_COMMA.search(text))
+            first = next(word for word in text.split() if b"," in word)
+            self._first = self._first or first.decode(errors="replace")
+
+    def warn_if_doubtful(self) -> None:
+        if re.fullmatch(thousands.GROUPED, self._first) and not self._are_decimal:
+            thousands.warn_of_doubt(f"number {self._first}", self._first)
 
 
 def read_header(file: IO[bytes]) -> dict[str, bytes]:
@@ -50,7 +72,9 @@ def scan(file: IO[bytes], cells: int) -> Scanned:
         if _PLACING_KEY.fullmatch(key) and not _is_number(re.sub(rb"\D+$", b"", value)):
             return Scanned(_describe(value, f" as {key}"), np.empty(0, np.int64))
     declared, count, voids = void_word(header), 0, [np.empty(0, np.int64)]
+    commas = _Commas(header)
     for text in _pieces(file):
+        commas.see(text)
         words = text.split()
         is_plain = not _NOT_DIGITS.search(text.replace(b",", b"."))
         odd = set() if is_plain else {word for word in set(words) if not _is_number(word)}
@@ -64,6 +88,7 @@ def scan(file: IO[bytes], cells: int) -> Scanned:
             return Scanned(_describe(words[first_wrong]), voids[0])
         if wrong:
             break
+    commas.warn_if_doubtful()
     damage = None if count == cells else f"it has {count:,} values for {cells:,} cells"
     return Scanned(damage, np.concatenate(voids))
 

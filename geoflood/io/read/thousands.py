@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from geoflood.errors import warn
 from geoflood.io.vector.numbers import Cell, own_mark
 
 GROUPED = r"[+-]?[1-9]\d{0,2}(?:[.,'\u2019]\d{3})+(?:[.,]\d*)?"
@@ -21,6 +22,14 @@ _APOSTROPHE = re.compile(_BETWEEN_THOUSANDS.format(r"['\u2019]"))
 def decimal_marks(numbers: Iterable[str]) -> set[str]:
     """Return the decimal marks of those numbers that can be read in only one way."""
     return {mark for number in numbers if (mark := own_mark(Cell("", "", number)))}
+
+
+def warn_of_doubt(number: str, read_as: str) -> None:
+    """Warn that a number may have a mark between thousands, or may not."""
+    warn(
+        f"The {number} was read as {read_as.replace(',', '.')}; if that is wrong, save the numbers "
+        "with decimal points, and no marks between thousands."
+    )
 
 
 def without_marks(text: str, decimal_mark: str) -> str:

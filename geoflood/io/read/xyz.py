@@ -36,6 +36,7 @@ _NAMES = (
     r"(point)?z|h|alt.*|height.*|elev.*|depth.*",
 )
 _REMARK = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
+_CUT_HEIGHT = re.compile(r"[^,]*,[^,]*, *(-?[1-9],\d{3}(?:\.\d*)?)")
 _RASTER_HEADER = re.compile(r"(?i)\s*(ncols|nrows|north:|dsaa)")
 
 
@@ -126,12 +127,18 @@ def _decimal_mark(name: str, form: _TextFormat) -> str:
     for height in heights:
         plain = thousands.without_marks(height, mark)
         if plain != height or (not mark and re.fullmatch(r"-?[1-9],\d{3}", height)):
-            warn(
-                f"The height {height} was read as {plain.replace(',', '.')}; if that is wrong, "
-                "save the numbers with decimal points, and no marks between thousands."
-            )
+            thousands.warn_of_doubt(f"height {height}", plain)
             break
     return mark
+
+
+def _warn_of_cut_heights(name: str, form: _TextFormat) -> None:
+    """Warn if the third and the fourth field of all first lines may be one height, as 1,234.5."""
+    with _opened(name) as file:
+        lines = filter(str.strip, islice(file, form.skipped, form.skipped + _SAMPLE_LINES))
+        heights = [_CUT_HEIGHT.fullmatch(line.strip()) for line in lines]
+    if form.width > 3 and heights[0] and all(heights):
+        thousands.warn_of_doubt(f"height {heights[0][1]}", heights[0][1].partition(",")[0])
 
 
 def _points(name: str, form: _TextFormat) -> Iterator[Array]:
@@ -224,6 +231,7 @@ class Points:
         if (form := _detect_format(name)) is None:
             raise GeofloodError("It has no lines of x, y and a height; check its columns.")
         form = form._replace(decimal_mark=_decimal_mark(name, form))
+        _warn_of_cut_heights(name, form)
         xs, ys, count, last, rises = np.empty(0), np.empty(0), 0, -np.inf, True
         for x, y, _ in _points(name, form):
             xs, ys, count = np.union1d(xs, x), np.union1d(ys, y), count + x.size

@@ -2,6 +2,7 @@
 
 import gzip
 import zipfile
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -132,6 +133,28 @@ def test_a_comma_that_may_be_either_is_warned_of(tmp_path, form, height):
     (tmp_path / "d.xyz").write_text(lines(POINTS, form))
     with pytest.warns(gf.GeofloodWarning, match=f"1,250 was read as {height}"):
         assert (gf.open_dem(tmp_path / "d.xyz") == height).all()
+
+
+def test_a_fourth_column_that_may_be_the_rest_of_the_height(tmp_path):
+    (tmp_path / "d.xyz").write_text(lines(HIGH, "{},{},{:,}"))
+    with pytest.warns(gf.GeofloodWarning, match="height 1,200.5 was read as 1;"):
+        assert (gf.open_dem(tmp_path / "d.xyz") == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("west", "last", "doubtful"),
+    [
+        ("500", "1,002", "1,002 was read as 1.002"),
+        ("500,000", "6", "500,000 was read as 500.000"),
+        ("500,5", "1,002", None),
+        ("500,000", "16,002", None),
+        ("500", "1,2", None),
+    ],
+)
+def test_a_comma_in_an_ascii_grid_that_may_be_either(tmp_path, west, last, doubtful):
+    (tmp_path / "d.asc").write_text(HEADER.replace("500", west) + f"1 2 3\n4 5 {last}\n")
+    with pytest.warns(gf.GeofloodWarning, match=doubtful) if doubtful else nullcontext():
+        assert gf.open_dem(tmp_path / "d.asc")[1, 2] == np.float32(last.replace(",", "."))
 
 
 @pytest.mark.parametrize("void", ["nan", "NA", ""])
