@@ -40,6 +40,7 @@ def drive(folder):
         steps = np.ones((2, *dem.shape), "f4") * np.float32([10, 40])[:, None, None]
         save(folder / "storm.tif", steps, crs=dem.crs, transform=dem.transform)
     settings = {"GEOFLOOD_DESKTOP": str(folder), "PATH": "/usr/bin:/bin", "QT_QPA_PLATFORM": "xcb"}
+    settings["PYTHONPATH"] = ""  # or QGIS may take the library for the plugin
     line = [
         "xvfb-run",
         "-a",
@@ -77,8 +78,9 @@ def test_from_the_zip_to_the_map(tmp_path):
     assert catchment.area_m2 == pytest.approx(160e6, 0.02)
     options = json.loads((tmp_path / "catchment/jacksboro_summary.json").read_text())["options"]
     assert (options["connectivity"], len(options["culverts"])) == (8, 1)
+    assert found["terrain over the culverts"] == [False, False]
 
-    assert not any(found["not picked"])
+    assert found["picked unasked"] == []
     options = json.loads((tmp_path / "picked/jacksboro_summary.json").read_text())["options"]
     assert options["rain"]["storm"].endswith("storm.tif|band=2")
     assert options["walls"][0].endswith("|height=HOEHE")

@@ -122,9 +122,8 @@ def test_messages_name_the_layer_and_its_picker(found):
 
 def test_the_rain_dialog_resamples_and_logs_the_balance(found):
     assert stats(found["resampled"])["rain_coarse_m3"] == pytest.approx(9)
-    assert (
-        "of 9 m³, 9 m³ stand on 100 m², up to 0.09 m deep; 0 m³ leave" in found["resampled"]["log"]
-    )
+    balance = "rain coarse: of 9 m³, 9 m³ stand on 100 m², up to 0.09 m deep; 0 m³ leave"
+    assert balance in found["resampled"]["log"]
     assert "without its open options (NUM_THREADS)" in found["resampled"]["log"]
 
 

@@ -17,6 +17,7 @@ from .network import proxy_variables
 
 _MAIN = "from geoflood.__main__ import main; main()"
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
+_ALIGNED = re.compile(r"^  (\S.{0,12}?) {2,}")  # a summary's label, whose padding the log drops
 
 
 def run_geoflood(
@@ -46,7 +47,7 @@ def run_geoflood(
         elif line.startswith("Warning: "):
             feedback.pushWarning(in_the_dialogs_words(line.removeprefix("Warning: ")))
         else:
-            feedback.pushConsoleInfo(in_the_dialogs_words(line))
+            feedback.pushConsoleInfo(in_the_dialogs_words(_ALIGNED.sub(r"\1: ", line)))
 
     settings = proxy_variables(with_socks=True) | arguments.credentials | found.environment
     settings |= {"GEOFLOOD_PROGRESS": "lines", "GEOFLOOD_STOP_FILE": str(stop_file)}

@@ -106,3 +106,4 @@ def _switch_off_terrain(group: Any) -> None:
     terrain = [entry for entry in shown if entry.name().startswith((*_TERRAIN, "Hillshade:"))]
     for entry in terrain[len(terrain) == len(shown) :]:
         entry.setItemVisibilityChecked(False)
+        entry.setExpanded(False)

@@ -84,7 +84,7 @@ def definition(option: Field) -> QgsProcessingParameterDefinition:
             *names, choices, False, chosen, usesStaticStrings=True
         )
     elif form in ("switch", "sum"):
-        parameter = QgsProcessingParameterBoolean(*names, bool(default))
+        parameter = QgsProcessingParameterBoolean(*names, bool(default), optional=True)
     elif form in ("band", "field"):
         picker = QgsProcessingParameterBand if form == "band" else QgsProcessingParameterField
         parameter = picker(*names, None, option["parent"].upper(), optional=True)

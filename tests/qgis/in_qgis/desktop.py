@@ -11,13 +11,13 @@ from pathlib import Path
 import processing
 import pyplugin_installer
 from qgis.core import QgsFeature, QgsGeometry, QgsProcessingContext, QgsProject, QgsVectorLayer
-from qgis.gui import QgsCollapsibleGroupBox
 from qgis.PyQt.QtCore import QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import (
     QApplication,
     QComboBox,
     QDockWidget,
+    QGroupBox,
     QLineEdit,
     QListView,
     QMessageBox,
@@ -54,6 +54,7 @@ def run(dialog):
     ended = []
     dialog.algorithmFinished.connect(lambda successful, _: ended.append(successful))
     dialog.runButton().click()
+    assert "message boxes" not in findings, findings["message boxes"]  # or no run has started
     while not ended:
         yield 100
     yield 500
@@ -79,7 +80,9 @@ def show_the_map(dialog, name):
 def choose(dialog, name, text):
     widget = field(dialog, name)
     box = widget if isinstance(widget, QComboBox) else widget.findChild(QComboBox)
-    box.setCurrentIndex(box.findText(text, Qt.MatchFlag.MatchStartsWith))
+    box.setCurrentIndex(index := box.findText(text, Qt.MatchFlag.MatchStartsWith))
+    assert index >= 0, f"{name} does not offer {text}"
+    box.activated.emit(index)  # as a click does
 
 
 def pick(dem):
@@ -93,15 +96,17 @@ def pick(dem):
     QgsProject.instance().addMapLayer(houses)
     dialog = opened("rain", INPUT=dem, OUTPUT=str(FOLDER / "picked"))
     dialog.resize(860, 980)
-    dialog.findChild(QgsCollapsibleGroupBox, "grpAdvanced").setCollapsed(False)
+    advanced = next(b for b in dialog.findChildren(QGroupBox) if b.title().startswith("Advanced"))
+    advanced.setProperty("collapsed", False)
     choose(dialog, "RAIN_RASTER", "storm")
     choose(dialog, "WALLS", "houses")
     values = dialog.createProcessingParameters()
-    findings["not picked"] = [values[name] for name in ("BAND", "RAIN_BAND", "WALLS_HEIGHT_FIELD")]
+    pickers = "BAND", "RAIN_BAND", "WALLS_HEIGHT_FIELD"
+    findings["picked unasked"] = [name for name in pickers if values[name]]
     choose(dialog, "RAIN_BAND", "Band 2")
     choose(dialog, "WALLS_HEIGHT_FIELD", "HOEHE")
     yield from shoot(dialog, "pickers")
-    yield from shoot(dialog.findChild(QgsCollapsibleGroupBox, "grpAdvanced"), "advanced")
+    yield from shoot(advanced, "advanced")
     yield from run(dialog)
     yield from shoot(dialog, "log")
     yield from show_the_map(dialog, "picked_map")
@@ -149,6 +154,11 @@ def session():
     yield from shoot(dialog, "catchment_dialog")
     findings["clicked"] = field(dialog, "OUTLET").findChild(QLineEdit).text()
     yield from run(dialog)
+    entries = QgsProject.instance().layerTreeRoot().findGroups()[0].findLayers()
+    terrain = [e for e in entries if e.name().startswith(("Corrected ground", "Hillshade"))]
+    findings["terrain over the culverts"] = [entry.isVisible() for entry in terrain]
+    for entry in terrain:
+        entry.setItemVisibilityChecked(True)
     yield from show_the_map(dialog, "catchment_map")
 
     yield from pick(dem)
