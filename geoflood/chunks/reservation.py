@@ -16,6 +16,26 @@ class ShareExceededError(Exception):
     """A job that runs beside others needs more than its share of the memory."""
 
 
+class OutOfRoomError(Exception):
+    """A task needs more memory than `spare_memory` gave it. Its one argument is the bytes."""
+
+
+def spare_memory() -> float:
+    """Return the bytes that each thread may take, for a task whose size shows only as it runs."""
+    workspace = current_workspace()
+    cap, unstored = workspace.cap, workspace.allowance.left if workspace.allowance else 0
+    if cap is None:
+        return max(unstored, _SMALL_TABLE) if workspace.is_shared else math.inf
+    spare = cap.memory - resident_memory() - unstored - cap.beside(workspace.threads)
+    return max(spare / workspace.threads, _SMALL_TABLE)
+
+
+def reserve_for_features(what: str, size: int) -> None:
+    """Reserve memory for a batch of the user's features, if it is more than the budget allows."""
+    if size > FEATURE_BATCH:
+        reserve_memory(what, size)
+
+
 def reserve_memory(what: str, size: int, per_further_thread: int = 0) -> None:
     """Make `size` more bytes fit under the memory limit, or raise an error.
 

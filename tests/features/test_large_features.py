@@ -15,6 +15,7 @@ import geoflood as gf
 from geoflood.chunks import reservation
 from geoflood.chunks.layout import Layout
 from geoflood.features import layers, nested, rasterize, segments
+from geoflood.hydrology.conditioning import breach, breach_cuts
 from geoflood.io.read import clip
 from geoflood.job import resources
 
@@ -169,3 +170,27 @@ def test_a_shape_that_cannot_fit_is_refused_with_the_cap_that_would_do(
         gf.run(hill, out, outputs="filled", memory="700MB", **given)
     enough = re.search(r'memory="(\d+MB)"', str(refusal.value))[1]
     assert gf.run(hill, out, outputs="filled", memory=enough, **given)["status"] == "ok"
+
+
+def test_a_breach_that_runs_out_of_room_is_searched_again(monkeypatch):
+    heights = in_chunks(np.random.default_rng(0).random((40, 40), np.float32), 16)
+    expected, reserved = ground(heights, breach="6cells"), []
+    monkeypatch.setattr(breach_cuts, "_PATHS_WITHOUT_BOUNDS", 1)
+    monkeypatch.setattr(breach, "spare_memory", lambda: 0)
+    monkeypatch.setattr(breach, "reserve_memory", lambda _, size, *rest: reserved.append(size))
+    assert_identical(ground(heights, breach="6cells"), expected)
+    assert len(reserved) > 2
+    assert reserved[:-1] == sorted(set(reserved[:-1]))
+
+
+def test_a_breach_whose_cuts_cannot_fit_is_refused(tmp_path, out, monkeypatch):
+    monkeypatch.setattr(breach_cuts, "_BYTES_A_CUT", 10**8)
+    for module in (resources, reservation):
+        monkeypatch.setattr(module, "resident_memory", lambda: 0)
+    dem = tmp_path / "dem.tif"
+    gf.write_raster(on_grid(np.random.default_rng(0).random((20, 20), np.float32)), dem)
+    job = {"outputs": "ground", "breach": "6cells"}
+    with pytest.raises(gf.GeofloodError, match="too little for a breach of 6 cells") as refusal:
+        gf.run(dem, out, memory="700MB", **job)
+    enough = re.search(r'memory="(\d+MB)"', str(refusal.value))[1]
+    assert gf.run(dem, out, memory=enough, **job)["status"] == "ok"

@@ -17,6 +17,7 @@ from geoflood.chunks.halo import on_the_edge, with_halo
 from geoflood.chunks.layout import Index, Layout, overlap
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.regions import RimParts, region_minima
+from geoflood.chunks.reservation import OutOfRoomError, reserve_memory, spare_memory
 from geoflood.chunks.store import ChunkStore, release_pages
 from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
@@ -36,6 +37,8 @@ from geoflood.kernels.labelling import label_regions
 from geoflood.kernels.neighbours import lowest_neighbours
 from geoflood.spec.options import Model
 from geoflood.spec.units import Measure
+
+_BYTES_A_CANDIDATE = 80
 
 
 class _Candidates(NamedTuple):
@@ -65,9 +68,21 @@ def breach(
     search = _Search(cells, ChunkStore(), layout, grid, grid.cells_within(*length), deepest)
     steps = _steps(length, grid, model.connectivity)
     own_steps = {index: steps[search.box(index)[0]] for index in layout}
-    offers = sweep("Breaching", search.cut, heights, per_chunk=own_steps)
+    what = f"a breach of {length.amount:,.15g} {'cells' if length.in_cells else 'm'} on this ground"
+    offers: dict[Index, _Candidates] = {}
+    needed = 0
+    while own_steps:  # a chunk that ran out of memory is searched again, with more
+        reserve_memory(what, needed, needed)
+        task = partial(search.cut, max(needed, spare_memory()))
+        for index, found in sweep("Breaching", task, heights, per_chunk=own_steps).items():
+            if isinstance(found, _Candidates):
+                offers[index] = found
+                del own_steps[index]
+            else:
+                needed = max(needed, found)
 
-    parts = {index: each.parts for index, each in offers.items()}
+    reserve_memory(what, sum(each.cells.size for each in offers.values()) * _BYTES_A_CANDIDATE)
+    parts = {index: offers[index].parts for index in layout}
     made = []
     for index, best in region_minima(layout, parts, model.connectivity).items():
         _, lowered, levels, labels = offers.pop(index)
@@ -126,8 +141,11 @@ class _Search:
         )
         return rows, columns
 
-    def cut(self, index: Index, heights: Array, steps: Array) -> _Candidates:
-        """Search from a chunk's pits, and store the chunk with the cuts that are certain."""
+    def cut(self, room: float, index: Index, heights: Array, steps: Array) -> _Candidates | int:
+        """Search from a chunk's pits, and store the chunk with the cuts that are certain.
+
+        If `room` bytes are too few, return how many to try next.
+        """
         window, connectivity = self._window(index, heights.dtype, steps), steps.shape[1]
         (rows, columns), width = self.layout.window(index), self.layout.shape[1]
         no_drop = self.cells.get(index, mapped=True)[1] == NO_DROP
@@ -137,7 +155,10 @@ class _Search:
         starts = np.bincount(of_cell, minlength=count + 1).cumsum()
         ranks = np.full((count, 3), UNDECIDED)
         regions = PitRegions(cells[np.lexsort((cells, of_cell))], starts, ranks)
-        lowered, owners = find_cuts(window, regions).T
+        try:
+            lowered, owners = find_cuts(window, regions, room).T
+        except OutOfRoomError as error:
+            return int(error.args[0])
 
         y, x = self._in_raster(index, ranks[:, 2])
         ranks[:, 2] = self.grid.reading_order(y * width + x)

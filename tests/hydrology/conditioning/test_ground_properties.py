@@ -134,8 +134,8 @@ def test_each_pit_gets_its_cheapest_cut_within_both_limits(seed, monkeypatch):
 
     found, find_cuts = [], breach_cuts.find_cuts
 
-    def watched(window, regions):
-        cuts = find_cuts(window, regions)
+    def watched(window, regions, room):
+        cuts = find_cuts(window, regions, room)
         for region in np.unique(cuts[:, 1]):
             level = float(window.heights.flat[regions.cells[regions.starts[region]]])
             found.append(
