@@ -6,6 +6,7 @@ Each job runs on an input, and on a quarter of it. Name the benchmarks to run, o
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import geopandas
 import numpy as np
@@ -60,6 +61,16 @@ def gauged_river(folder, count):
     return folder / "river.tif", f"--outlets={gauges}", "--snap=0", "--outputs=catchments"
 
 
+def ditches(folder, count):
+    """Ditches with many pits of one level, which all cut their way to the border."""
+    heights, rows = np.full((SIDE, SIDE), 90, np.float32), slice(8, None, SIDE // count)
+    heights[rows, :500] = heights[rows, -500:] = 1.001
+    heights[rows, 4:500:4] = heights[rows, -500:-2:4] = 1
+    with rasterio.open(write_terrain(folder / "ditches.tif", "flat", SIDE), "r+") as dataset:
+        dataset.write(heights, 1)
+    return folder / "ditches.tif", "--breach=505cells", "--connectivity=8", "--outputs=ground"
+
+
 def under_least_cap(out, *job, cap="1MB"):
     """The job's cost, and its cap: each refusal names the next one to try."""
     shutil.rmtree(out, ignore_errors=True)
@@ -69,59 +80,84 @@ def under_least_cap(out, *job, cap="1MB"):
         return under_least_cap(out, *job, cap=re.search(r"--memory (\d+MB)", refusal.stderr)[1])
 
 
-def compare(folder, name, count, job_of):
-    """Print the cap, the peak, the CPU time, its ratio to a quarter's, and the files' size."""
-    out = folder / "out"
-    _, cap = under_least_cap(out, *job_of(100))  # which also compiles the kernels
-    quarter, cap = under_least_cap(out, *job_of(count // 4), cap=cap)
-    before = sum(file.stat().st_size for file in out.iterdir())
-    whole, cap = under_least_cap(out, *job_of(count), cap=cap)
-    size = sum(file.stat().st_size for file in out.iterdir())
+def compare(folder, name, count, job_of, cap="1MB"):
+    """Print the cap, the peak, and the CPU time for a quarter of the input and for all of it."""
+    costs, sizes = [], []
+    for part in (count // 4, count):
+        cost, cap = under_least_cap(folder / "out", *job_of(part), cap=cap)
+        assert cost.megabytes <= int(cap.removesuffix("MB")), (name, part, cost, cap)
+        costs.append(cost)
+        sizes.append(sum(file.stat().st_size for file in (folder / "out").iterdir()))
     row(
         name.format(f"{count:,}"),
         cap,
-        f"{whole.megabytes:,.0f} MB",
-        f"{whole.cpu_seconds:.1f} s",
-        f"{whole.cpu_seconds / quarter.cpu_seconds:.1f}",
-        f"{size / 1e6:,.0f} MB, {size / before:.1f} times a quarter's",
+        f"{costs[1].megabytes:,.0f} MB",
+        *(f"{cost.cpu_seconds:.1f} s" for cost in costs),
+        f"{costs[1].cpu_seconds / costs[0].cpu_seconds:.1f}",
+        f"{sizes[1] / sizes[0]:.1f}",
     )
-    assert whole.megabytes <= int(cap.removesuffix("MB"))
 
 
-def compare_option(folder, option, name, count, write, *more, suffix="gpkg"):
-    dem = write_terrain(folder / "dem.tif", "valleys", SIDE)
-    more = more or ["--outputs=filled"]
+def compare_options(folder, count, *cases):
+    """Compare each case: an option, the input's name, its writer and its file's suffix."""
+    dem, warmed = write_terrain(folder / "dem.tif", "valleys", SIDE), set()
+    for option, name, write, suffix in cases:
 
-    def job_of(count):
-        return dem, f"--{option}={write(folder / f'features.{suffix}', count)}", *more
+        def job_of(count, option=option, write=write, suffix=suffix):
+            outputs = "catchment_ids" if option == "outlets" else "filled"
+            features = write(folder / "shapes.gpkg", count)
+            return dem, f"--{option}={converted(features, suffix)}", f"--outputs={outputs}"
 
-    compare(folder, f"`--{option}`: {name}", count, job_of)
+        if option not in warmed:  # compile its kernels
+            measure(*GEOFLOOD, *job_of(100), "-o", folder / "out")
+            warmed.add(option)
+        compare(folder, f"`--{option}`: {name}, `.{suffix}`", count, job_of)
+
+
+def converted(path, suffix):
+    other = path.with_suffix(f".{suffix}")
+    if suffix == "csv":
+        geopandas.read_file(path).to_wkt().to_csv(other, index=False)
+    elif other != path:
+        geopandas.read_file(path).to_file(other)
+    return other
 
 
 def many(folder):
     """100,000 shapes."""
-    compare_option(folder, "walls", "{} buildings", 100_000, strewn("walls"))
-    compare_option(folder, "walls", "{} lines across the DEM", 100_000, long_lines)
-    compare_option(folder, "culverts", "{} short lines", 100_000, strewn("culverts"))
-    compare_option(folder, "drains", "{} points", 100_000, strewn("drains"))
-    compare_option(folder, "clip", "{} squares", 100_000, strewn("walls"))
-    compare_option(
-        folder, "outlets", "{} points", 100_000, strewn("drains"), "--outputs=catchment_ids"
+    compare_options(
+        folder,
+        100_000,
+        *(("walls", "{} buildings", strewn("walls"), s) for s in ("gpkg", "shp", "geojson", "csv")),
+        ("walls", "{} lines across the DEM", long_lines, "gpkg"),
+        ("culverts", "{} short lines", strewn("culverts"), "gpkg"),
+        ("clip", "{} squares", strewn("walls"), "gpkg"),
+        ("outlets", "{} points", strewn("drains"), "gpkg"),
     )
 
 
 def long(folder):
     """A million vertices in one shape."""
-    for option in ("walls", "drains", "clip"):
-        compare_option(folder, option, "a star of {} vertices", 10**6, star)
-    for option in ("walls", "culverts"):
-        compare_option(folder, option, "a winding line of {} vertices", 10**6, winding_line)
+    compare_options(
+        folder,
+        10**6,
+        *(("walls", "a star of {} vertices", star, s) for s in ("gpkg", "geojson", "csv")),
+        ("clip", "a star of {} vertices", star, "gpkg"),
+        ("culverts", "a winding line of {} vertices", winding_line, "gpkg"),
+    )
+
+
+def breach(folder):
+    """Many long cuts."""
+    measure(*GEOFLOOD, *ditches(folder, 1), "-o", folder / "out")
+    compare(folder, "`--breach 505cells`: {} ditches", 128, partial(ditches, folder), "600MB")
 
 
 def nested(folder):
     """Gauges along one river, whose whole catchments grow with the square of their number."""
-    compare(folder, "`--outlets`: {} nested gauges", 10_000, lambda n: gauged_river(folder, n))
+    measure(*GEOFLOOD, *gauged_river(folder, 100), "-o", folder / "out")
+    compare(folder, "`--outlets`: {} nested gauges", 10_000, partial(gauged_river, folder))
 
 
 if __name__ == "__main__":
-    run_benchmarks(many, long, nested)
+    run_benchmarks(many, long, breach, nested)

@@ -6,7 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.chunks.reservation import reserve_memory
 from geoflood.features.layers import Columns, concatenated
+
+_BYTES_A_ROW, _BYTES_A_VALUE = 200, 20  # to join them, and to read the next batch
 
 
 class FeatureBatch(NamedTuple):
@@ -28,7 +31,12 @@ class Batches(Protocol):
 
 def joined(batches: Iterable[FeatureBatch]) -> FeatureBatch:
     """Concatenate batches. A field is empty in the rows of a batch that lacks it."""
-    every = list(batches)
+    every, count = [], 0
+    for batch in batches:
+        every.append(batch)
+        count += batch.shapes.size
+        size = count * (_BYTES_A_ROW + _BYTES_A_VALUE * len(batch.fields))
+        reserve_memory(f"{count:,} features", size)
     names = dict.fromkeys(name for batch in every for name in batch.fields)
     fields = {name: _joined_field(every, name) for name in names}
     shapes = np.concatenate([batch.shapes for batch in every])

@@ -9,7 +9,7 @@ import shapely
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
-from geoflood.chunks.reservation import FEATURE_BATCH, reserve_memory
+from geoflood.chunks.reservation import FEATURE_BATCH, reserve_for_features, reserve_memory
 from geoflood.chunks.store import ChunkStore, Key
 from geoflood.chunks.workspace import current_workspace
 from geoflood.features.rasterize import SEGMENT, touched_runs
@@ -23,8 +23,7 @@ _FAR_WEST = -2.0  # a column that no chunk touches
 def segments_of(shapes: Array, grid: Grid) -> Array:
     """Return the SEGMENT records of single-part shapes. A feature's number is its index."""
     vertices = int(shapely.get_num_coordinates(shapes).sum())
-    if (size := vertices * _BYTES_A_VERTEX) > FEATURE_BATCH:
-        reserve_memory(f"features of {vertices:,} vertices", size)
+    reserve_for_features(f"features of {vertices:,} vertices", vertices * _BYTES_A_VERTEX)
     kinds = shapely.get_dimensions(shapes)
     areas, others = np.flatnonzero(kinds == 2), np.flatnonzero((kinds == 0) | (kinds == 1))
     rings, owners = shapely.get_rings(shapes[areas], return_index=True)

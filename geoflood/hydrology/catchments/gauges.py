@@ -9,6 +9,7 @@ import shapely
 
 from geoflood.array_types import Array, Box
 from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.sweep import sampled, sweep
 from geoflood.errors import warn
 from geoflood.features.batches import FeatureBatch
@@ -23,6 +24,7 @@ from geoflood.spec.units import Measure
 _DIGITS = 6
 _MOST_NAMED = 10
 _AREA_TOLERANCE = 0.25
+_BYTES_A_SEARCH = 1000
 
 
 class Gauges(NamedTuple):
@@ -134,11 +136,13 @@ def _nearest_streams(
 ) -> Array:
     """Return each point's best stream cell within reach, or -1."""
     grid, layout = network.grid, Layout.of(network.sinks)
+    reserve_memory(f"{rows.size:,} points to snap", rows.size * _BYTES_A_SEARCH)
     searches: dict[Index, list[_Search]] = {}
     for number, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
         box = grid.box_around(row, column, *reach)
+        wanted = _Search(number, row, column, areas[number], box)
         for index in layout.touching(box):
-            searches.setdefault(index, []).append(_Search(number, row, column, areas[number], box))
+            searches.setdefault(index, []).append(wanted)
     search = partial(_search, layout, grid, reach)
     offers = sweep("Snapping", search, network.sinks, network.upstream, per_chunk=searches)
     best = np.full(rows.size, -1)
@@ -165,6 +169,8 @@ def _search(
         y, x = np.nonzero(
             sinks[first_row : down.stop - top, first_column : across.stop - left] != NO_SINK
         )
+        if not y.size:
+            continue
         y, x = y + first_row, x + first_column
         centres = y + top + 0.5, x + left + 0.5
         metres = grid.distances(row, column, *centres)

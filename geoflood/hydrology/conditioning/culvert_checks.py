@@ -1,6 +1,6 @@
 """Warn of culverts that were probably not meant as they were drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.reservation import reserve_for_features
 from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
 from geoflood.features.segments import ChunkSegments
@@ -16,6 +17,7 @@ from geoflood.kernels.union_find import connected_sets
 
 _DEEP_METRES = 10
 _MOST_NAMED = 10
+_BYTES_A_LINE = 500
 
 
 class Lines(NamedTuple):
@@ -29,6 +31,8 @@ class Lines(NamedTuple):
 
 def warn_of_joints(batches: Sequence[Lines]) -> None:
     """Warn of separate lines that join end to end above all their other ends."""
+    total = sum(batch.shapes.size for batch in batches)
+    reserve_for_features(f"{total:,} culverts", total * _BYTES_A_LINE)
     ends = np.concatenate([batch.ends for batch in batches])
     known = np.flatnonzero(np.isfinite(ends).all(axis=(1, 2)))
     ends = ends[known].reshape(-1, 3)
@@ -46,12 +50,17 @@ def warn_of_joints(batches: Sequence[Lines]) -> None:
     is_between = _distance(low, high) > np.minimum(_distance(ends, low), _distance(ends, high))
     blocked = known[np.flatnonzero(~is_free & is_between & (ends[:, 2] > high[:, 2])) // 2]
     if blocked.size:
-        lines = [(at, shape) for at, each in enumerate(batches) for shape in each.shapes.tolist()]
+        lines = np.concatenate([_keys(at, each.shapes) for at, each in enumerate(batches)])
         warn(
-            f"Of the culverts, {_named(batches, (lines[at] for at in blocked))} join on ground "
+            f"Of the culverts, {_named(batches, lines[blocked])} join on ground "
             "above their other ends, and each was cut alone, so no water passes; draw them as one "
             "line."
         )
+
+
+def _keys(batch: int, shapes: Array) -> Array:
+    """Return one integer for each of a batch's shapes, which sorts by batch and then by shape."""
+    return shapes.astype(np.int64) + (batch << 32)
 
 
 def _distance(one: Array, other: Array) -> Array:
@@ -77,19 +86,19 @@ def warn_of_deep_cuts(
         "lowers the cells of a wall, and so opens that from top to bottom",
     )
     for at, fault in enumerate(faults):
-        if lines := [line for chunk in found for line in chunk[at]]:
+        if lines := [keys for chunk in found for keys in chunk[at] if keys.size]:
             warn(
-                f"A culvert {fault} ({_named(batches, lines)}); if that is not meant, shorten "
-                "or remove it."
+                f"A culvert {fault} ({_named(batches, np.concatenate(lines))}); if that is not "
+                "meant, shorten or remove it."
             )
 
 
 def _check(
     deep: float, _: Index, bare: Array, walled: Array, cut: Array, culverts: ChunkSegments
-) -> list[list[tuple[int, int]]]:
-    """Return the batch and the shape of each line that cuts deep, and of each that cuts a wall."""
+) -> list[list[Array]]:
+    """Return the keys of the lines that cut deep, and of those that cut a wall."""
     faults = np.fmin(bare, walled) - cut > deep, (walled > bare) & (cut < walled)
-    found: list[list[tuple[int, int]]] = [[], []]
+    found: list[list[Array]] = [[], []]
     for lines, fault in zip(found, faults, strict=True):
         if not fault.any():
             continue
@@ -97,15 +106,14 @@ def _check(
         for batch, segments, runs in culverts.touched(cut):
             firsts, rows, starts, stops = runs.T
             shapes = segments["feature"][firsts[before[rows, stops] > before[rows, starts]]]
-            lines += [(batch, shape) for shape in np.unique(shapes).tolist()]
+            lines.append(_keys(batch, np.unique(shapes)))
     return found
 
 
-def _named(batches: Sequence[Lines], lines: Iterable[tuple[int, int]]) -> str:
+def _named(batches: Sequence[Lines], keys: Array) -> str:
     """Return the features of some lines, for a message."""
-    features = [
-        *dict.fromkeys((batches[at].source, batches[at].numbers[n]) for at, n in sorted(lines))
-    ]
+    lines = (divmod(key, 1 << 32) for key in np.unique(keys).tolist())
+    features = [*dict.fromkeys((batches[at].source, batches[at].numbers[n]) for at, n in lines)]
     by_source: dict[str, list[str]] = {}
     for source, number in features[:_MOST_NAMED]:
         by_source.setdefault(source, []).append(str(number))

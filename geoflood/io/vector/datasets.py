@@ -16,7 +16,8 @@ from pyogrio.util import vsi_path
 from geoflood.errors import FileError
 from geoflood.io.gdal import ignoring
 from geoflood.io.vector.columns import is_header
-from geoflood.io.vector.geojson import address_of
+from geoflood.io.vector.geojson import address_of, any_feature_size
+from geoflood.io.vector.sizes import reserve_to_open
 
 TEXT_TABLES = (".csv", ".tsv", ".txt", ".rdb")
 # In a zip, the first group that is present counts: the others are often its documentation.
@@ -47,7 +48,7 @@ class Layer(NamedTuple):
 @contextmanager
 def opened_layer(path: Path, wanted: str | None) -> Iterator[Layer]:
     """Yield the layer of this name, or else the only one with features."""
-    with _datasets(path) as datasets:
+    with _datasets(path) as datasets, any_feature_size():
         yield _chosen(path, wanted, [layer for each in datasets for layer in _layers(each)])
 
 
@@ -96,6 +97,7 @@ def _dataset_of(member: str) -> PurePosixPath:
 def _layers(dataset: Path) -> list[Layer]:
     if dataset.suffix.lower() in TEXT_TABLES:
         return [Layer(dataset, dataset.stem, False)]
+    reserve_to_open(dataset)
     with ignoring(UserWarning, "Measured"):
         listed = pyogrio.list_layers(address_of(dataset))
     return [Layer(dataset, name, bool(kind)) for name, kind in listed]

@@ -11,12 +11,13 @@ import shapely
 from geoflood.array_types import Array
 from geoflood.features.layers import Columns
 from geoflood.io.gdal import ignoring
-from geoflood.io.vector import geojson, raw
+from geoflood.io.vector import geojson, raw, sizes
 from geoflood.io.vector.datasets import Layer
 from geoflood.io.vector.raw import CAD_TEXT, RawBatch, as_text
 
 _FIRST_READ = 2_000  # which tells how many vertices the features have
 _BYTES_A_VERTEX = 16
+_COPIES = 5  # of a shape, on its way through GDAL
 # The other formats are parsed from their start for each read, so they are read in one.
 _SEEKABLE = ("GPKG", "ESRI Shapefile", "SQLite", "OpenFileGDB")
 _CAD = ("DXF", "DGN", "CAD")
@@ -35,13 +36,21 @@ def read_layer(
     exact = cache(partial(_integers, layer, encoding))
 
     first, count = 0, _FIRST_READ if about["driver"] in _SEEKABLE else None
+    offsets = sizes.shape_offsets(layer.dataset, about) if count else None
     while True:
+        stored = 0 if count else layer.dataset.stat().st_size
+        if count and offsets is not None:
+            count, stored = _within_a_batch(offsets[first : first + count + 1])
+        sizes.reserve_to_read(layer.dataset, stored, count or about["features"], len(chosen))
         rows = {"columns": columns, "skip_features": first, "max_features": count}
         binary, fields = _read(layer, encoding, exact, **rows)
         if about["driver"] in geojson.DRIVERS:
             geojson.warn_of_lost_features(source, layer.dataset, binary.size)
         vertices = np.array([len(each or b"") // _BYTES_A_VERTEX for each in binary], np.int64)
         for batch in RawBatch(binary, fields, about["crs"], first, is_cad).split(vertices):
+            sizes.reserve_for_vertices(
+                int(vertices[batch.first - first :][: batch.shapes.size].sum())
+            )
             with np.errstate(invalid="ignore"):
                 shapes = shapely.from_wkb(batch.shapes, on_invalid="fix")
             yield batch._replace(shapes=shapes)
@@ -49,6 +58,13 @@ def read_layer(
         if count is None or binary.size < count or first == about["features"]:
             return
         count = max(min(raw.BATCH, raw.BATCH_VERTICES * count // (int(vertices.sum()) or 1)), 1)
+
+
+def _within_a_batch(offsets: Array) -> tuple[int, int]:
+    """Return how many of some features to read, at least one, and the bytes that this takes."""
+    so_far = offsets[1:] - offsets[:1]
+    count = max(int(so_far.searchsorted(raw.BATCH_VERTICES * _BYTES_A_VERTEX, "right")), 1)
+    return count, _COPIES * int(so_far[:count].max(initial=0))
 
 
 def read_fields(layer: Layer, encoding: str | None) -> Columns:

@@ -10,6 +10,7 @@ from shapely import GeometryType
 from geoflood.array_types import Array
 from geoflood.errors import FileError, warn
 from geoflood.io.vector.raw import RawBatch
+from geoflood.io.vector.sizes import require_room, reserve_for_vertices
 
 _KINDS = ("points", "lines", "polygons")  # by their dimensions
 _POINT, _LINE, _POLYGON = range(3)
@@ -28,6 +29,7 @@ class ShapeSorter:
 
     def parts(self, batch: RawBatch) -> tuple[Array, Array]:
         """Return the single parts, and the row of each. An empty shape stays as None."""
+        require_room(self._source, batch.first, batch.shapes)
         shapes, rows = _single_parts(batch.shapes)
         if _POLYGON in self._dimensions:
             rings = shapely.is_closed(shapes) & (shapely.get_num_points(shapes) > 3)
@@ -57,6 +59,11 @@ class ShapeSorter:
         lines = np.concatenate([np.empty(0, object), *self._outline])
         if self._taken or not lines.size:
             return np.empty(0, object)
+        reserve_for_vertices(2 * int(shapely.get_num_coordinates(lines).sum()), 0, 2 * lines.size)
+        if lines.size == 1 and shapely.is_closed(lines[0]) and shapely.get_num_points(lines[0]) > 3:
+            # Noding is slow on a long, jagged line, and a polygon may cross itself.
+            self._taken, self._skipped["lines"] = 1, 0
+            return np.array([shapely.polygons(shapely.get_coordinates(lines))])
         noded = shapely.node(shapely.multilinestrings(lines))
         areas: Array = shapely.get_parts(shapely.build_area(noded))
         if areas.size:

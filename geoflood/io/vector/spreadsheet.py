@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,19 +20,25 @@ from geoflood.io.vector.amounts import AmountField, field_key
 from geoflood.io.vector.columns import Pair, other_pairs, usual_pairs, wkt_columns
 from geoflood.io.vector.numbers import Cell, decimal_mark, parse_number, split_unit
 from geoflood.io.vector.raw import as_text
+from geoflood.io.vector.sizes import reserve_for_cells, reserve_for_csv
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
 
-_Lines = list[tuple[int, list[str]]]  # each with its line in the file
+_Line = tuple[int, list[str]]  # a row, with its line in the file
+_Lines = list[_Line]
 
 # The last is a column's width and type, as the USGS gives them.
 _UNIT = re.compile(r"[(\[].*[)\]]|[kc]?m[2²]?|ft|ha|deg(rees)?|°|-||\d+[sdn]")
 _WKT = re.compile(
     r"(?:SRID=(\d+);)?\s*([A-Z]{5,18}[ ZM]*(?:\(.*|EMPTY))", re.IGNORECASE | re.DOTALL
 )
+_DELIMITERS = ",;\t|"
 _LONGEST_CELL = 2**31 - 1
 _MOST_LISTED = 12
 _MOST_BLANK = 100  # rows before the first shape
+_MOST_TITLE_ROWS = 1000
+_MOST_COLUMNS = 20_000  # a row with more is a shape, split at its commas
+_LONGEST_NAME = 1000
 
 
 class Sheet(NamedTuple):
@@ -58,6 +65,7 @@ class _Table(NamedTuple):
 
 def read_csv(path: Path, amount: AmountField, encoding: str | None, points: bool) -> Sheet:
     """Read a CSV with any usual separator and encoding. `points` says if points are wanted."""
+    reserve_for_csv(path)
     content, source = path.read_bytes(), amount.source
     codec = encoding or encoding_of_text(content)
     if codec == "cp1252" and not encoding:
@@ -67,40 +75,52 @@ def read_csv(path: Path, amount: AmountField, encoding: str | None, points: bool
         )
     text = content.decode(codec, "strict" if encoding else "replace")
     text = text.removeprefix("\ufeff").rstrip("\x1a").replace("\0", "")
+    content = text.encode("utf-8", "surrogatepass")
+    del text
     csv.field_size_limit(_LONGEST_CELL)  # a shape is one cell
-    return _read(lambda: _split(source, text), amount, points)
+    return _read(_DELIMITERS, partial(_split, source, content), amount, points)
 
 
 def read_cells(fields: Columns, amount: AmountField, points: bool) -> Sheet:
     """Read the cells of a workbook, or of a database table with no geometry."""
+    reserve_for_cells(max(map(len, fields.values()), default=0), len(fields))
     columns = (np.ma.masked_invalid(c) if c.dtype.kind == "f" else c for c in fields.values())
     texts = ([each or "" for each in as_text(column.tolist())] for column in columns)
     rows = list(enumerate(map(list, [list(fields), *zip(*texts, strict=True)]), 1))
-    return _read(lambda: iter([("", rows)]), amount, points)
+    return _read([""], lambda _: iter(rows), amount, points)
 
 
-def _split(source: str, text: str) -> Iterator[tuple[str, _Lines]]:
-    """Yield each separator, with the rows that it gives."""
-    for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            yield delimiter, [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise FileError(f"{source} is not a sound CSV file ({error}).") from error
+def _split(source: str, content: bytes, delimiter: str) -> Iterator[_Line]:
+    """Yield the rows of a text in UTF-8. As a StringIO it would take four times the memory."""
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8", "surrogatepass", newline="")
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield reader.line_num, [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise FileError(f"{source} is not a sound CSV file ({error}).") from error
 
 
 def _read(
-    splits: Callable[[], Iterator[tuple[str, _Lines]]], amount: AmountField, points: bool
+    delimiters: Iterable[str],
+    split: Callable[[str], Iterator[_Line]],
+    amount: AmountField,
+    points: bool,
 ) -> Sheet:
     """Read the rows below the first header that names coordinates or shapes."""
     widest: list[str] = []
     # The usual names come first, as a title may look like one of the others.
     for pairs_in in (usual_pairs, other_pairs):
-        for delimiter, rows in splits():
-            for at, (_, names) in enumerate(rows):
-                pairs, wkt = pairs_in(names), _wkt_column(rows, at)
+        for delimiter in delimiters:
+            rest = split(delimiter)
+            rows = list(islice(rest, _MOST_TITLE_ROWS + _MOST_BLANK))
+            for at, (_, names) in enumerate(rows[: _MOST_TITLE_ROWS + 1]):
+                if len(names) > _MOST_COLUMNS:
+                    continue
+                pairs = pairs_in([name[:_LONGEST_NAME] for name in names])
+                wkt = _wkt_column(rows, at)
+                if pairs or wkt is not None:
+                    rows += rest
                 if wkt is not None and (wkt == 0 or not (pairs and points)):
                     return _of_wkt(_table(amount.source, rows, at), wkt, amount, delimiter)
                 if pairs:
