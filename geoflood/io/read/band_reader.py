@@ -20,9 +20,10 @@ from geoflood.io.gdal import (
     small_block_cache,
 )
 from geoflood.io.libgdal import open_file
-from geoflood.io.read import ascii_grid, integrity, remote, vrt
+from geoflood.io.read import integrity, remote, vrt
 from geoflood.io.read.bands import Band, not_heights
 from geoflood.io.read.dataset_cache import CachedDataset
+from geoflood.io.read.text import ascii_grid
 from geoflood.spec.addresses import Address
 
 

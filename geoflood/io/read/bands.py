@@ -12,7 +12,7 @@ from geoflood.errors import BandError, FileError, root_cause
 from geoflood.georef.axes import LATITUDE, LONGITUDE
 from geoflood.io import libgdal
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
-from geoflood.io.read import xyz
+from geoflood.io.read.text import xyz
 from geoflood.io.read.zip_names import with_plain_members
 from geoflood.spec.addresses import Address, gdal_name
 from geoflood.spec.filenames import is_raster_name

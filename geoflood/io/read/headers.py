@@ -20,11 +20,12 @@ from geoflood.georef.georeference import StoredGeoreference
 from geoflood.georef.heights import Encoding, declared_unit, height_type
 from geoflood.io.gdal import GDAL_ERRORS, ON_A_SERVER, open_dataset, options_of_env
 from geoflood.io.libgdal import open_file
-from geoflood.io.read import ascii_grid, cf, footprint, remote, versions, vrt, xyz
+from geoflood.io.read import cf, footprint, remote, versions, vrt
 from geoflood.io.read.band_reader import BandReader
 from geoflood.io.read.bands import Band, choose_bands
 from geoflood.io.read.dataset_cache import CachedDataset
 from geoflood.io.read.source import Member, Source, View, guarded, stamp
+from geoflood.io.read.text import ascii_grid, xyz
 from geoflood.spec.addresses import Address, Remote, gdal_name
 from geoflood.spec.options import Reading
 

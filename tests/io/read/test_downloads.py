@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 from terrain import PIT, UTM, assert_identical, hills, load, save
 
 import geoflood as gf
-from geoflood.io.read import ascii_grid, xyz
+from geoflood.io.read.text import ascii_grid, xyz
 
 HEADER = "ncols 3\nnrows 2\nxllcorner 500\nyllcorner 700\ncellsize 1\n"
 GRASS = "north: 702\nsouth: 700\neast: 503\nwest: 500\nrows: 2\ncols: 3\n"

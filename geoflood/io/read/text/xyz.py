@@ -20,7 +20,7 @@ from geoflood.array_types import Array
 from geoflood.errors import GeofloodError, warn
 from geoflood.georef.axes import EASTING, LATITUDE, LONGITUDE, NORTHING, Axis
 from geoflood.io.libgdal import open_file
-from geoflood.io.read import thousands
+from geoflood.io.read.text import thousands
 from geoflood.io.text import encoding_of_text
 from geoflood.spec.values import NUMBER_WITH_ANY_MARK
 

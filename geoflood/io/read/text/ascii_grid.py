@@ -8,7 +8,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.errors import GeofloodError
-from geoflood.io.read import thousands
+from geoflood.io.read.text import thousands
 from geoflood.spec.values import NUMBER_WITH_ANY_MARK
 
 DRIVERS = ("AAIGrid", "GRASSASCIIGrid")

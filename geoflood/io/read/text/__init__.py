@@ -1,0 +1,1 @@
+"""Rasters in text files: ASCII grids and XYZ points."""
