@@ -26,6 +26,8 @@ _MOST_CORNERS = 10**9
 _CORNERS_A_RECORD = 100_000
 # To hold the outlines that wait for one downstream.
 _BYTES_A_CORNER, _BYTES_A_SHAPE = 80, 500
+_BYTES_IN_A_SET = 100
+_ODD_STRIDE = 2_654_435_761  # longer than any side, and spreads the hashes
 
 
 def merged_with_upstream(own: Features, down: Array, grid: Grid) -> Features:
@@ -66,16 +68,21 @@ def _require_few_corners(
     forest.carry_down(down, at_most, forest.NO_STORAGE)
     if at_most.sum() <= _MOST_CORNERS:
         return
+    own = int(shapely.get_num_coordinates(shapes).sum())
+    reserve_memory(f"outlines of {own:,} corners", own * _BYTES_IN_A_SET)
     total = 0
-    waiting: dict[int, Array] = {}
+    waiting: dict[int, set[int]] = {}
     for row in order:
         rings = Ragged.of_shapely(shapes[[row]])
         x, y = np.delete(rings.corners, rings.starts[0][:-1], axis=0).astype(np.int64).T
-        places = np.concatenate([x << 32 | y, *map(waiting.pop, above[row])])
         # A union has a corner where an odd number of its parts have one.
-        places, counts = np.unique(places, return_counts=True)
-        waiting[row] = places[counts & 1 == 1]
-        total += waiting[row].size
+        places, counts = np.unique(x * _ODD_STRIDE + y, return_counts=True)
+        parts = [set(places[counts & 1 == 1].tolist()), *map(waiting.pop, above[row])]
+        *smaller, union = sorted(parts, key=len)
+        for part in smaller:
+            union ^= part  # in place, so that the time is that of the smaller parts
+        waiting[row] = union
+        total += len(union)
         if total > _MOST_CORNERS:
             raise GeofloodError(
                 f"The whole catchments of the {down.size:,} points would have over "
