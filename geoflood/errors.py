@@ -49,6 +49,10 @@ class FileError(GeofloodError):
     """A file cannot be read. The message names it."""
 
 
+class LimitError(GeofloodError):
+    """An output cannot be made within the memory, the disk or these inputs, but others may."""
+
+
 class BandError(FileError):
     """A file has no single band of numbers."""
 

@@ -16,7 +16,7 @@ from geoflood.array_types import Array
 from geoflood.chunks.gaps import read_surface
 from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored
-from geoflood.errors import GeofloodError, UsageError, warn
+from geoflood.errors import GeofloodError, LimitError, UsageError, warn
 from geoflood.georef.compass import NO_SINK, OUTLET, directions
 from geoflood.georef.grid import sink_codes
 from geoflood.georef.heights import METRES_PER_UNIT, height_unit, sea_height
@@ -27,8 +27,14 @@ from geoflood.hydrology.flow import directions as sinking
 from geoflood.hydrology.flow import weights as weighting
 from geoflood.hydrology.puddles import table as puddles
 from geoflood.io.arrays.raster import ArrayRaster, RasterLike
-from geoflood.spec.options import OPTIONS, Model, check_runoff, warn_of_unused_options
-from geoflood.spec.outputs import RASTERS, choose_outputs
+from geoflood.spec.options import (
+    OPTIONS,
+    Model,
+    check_runoff,
+    warn_of_extras,
+    warn_of_unused_options,
+)
+from geoflood.spec.outputs import RASTERS, choose_outputs, extras_among, parse_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -308,8 +314,8 @@ def flood(
     sea_level: float | None = None,
     route_flats: bool = True,
     rain: RainLike | None = None,
-    loss: AmountOrRaster = 0,
-    runoff: AmountOrRaster | None = None,
+    loss: AmountOrRaster | FeaturesLike = 0,
+    runoff: AmountOrRaster | FeaturesLike | None = None,
     accumulation_units: str = "cells",
     z_unit: str | None = None,
     stream_area: str | float | None = None,
@@ -325,6 +331,12 @@ def flood(
     breach_depth: float | None = None,
     drains: FeaturesLike | None = None,
     closed: bool = False,
+    curve_number: AmountOrRaster | FeaturesLike | None = None,
+    sea: FeaturesLike | None = None,
+    surge: float | Iterable[float] | None = None,
+    assets: FeaturesLike | None = None,
+    buffer: str | float | None = None,
+    wet_depth: float | None = None,
     clip: FeaturesLike | None = None,
     resample: bool = False,
     crs: Any = None,
@@ -347,7 +359,8 @@ def flood(
     Returns
     -------
     xarray.Dataset
-        The rasters by name. Those of the rains have a first dimension ``rain``.
+        The rasters by name. Those of the rains have a first dimension ``rain``, and those of
+        the surges ``surge``.
 
     Examples
     --------
@@ -356,11 +369,20 @@ def flood(
     array([0., 3., 0.])
     """
     model = Model.among(locals())
+    outputs = outputs if outputs is None else parse_outputs(outputs, RASTERS)
     names = choose_outputs(outputs, model, RASTERS)
     check_runoff(model, names)
     warn_of_unused_options(model, names)
     opened = ArrayAnalysis(dem, model, names)
-    return xr.Dataset({name: opened.raster(name) for name in names})
+    rasters = {}
+    for name in names:
+        try:
+            rasters[name] = opened.raster(name)
+        except LimitError as error:
+            if name not in extras_among(outputs, model):
+                raise
+            warn_of_extras([name], str(error))
+    return xr.Dataset(rasters)
 
 
 class FloodStep(NamedTuple):

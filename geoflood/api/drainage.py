@@ -24,7 +24,7 @@ from geoflood.spec import values
 from geoflood.spec.addresses import Address
 from geoflood.spec.filenames import stem_of
 from geoflood.spec.options import Model, Settings
-from geoflood.spec.outputs import choose_outputs, unused_options
+from geoflood.spec.outputs import choose_outputs, extras_among, parse_outputs, unused_options
 from geoflood.spec.rain_amounts import label_of
 from geoflood.spec.units import Measure
 
@@ -40,7 +40,7 @@ class Drainage(Outputs):
     """Where rain stands and runs on one DEM: depressions, flow, streams and catchments.
 
     Each result is a property, which is computed on first use and kept. Rasters, such as
-    `depth`, are DataArrays. The tables `puddles`, `streams` and `catchments` are
+    `depth`, are DataArrays. Tables, such as `puddles` and `exposure`, are
     GeoDataFrames. `plot` draws a map, and `write` saves the results for a GIS.
 
     Below, a *raster* is a path, a URL or an array on the DEM's grid. *Features* are a vector
@@ -84,8 +84,8 @@ class Drainage(Outputs):
         sea_level: float | None = None,
         route_flats: bool = True,
         rain: RainLike | None = None,
-        loss: AmountOrRaster = 0,
-        runoff: AmountOrRaster | None = None,
+        loss: AmountOrRaster | FeaturesLike = 0,
+        runoff: AmountOrRaster | FeaturesLike | None = None,
         accumulation_units: str = "cells",
         z_unit: str | None = None,
         stream_area: str | float | None = None,
@@ -101,6 +101,12 @@ class Drainage(Outputs):
         breach_depth: float | None = None,
         drains: FeaturesLike | None = None,
         closed: bool = False,
+        curve_number: AmountOrRaster | FeaturesLike | None = None,
+        sea: FeaturesLike | None = None,
+        surge: float | Iterable[float] | None = None,
+        assets: FeaturesLike | None = None,
+        buffer: str | float | None = None,
+        wet_depth: float | None = None,
         clip: FeaturesLike | None = None,
         resample: bool = False,
         crs: Any = None,
@@ -212,12 +218,14 @@ class Drainage(Outputs):
         paths = tuple(source.path for source in self._sources)
         stem = stem_of(paths[0].absolute().name) if len(paths) == 1 else "dem"
         stem = stem if name is None else values.FILE_NAME.checked("name", name)
-        outputs = choose_outputs(outputs, self._model)
+        outputs = outputs if outputs is None else parse_outputs(outputs)
+        extras, outputs = extras_among(outputs, self._model), choose_outputs(outputs, self._model)
         idle = unused_options(outputs, self._model)
         settings = Settings(
             **{option: value for option, value in vars(self._model).items() if option not in idle},
             out_dir=values.FOLDER.checked("output folder", out_dir),
             outputs=outputs,
+            extras=extras,
             mosaic=stem if len(paths) > 1 else None,
             overwrite=overwrite,
             skip_existing=skip_existing,
@@ -231,9 +239,10 @@ class Drainage(Outputs):
         )
         summary |= {"inputs": self._inputs, "warnings": self._warnings}
         analysed = nullcontext(self._analysis)
-        work = partial(write_job, stem, settings, summary, self._sources, lambda _: analysed)
+        work = partial(write_job, stem, settings, summary, self._sources, lambda *_: analysed)
         summary = copy.deepcopy(self._working(work))
         if summary["status"] == "ok":
+            outputs = summary["options"]["outputs"]
             self._done.update(outputs, drawn_outputs(outputs, settings) * ("preview" in outputs))
         return summary
 

@@ -276,3 +276,89 @@ class Outputs(ABC):
         1.0
         """
         return self._raster("ground")
+
+    @property
+    def rain_to_wet(self) -> xr.DataArray:
+        """The even net rain above which each cell's water is deeper than `wet_depth`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Millimetres, with NaN where no rain does that. It needs no `rain`.
+
+        Examples
+        --------
+        >>> round(float(land.rain_to_wet[2, 2]), 2)
+        6.67
+        """
+        return self._raster("rain_to_wet")
+
+    @property
+    def ponds(self) -> "GeoDataFrame":
+        """The connected water that stands after each rain, with its outlines. It needs `rain`.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``rain`` (the label), ``id``, ``puddle_id``, ``level`` and ``max_depth`` in the height
+            unit, ``area_m2`` and ``volume_m3``.
+
+        Examples
+        --------
+        >>> land.ponds[["rain", "level", "volume_m3"]].values.tolist()
+        [['50mm', 1.75, 75.0]]
+        """
+        return self._table("ponds")
+
+    @property
+    def sea_to_wet(self) -> xr.DataArray:
+        """The lowest sea level that reaches each cell. It needs `sea`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Levels in the height unit, with NaN where the sea never comes.
+
+        Examples
+        --------
+        >>> coast = geoflood.Drainage(land.ground, sea=(25, 5), surge=3.5)
+        >>> coast.sea_to_wet.values[2].tolist()
+        [9.0, 5.0, 3.0, 5.0, 9.0]
+        """
+        return self._raster("sea_to_wet")
+
+    @property
+    def surge_depth(self) -> xr.DataArray:
+        """The water depth at each level of the sea. It needs `sea` and `surge`.
+
+        Returns
+        -------
+        xarray.DataArray
+            Depths in the height unit, with a first dimension ``surge`` that has the labels.
+
+        Examples
+        --------
+        >>> coast = geoflood.Drainage(land.ground, sea=(25, 5), surge=3.5)
+        >>> float(coast.surge_depth.sel(surge="3.5")[2, 2])
+        2.5
+        """
+        return self._raster("surge_depth")
+
+    @property
+    def exposure(self) -> "GeoDataFrame":
+        """The water that reaches each asset, with its own fields and shape. It needs `assets`.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``id``, ``ground_level``, ``max_depth``, ``rain_to_wet_mm`` and ``puddle_id``, and the
+            depth, flow and wet length for each rain. With `sea`, also ``sea_to_wet`` and the
+            depth for each surge.
+
+        Examples
+        --------
+        >>> town = geoflood.Drainage(land.ground, rain=50, assets=(25, 25))
+        >>> town.exposure.depth_50mm.tolist()
+        [0.75]
+        """
+        return self._table("exposure")

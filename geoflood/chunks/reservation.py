@@ -4,7 +4,7 @@ import math
 
 from geoflood.chunks.machine import MB, resident_memory, return_free_memory
 from geoflood.chunks.workspace import current_workspace
-from geoflood.errors import GeofloodError
+from geoflood.errors import LimitError
 
 FEATURE_BATCH = 100 * MB
 """What the budget allows for a batch of the user's features. Only a larger one is reserved."""
@@ -61,7 +61,7 @@ def reserve_memory(what: str, size: int, per_further_thread: int = 0) -> None:
     held = resident_memory() - stored + size
     if held + cap.beside(1) > cap.memory and cap.is_user_set:
         enough = 10 * math.ceil((held + cap.beside(1) + cap.rerun) * _MARGIN / (10 * MB))
-        raise GeofloodError(
+        raise LimitError(
             f"{cap.memory / MB:,.0f} MB of memory is too little for {what}; "
             f"--memory {enough}MB would do."
         )

@@ -8,6 +8,7 @@ import click
 
 from geoflood.cli.messages import exit_on_error
 from geoflood.cli.run import run_dems
+from geoflood.errors import UsageError
 from geoflood.spec.options import GROUPS, OPTIONS, RESULTS, Model, Settings, flag_of
 from geoflood.spec.outputs import default_outputs
 from geoflood.spec.presets import DEFAULTS, SHARED_OPTIONS, Preset
@@ -103,6 +104,8 @@ def _run(
     preset: Preset | None, dems: tuple[str, ...], as_json: bool, quiet: bool, **given: Any
 ) -> None:
     with exit_on_error():
+        if preset and preset.requires and given[preset.requires] is None:
+            raise UsageError(f"geoflood {preset.name} needs {flag_of(preset.requires)}; give it.")
         if preset and given["outputs"] is None:
             given["outputs"] = default_outputs(preset.outputs, Model.among(given))
         run_dems(dems, Settings(**given), as_json, quiet)

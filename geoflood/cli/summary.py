@@ -23,9 +23,11 @@ def describe(summary: dict[str, Any], settings: Settings) -> list[str]:
         "deepest water": amount(stats["max_depth_m"], "m") + with_sea,
         "stored volume": stored_volume(stats),
     }
-    shown = with_companions(settings.outputs, settings)
+    shown = with_companions(summary["options"]["outputs"], settings)
     if "rain_depth" in shown:  # or the figures for endless rain would be taken for this rain's
         rows = {"connectivity": neighbours, "if brim-full": brim_full(stats)}
+    elif "sea_to_wet" in shown and not {"depth", "puddles"} & {*shown}:
+        rows = {"connectivity": neighbours}
     for name in reversed(shown):
         rows |= OUTPUTS[name].printed(stats, settings)
     lines = [summary["input"], *(f"  {label:<14} {text}" for label, text in rows.items())]

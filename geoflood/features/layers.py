@@ -1,16 +1,19 @@
 """Tables and vector layers that are built in batches of rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index
 from geoflood.chunks.reservation import reserve_memory
-from geoflood.features.ragged import Ragged
+from geoflood.features.ragged import Ragged, starts_of
+
+if TYPE_CHECKING:
+    from geoflood.features.geometries import Geometries
 
 Columns = dict[str, Array]
 """An empty value is NaN among floats, None among texts, and masked among integers and booleans."""
@@ -20,6 +23,7 @@ _ROWS_AT_A_TIME = 10_000
 _BATCH_CORNERS = 250_000
 _CORNERS_A_ROW = 15  # what a row costs besides its corners
 _BYTES_A_CORNER = 300
+_RESERVED_FIELDS = ("fid", "geom", "geometry")
 
 
 class Rows(NamedTuple):
@@ -47,7 +51,7 @@ class Rows(NamedTuple):
         return Rows(self.size, partial(_widened, self.part, more))
 
 
-Batch = tuple[Columns, Ragged]
+Batch = tuple[Columns, "Ragged | Geometries"]
 
 
 class Features(NamedTuple):
@@ -56,11 +60,34 @@ class Features(NamedTuple):
     table: Rows  # which may have further rows, with no shape
     batches: list[Callable[[], Batch]]
     corners: Array | None = None  # about how many vertices each row has, where that is known
+    types: tuple[str, ...] = ()  # GDAL's names for its geometries, if they are the user's own
 
     def whole(self) -> tuple[Columns, Array]:
         """Return all rows, and their shapely geometries."""
         made = [(rows, shapes.to_shapely()) for rows, shapes in (make() for make in self.batches)]
         return _stacked([rows for rows, _ in made]), np.concatenate([shapes for _, shapes in made])
+
+
+def with_own_fields(table: Columns, fields: Columns, prefix: str) -> Columns:
+    """Return a table with the user's fields. The prefix goes before a name that is taken."""
+    table = dict(table)
+    for name, column in fields.items():
+        while name.lower() in (*map(str.lower, table), *_RESERVED_FIELDS):
+            name = f"{prefix}{name}"
+        table[name] = column
+    return table
+
+
+def chained(layers: Sequence[Features]) -> Features:
+    """Return layers with the same columns as one."""
+    tables = [layer.table for layer in layers]
+    starts = starts_of(np.array([table.size for table in tables])).tolist()
+
+    def part(rows: slice) -> Columns:
+        spans = (slice(max(rows.start - at, 0), max(rows.stop - at, 0)) for at in starts)
+        return _stacked([table.part(span) for table, span in zip(tables, spans, strict=False)])
+
+    return Features(Rows(starts[-1], part), [make for layer in layers for make in layer.batches])
 
 
 def _part(table: Columns, rows: slice) -> Columns:

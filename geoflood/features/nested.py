@@ -56,7 +56,8 @@ def merged_with_upstream(own: Features, down: Array, grid: Grid) -> Features:
     return in_batches(own.table, partial(_load, store, grid), corners, rows)
 
 
-def _in_cells(shapes: Ragged, grid: Grid) -> Ragged:
+def _in_cells(shapes: object, grid: Grid) -> Ragged:
+    assert isinstance(shapes, Ragged)
     return Ragged(np.rint(np.column_stack(grid.row_column(*shapes.corners.T)[::-1])), shapes.starts)
 
 

@@ -34,10 +34,13 @@ class _Buffers(NamedTuple):
     flips: Array  # (rows + 1,) bool: whether an edge left of the chunk begins or ends in a row
 
 
-def touched_runs(segments: Array, top: int, left: int, rows: int, columns: int) -> Iterator[Array]:
+def touched_runs(
+    segments: Array, top: int, left: int, rows: int, columns: int, centres_only: bool
+) -> Iterator[Array]:
     """Yield the runs of touched cells in a chunk, some whole features at a time. They may overlap.
 
-    A polygon also needs its segments that lie left of the chunk.
+    A polygon also needs its segments that lie left of the chunk. With `centres_only`, it has only
+    the cells whose centres it holds, and of two that share an edge just one has a centre on it.
     """
     # However long a feature is, each cell adds at most one run on its outline and one inside.
     buffers = _Buffers(
@@ -49,13 +52,19 @@ def touched_runs(segments: Array, top: int, left: int, rows: int, columns: int) 
     )
     done = 0
     while done < segments.size:
-        done, count = _find_runs(segments, done, top, left, _RUNS_AT_A_TIME, buffers)
+        done, count = _find_runs(segments, done, top, left, _RUNS_AT_A_TIME, centres_only, buffers)
         yield buffers.runs[:count].copy()
 
 
 @kernel
 def _find_runs(
-    segments: Array, first: int, top: int, left: int, enough: int, buffers: _Buffers
+    segments: Array,
+    first: int,
+    top: int,
+    left: int,
+    enough: int,
+    centres_only: bool,
+    buffers: _Buffers,
 ) -> tuple[int, int]:
     """Find the runs from the segment `first` on. Return the next segment, and their number."""
     runs, touched_by, crossed, spans, flips = buffers
@@ -78,7 +87,7 @@ def _find_runs(
             for column in range(west, east):
                 is_new |= touched_by[row, column] != first + 1
                 touched_by[row, column] = first + 1
-            if is_new:
+            if is_new and not centres_only:
                 count = _add_run(runs, count, first, row, west, east)
             middle = top + row + 0.5
             if segment["bounds_area"] and (segment["y0"] <= middle) != (segment["y1"] <= middle):
@@ -149,7 +158,15 @@ def within_row(segment: Any, row: int, margin: float) -> tuple[float, float]:
 
 @kernel
 def paint_highest(runs: Array, values: Array, chunk: Array) -> None:
-    """Raise `chunk`, (rows, columns) float64, to each run's value, of (runs,) float64."""
+    """Raise `chunk`, (rows, columns), to each run's value. `values` is (runs,) of its type."""
     for at in range(len(runs)):
         for column in range(runs[at, 2], runs[at, 3]):
             chunk[runs[at, 1], column] = max(chunk[runs[at, 1], column], values[at])
+
+
+@kernel
+def paint_in_turn(runs: Array, values: Array, chunk: Array) -> None:
+    """Set each run's cells to its value, so that the last one wins."""
+    for at in range(len(runs)):
+        for column in range(runs[at, 2], runs[at, 3]):
+            chunk[runs[at, 1], column] = values[at]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import shapely
@@ -63,11 +63,14 @@ class ChunkSegments(NamedTuple):
     top: int
     left: int
 
-    def touched(self, chunk: Array) -> Iterator[tuple[int, Array, Array]]:
+    def touched(
+        self, chunk: Array, *, halo: Literal[0, 1] = 0, centres_only: bool = False
+    ) -> Iterator[tuple[int, Array, Array]]:
         """Yield a batch's number and segments, with the runs that some of its features touch."""
+        window = self.top - halo, self.left - halo, len(chunk) + 2 * halo, chunk.shape[1] + 2 * halo
         for key in self.keys:
             (segments,) = self.store.get(key)
-            for runs in touched_runs(segments, self.top, self.left, *chunk.shape):
+            for runs in touched_runs(segments, *window, centres_only):
                 yield key[0], segments, runs
 
 
@@ -103,7 +106,7 @@ def _by_chunk(segments: Array, layout: Layout) -> Iterator[tuple[Index, Array]]:
     """Yield each chunk that needs some of the segments, with those."""
     rows = _chunks_between(layout.row_edges, segments["y0"], segments["y1"], _margins(segments, 1))
     for row, in_row in spanning(*rows):
-        top, bottom = layout.row_edges[row : row + 2]
+        top, bottom = layout.row_edges[row] - 1, layout.row_edges[row + 1] + 1  # with the halo
         parts = np.split(in_row, range(_SEGMENTS_AT_A_TIME, in_row.size, _SEGMENTS_AT_A_TIME))
         found = [_columns(segments[part], top, bottom, layout.column_edges) for part in parts]
         firsts, stops, leads, ends = map(np.concatenate, zip(*found, strict=True))

@@ -9,9 +9,10 @@ import dask.array as da
 from geoflood.chunks.raster import InputRaster
 from geoflood.errors import warn
 from geoflood.features.batches import Batches, joined
-from geoflood.features.layers import Features, points
+from geoflood.features.layers import Features, chained, points
 from geoflood.hydrology.catchments.results import Catchments
 from geoflood.hydrology.conditioning.results import Ground
+from geoflood.hydrology.exposure.results import Exposure
 from geoflood.hydrology.fill.results import Fill
 from geoflood.hydrology.flow.results import Flow
 from geoflood.hydrology.leaks import Leaks
@@ -20,6 +21,7 @@ from geoflood.hydrology.rain.results import Rain
 from geoflood.hydrology.runoff.results import Runoff
 from geoflood.hydrology.streams.lines import stream_lines
 from geoflood.hydrology.streams.results import Streams
+from geoflood.hydrology.surge.results import Surge
 from geoflood.spec.options import Model
 from geoflood.spec.outputs import RASTERS, with_companions, with_needs
 
@@ -49,6 +51,8 @@ class Analysis:
         self.rain = rain = Rain(model, ground, fill, runoff, flow, puddles)
         self.streams = streams = Streams(model, ground, fill, flow)
         self.catchments = Catchments(model, ground, fill, flow, puddles, rain, streams, outlets)
+        self.surge = surge = Surge(model, ground)
+        self.exposure = Exposure(model, ground, fill, rain, surge)
         needed = {row.name for row in with_needs(planned, model)}
         self._leaks = Leaks(model, ground, fill, flow, needed)
         self._layers: dict[str, Features] = {}
@@ -71,8 +75,13 @@ class Analysis:
     def stats(self, outputs: Collection[str]) -> dict[str, float | None]:
         """Compute the outputs, give their warnings, and return the summary's statistics."""
         names = with_companions(outputs, self.model)
+        # These refuse a bad input before any other work.
+        if "exposure" in names:
+            _ = self.exposure.assets
         if "rain_depth" in names:
-            _ = self.runoff.net_rains  # which refuses a bad raster before any work
+            _ = self.runoff.net_rains
+        if "sea_to_wet" in names:
+            _ = self.surge.sea_to_wet
         stats = self.fill.stats
         for name in names:
             if name in RASTERS:
@@ -98,6 +107,9 @@ _RASTERS: dict[str, Callable[[Analysis], da.Array | dict[str, da.Array]]] = {
     "hand": lambda of: of.streams.hand,
     "wetness": lambda of: of.flow.wetness,
     "ground": lambda of: of.ground.heights,
+    "rain_to_wet": lambda of: of.rain.rain_to_wet,
+    "sea_to_wet": lambda of: of.surge.sea_to_wet,
+    "surge_depth": lambda of: of.surge.depths,
 }
 
 
@@ -109,6 +121,8 @@ _LAYERS: dict[str, Callable[[Analysis], Features]] = {
     "catchments": lambda of: of.catchments.outlines(),
     "outlets": lambda of: points(of.catchments.table.rows, "outlet_x", "outlet_y"),
     "whole_catchments": lambda of: of.catchments.whole(of.layer("catchments")),
+    "ponds": lambda of: chained([each.outlines(of.model.connectivity) for each in of.rain.ponds]),
+    "exposure": lambda of: of.exposure.layer(),
 }
 
 
@@ -120,4 +134,7 @@ _STATS: dict[str, Callable[[Analysis], dict[str, float]]] = {
     "streams": lambda of: of.streams.network.stats,
     "catchments": lambda of: of.catchments.table.stats,
     "ground": lambda of: of.ground.stats,
+    "ponds": lambda of: {f"ponds_{each.label}": each.table.kept.size for each in of.rain.ponds},
+    "surge_depth": lambda of: of.surge.stats,
+    "exposure": lambda of: of.exposure.stats,
 }

@@ -40,7 +40,7 @@ _FAR_METRES, _FAR_SHARE = 5, 0.1
 _LEAST_INWARD_SHARE = 0.2
 
 
-_FOLLOW_WATER = {"accumulation", "stream_order", "rain_depth"}
+_FOLLOW_WATER = {"accumulation", "stream_order", "rain_depth", "rain_to_wet"}
 
 
 @dataclass
@@ -68,9 +68,14 @@ class Leaks:
         clipping = self._of_clipping() if may_be_clipped and self.model.sea_level is None else None
         return list(filter(None, (self._of_voids(), clipping, self._of_inflow())))
 
+    @property
+    def _asks_for_any_rain(self) -> bool:
+        # Not the outputs "all", which are mostly asked for other reasons.
+        return "rain_to_wet" in self.planned and "accumulation" not in self.planned
+
     def _of_inflow(self) -> str | None:
         heights, dem = self.ground.heights, self.ground.dem
-        if dem.outside is None or not self.model.rain:
+        if dem.outside is None or not (self.model.rain or self._asks_for_any_rain):
             return None
         share = inward_share(heights, dem, sea_height(self.model.sea_level, heights.dtype))
         if share < _LEAST_INWARD_SHARE:

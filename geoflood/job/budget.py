@@ -15,7 +15,7 @@ from geoflood.chunks.layout import BLOCK_SIDE, DEFAULT_SIDE, Layout
 from geoflood.chunks.machine import MB
 from geoflood.chunks.reservation import FEATURE_BATCH
 from geoflood.chunks.workspace import Cap
-from geoflood.errors import GeofloodError
+from geoflood.errors import GeofloodError, LimitError
 from geoflood.georef.grid import Grid
 from geoflood.maps.thumbnail import MOST_MAPS
 from geoflood.spec.feature_sources import TypedBox, TypedPoint
@@ -53,6 +53,7 @@ class Demand:
     reach: tuple[int, int] = (0, 0)  # of a breach, in rows and columns
     footprint: Sequence[Box] = ()  # boxes that hold all the data, if they are known
     clip_bytes: int = 0
+    has_land_cover: bool = False
     _visited: dict[int, tuple[int, int]] = field(default_factory=dict, compare=False)
 
     def visited(self, side: int) -> tuple[int, int]:
@@ -120,8 +121,8 @@ class Demand:
 
     @property
     def reads_features(self) -> bool:
-        """Whether a correction or the clip reads shapes."""
-        return any(
+        """Whether shapes are rasterized."""
+        return self.has_land_cover or any(
             not isinstance(source, TypedBox | TypedPoint)
             for name, sources in self.settings.feature_sources.items()
             for source in sources
@@ -181,10 +182,10 @@ def cap_while_opening(settings: Settings) -> Cap | None:
     return Cap(settings.memory, True, 0, 0, GROWTH) if settings.memory else None
 
 
-def too_small(demand: Demand, cap: int, taken: int, side: int | None) -> GeofloodError:
+def too_small(demand: Demand, cap: int, taken: int, side: int | None) -> LimitError:
     """Return the error for too little memory. `taken` bytes of it are not the job's to use."""
     least = min(demand.working_memory(tried, 1) for tried in ((side,) if side else _SIDES))
-    return GeofloodError(
+    return LimitError(
         f"{cap / MB:,.0f} MB of memory is too little for {demand.shape[0]:,} × {demand.shape[1]:,} "
         f"cells and these outputs; the least that would do is --memory "
         f"{10 * math.ceil((taken + least) / (10 * MB))}MB."

@@ -13,7 +13,7 @@ from geoflood.io.write.geotags import VERSION_TAG
 from geoflood.spec.addresses import Address, Remote, address_of
 from geoflood.spec.filenames import all_files, is_named_like_an_output, is_raster_name, stem_of
 from geoflood.spec.options import Settings
-from geoflood.spec.rain_amounts import RasterFile
+from geoflood.spec.rain_amounts import AmountFile
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     """Return the jobs. Raises UsageError if one would overwrite an input or another's files."""
     if not all(arguments):
         raise UsageError("A DEM's name is empty; is a shell variable unset?")
-    if not all(isinstance(each, RasterFile) for each in settings.rasters.values()):
+    if not all(isinstance(each, AmountFile) for each in settings.rasters.values()):
         raise UsageError("`run` takes rasters as paths; for arrays, use Drainage.")
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
     # A shell's `*.tif` brings along the outputs of the last run.

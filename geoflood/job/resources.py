@@ -11,7 +11,7 @@ import dask.local
 
 from geoflood.chunks.machine import MB, resident_memory, usable_cores, usable_memory
 from geoflood.chunks.workspace import Allowance, Report, Workspace, configured_scheduler, is_local
-from geoflood.errors import GeofloodError
+from geoflood.errors import LimitError
 from geoflood.georef.grid import Grid
 from geoflood.io.write.staging import remove_abandoned
 from geoflood.job.budget import (
@@ -92,7 +92,7 @@ def require_disk_space(demand: Demand, stored: int, settings: Settings) -> None:
         needed = sum(size for other, size in needs if other.stat().st_dev == folder.stat().st_dev)
         free = shutil.disk_usage(folder).free
         if needed > free:
-            raise GeofloodError(
+            raise LimitError(
                 f"{demand.shape[0]:,} × {demand.shape[1]:,} cells need at least "
                 f"{needed / MB:,.0f} MB of disk space in {folder}, which has {free / MB:,.0f} MB "
                 "free; make room, or give --out-dir or --scratch a folder on a larger disk."

@@ -1,5 +1,6 @@
 """Run one job, from opening its inputs to publishing its files."""
 
+import gc
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from geoflood.chunks.machine import return_free_memory
 from geoflood.chunks.workspace import Report, current_workspace, is_local, working_in
-from geoflood.errors import FileError, GeofloodError, collecting_warnings, warn
+from geoflood.errors import FileError, GeofloodError, LimitError, collecting_warnings, warn
 from geoflood.hydrology.analysis import Analysis
 from geoflood.io.read.source import Source
 from geoflood.io.write.staging import claimed_folder, publish
@@ -28,10 +30,11 @@ from geoflood.job.summary import (
 )
 from geoflood.job.writers import OutputWriter
 from geoflood.spec.filenames import all_files, output_files, summary_file
-from geoflood.spec.options import Settings, warn_of_unused_options
+from geoflood.spec.options import Settings, warn_of_extras, warn_of_unused_options
 from geoflood.spec.outputs import OUTPUTS
 
 _LONGEST_NAME = 255
+_Analyse = Callable[[Settings, Path], AbstractContextManager[Analysis]]
 
 
 class Opened(NamedTuple):
@@ -75,7 +78,7 @@ def run_job(
             warn_of_unused_options(settings, settings.outputs)
             inputs = (opened or Opened.of(job, settings)).take()
             summary["inputs"] = stamp_inputs(inputs)
-            analyse = partial(_analyse_within_budget, inputs, settings, resources, report)
+            analyse = partial(_analyse_within_budget, inputs, resources, report)
             return write_job(job.stem, settings, summary, inputs.dem_sources, analyse)
     except FileError:
         raise
@@ -88,9 +91,29 @@ def write_job(
     settings: Settings,
     summary: Summary,
     sources: Sequence[Source],
-    analyse: Callable[[Path], AbstractContextManager[Analysis]],
+    analyse: _Analyse,
 ) -> Summary:
-    """Write and publish a job's files, or skip it. `analyse` gets a hidden scratch folder."""
+    """Write and publish a job's files, or skip it. `analyse` gets a hidden scratch folder.
+
+    If the extras of the outputs "all" cannot be made, the job is done again without them.
+    """
+    try:
+        return _write_or_skip(stem, settings, summary, sources, analyse)
+    except LimitError as error:
+        if not settings.extras:
+            raise
+        cause = str(error)
+    gc.collect()  # the failed attempt's results refer to each other
+    return_free_memory()
+    warn_of_extras(settings.extras, cause)
+    settings = settings.without_extras()
+    summary["options"] = settings.recorded()
+    return _write_or_skip(stem, settings, summary, sources, analyse)
+
+
+def _write_or_skip(
+    stem: str, settings: Settings, summary: Summary, sources: Sequence[Source], analyse: _Analyse
+) -> Summary:
     _require_short_names(stem, settings)
     with claimed_folder(settings.out_dir, stem) as folder:
         are_dated = all(each["mtime"] is not None or each.get("etag") for each in summary["inputs"])
@@ -99,7 +122,7 @@ def write_job(
             skipped = earlier | {"input": summary["input"], "status": "skipped"}
             return located(skipped, settings.out_dir)
         _check_existing(stem, settings, [Path(file["path"]) for file in summary["inputs"]])
-        with analyse(folder) as analysis:
+        with analyse(settings, folder) as analysis:
             stats = analysis.stats(settings.outputs)
             writer = OutputWriter(analysis, stem, folder, settings)
             writer.write(sources)
@@ -112,7 +135,7 @@ def write_job(
 
 @contextmanager
 def _analyse_within_budget(
-    inputs: Inputs, settings: Settings, resources: Resources, report: Report, scratch: Path
+    inputs: Inputs, resources: Resources, report: Report, settings: Settings, scratch: Path
 ) -> Iterator[Analysis]:
     with ExitStack() as stack:
         if settings.scratch:

@@ -39,7 +39,7 @@ def new_summary(job: Job, settings: Settings) -> Summary:
 def stamp_inputs(inputs: Inputs) -> list[dict[str, Any]]:
     """Return the path, size and time of every input file."""
     stamps = [each for file in inputs.files for source in file.sources for each in source.stamps]
-    stamps += map(stamp, inputs.model.feature_files)
+    stamps += map(stamp, inputs.feature_files)
     return list({each["path"]: dict(each) for each in stamps}.values())
 
 
@@ -62,7 +62,10 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
         stored: Summary = json.loads((folder / summary_file(stem)).read_bytes())
         # An option that came with a later release had its default then.
         stored["options"] = Settings().recorded() | stored["options"]
-        same = all(stored[key] == summary[key] for key in ("format", "inputs", "options"))
+        if settings.extras and stored["options"]["outputs"] != list(settings.outputs):
+            settings = settings.without_extras()  # "all" had none then, or had to leave them out
+        wanted = summary | {"options": settings.recorded()}
+        same = all(stored[key] == wanted[key] for key in ("format", "inputs", "options"))
         names = {*all_files(stem, settings.outputs, settings), *stored["files"]} - {
             summary_file(stem)
         }

@@ -30,6 +30,7 @@ from geoflood.spec.filenames import layer_file_name, output_files, style_file
 from geoflood.spec.legends import RIVER_SHARE, Values, rivers, sea
 from geoflood.spec.options import Reading, Settings
 from geoflood.spec.outputs import OUTPUTS, RASTERS, SEA_LAYER, Output, Raster, Table, Vector
+from geoflood.spec.summary_text import has_loss
 
 Writer = Callable[[], list[Styled]]
 
@@ -106,7 +107,7 @@ class OutputWriter:
         least, most = (whole.minimum, whole.maximum) if whole.cells else (0, 0)
         rare, least_depth = whole.exceeded_by(RIVER_SHARE), settings.min_depth
         values = Values(least, most, unit, whole.mean, settings.connectivity, rare, least_depth)
-        legend = row.style(values)
+        legend = row.style(values._replace(has_loss=has_loss(settings)))
         styles = [raster_style(legend, unit, band + 1) for band in range(len(bands))]
         return [
             Styled(row, key, label, files[key], styles, legend.kind == "tints")

@@ -27,6 +27,8 @@ class FeatureSchema(NamedTuple):
     kinds: tuple[str, ...]
     number: str | None = None  # the name of a numeric field
     other_fields: bool = False
+    needs_number: bool = False
+    keeps_whole: bool = False  # whether a multi-part feature stays one
 
     @property
     def keys(self) -> Mapping[str, Kind]:
@@ -41,6 +43,13 @@ FEATURES = {
     "culverts": FeatureSchema(("lines",)),
     "clip": FeatureSchema(("polygons",)),
     "drains": FeatureSchema(("points", "lines", "polygons")),
+    "assets": FeatureSchema(("points", "lines", "polygons"), other_fields=True, keeps_whole=True),
+    "sea": FeatureSchema(("points", "lines", "polygons")),
+}
+# These options also take a number or a raster.
+LAND_COVER = {
+    name: FeatureSchema(("polygons",), name, needs_number=True)
+    for name in ("loss", "runoff", "curve_number")
 }
 
 

@@ -15,6 +15,9 @@ _WARM = ("#fff3c4", "#fed98e", "#fdae4f", "#f07a24", "#c9480b", "#8c2d04")
 _TERRAIN = ("#c5dab6", "#e0e8c6", "#f5efd3", "#ecd9b8", "#dcc2a8", "#f7f2ee")
 _ORDERS = ("#7fa6e0", "#5f8bd6", "#4470c8", "#2f57b5", "#1f3d9a", "#0e1460")
 _DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
+_EARLY_TO_LATE = ("#5b0a5e", "#a3195b", "#dc4436", "#f58a2e", "#fbc256", "#fbe9a6")
+_RAINS, _SEA_RISES = (10, 20, 50, 100, 200), (0.5, 1, 1.5, 2, 3, 5)
+_STEPS_A_METRE = {"ft": 4, "us-ft": 4, "dm": 10, "cm": 100, "mm": 1000}  # round, for a legend
 _MOST_PATCHES = 1000
 RIVER_SHARE = 0.03
 # From north round the colour wheel, so that opposite directions have opposite colours.
@@ -46,6 +49,9 @@ CATCHMENT = Symbol("0,0,0,0", _RED, _AREA.replace("{}", "area_m2"), _DARK_RED, 1
 WHOLE_CATCHMENT = Symbol(
     "176,48,42,30", _RED, _AREA.replace("{}", "upstream_m2"), _DARK_RED, 0, "0.7"
 )
+_POND = f""" "rain" || ' ' || {_VOLUME} || ' m³'"""
+POND = Symbol("30,162,224,90", "6,104,189,255", _POND, "8,48,107,255", 7)
+ASSET = Symbol("120,120,120,255", "40,40,40,255", "", "", 0)
 OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
 
 
@@ -59,6 +65,7 @@ class Values(NamedTuple):
     connectivity: int = 8
     rare: float = 0  # what RIVER_SHARE of the cells exceed
     least_depth: float = 0  # of a puddle that counts
+    has_loss: bool = False
 
 
 class ColourClass(NamedTuple):
@@ -86,6 +93,26 @@ def water(values: Values) -> Legend:
     return Legend(
         [ColourClass(least * (1 - 1e-6), CLEAR, dry), *_classes(least, limits, _WATER, values.unit)]
     )
+
+
+def flooding(values: Values) -> Legend:
+    """Return blue depth classes for the sea's water, of which no shallow part is left out."""
+    return water(values._replace(least_depth=0))
+
+
+def wetting_rains(values: Values) -> Legend:
+    """Return fixed classes of rain. The less rain it takes, the darker."""
+    unit = "mm net rain" if values.has_loss else "mm"
+    first, *others = _classes(0, [*_RAINS, math.inf], _EARLY_TO_LATE, unit)
+    return Legend([first._replace(label=f"up to {_RAINS[0]} {unit}"), *others])
+
+
+def wetting_seas(values: Values) -> Legend:
+    """Return classes of sea level from 0 on, or from the lowest ground. High ground is clear."""
+    base, per_metre = max(math.floor(values.least), 0), _STEPS_A_METRE.get(values.unit, 1)
+    limits = [base + rise * per_metre for rise in _SEA_RISES]
+    *rises, above = _classes(base, [*limits, math.inf], (*_EARLY_TO_LATE, CLEAR), values.unit)
+    return Legend([ColourClass(base, SEA, f"up to {number(base)} {values.unit}"), *rises, above])
 
 
 def sea(level: float, unit: str) -> Legend:

@@ -4,14 +4,15 @@ Light enough for `--help` to import.
 """
 
 import math
-from dataclasses import Field, dataclass, field, fields
+from collections.abc import Iterable
+from dataclasses import Field, dataclass, field, fields, replace
 from itertools import chain
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from geoflood.errors import UsageError, warn
-from geoflood.spec import rain_amounts, units, values
+from geoflood.spec import rain_amounts, sea_levels, units, values
 from geoflood.spec.feature_sources import (
     CLIP_AREA,
     FEATURES,
@@ -21,18 +22,38 @@ from geoflood.spec.feature_sources import (
     files_of,
     shapes_for,
 )
-from geoflood.spec.outputs import OUTPUTS, choose_outputs, parse_outputs, unused_options
-from geoflood.spec.rain_amounts import RasterFile
+from geoflood.spec.outputs import (
+    OUTPUTS,
+    choose_outputs,
+    extras_among,
+    parse_outputs,
+    unused_options,
+)
+from geoflood.spec.rain_amounts import AmountFile
 from geoflood.spec.units import Measure
 from geoflood.spec.values import SWITCH, Kind, one_of
 
 STREAM_AREA, SNAP = Measure(1000, in_cells=True), Measure(10, in_cells=True)
+WET_METRES = 0.1
 
 # The groups of `geoflood run --help`, in their order.
-GROUPS = RESULTS, ROUTING, RAIN, PUDDLES, STREAMS, CORRECTIONS, READING, RESOURCES = (
+GROUPS = (
+    RESULTS,
+    ROUTING,
+    RAIN,
+    COAST,
+    ASSETS,
+    PUDDLES,
+    STREAMS,
+    CORRECTIONS,
+    READING,
+    RESOURCES,
+) = (
     "Results",
     "Flow routing",
     "Rain",
+    "Flooding from the sea",
+    "What gets wet",
     "Puddles",
     "Streams and catchments",
     "Corrections to the ground",
@@ -149,14 +170,14 @@ class Model(Routing, Reading):
     min_area: float = option(PUDDLES, 0, values.AMOUNT, "Minimum area (of a puddle)",
         "List only depressions at least this large, in square metres.", "M2", dialog="main")
     rain: Any = option(RAIN, None, rain_amounts.RAINS, "Rain (in mm, such as 30,80)",
-        "One or more rains: amounts in mm, such as 30,80, or rasters of mm.", "LIST",
-        dialog="main")
-    loss: Any = option(RAIN, 0, rain_amounts.MILLIMETRES, "Loss (in mm)",
-        "The mm of each rain that soil and sewers take: a number or a raster.", "MM|FILE",
-        dialog="main")
+        "One or more rains: amounts in mm, such as 30,80, or with cm or in; or rasters of mm.",
+        "LIST", dialog="main")
+    loss: Any = option(RAIN, 0, rain_amounts.LOSS, "Loss (in mm)",
+        "The mm of each rain that soil and sewers take: a number, a raster, or polygons with a "
+        "field loss.", "MM|FILE", dialog="main")
     runoff: Any = option(RAIN, None, rain_amounts.RUNOFF, "Runoff",
-        "A runoff coefficient, as a number or a raster. It multiplies the rain, and is what each "
-        "cell adds to the accumulation.", "FILE|F")
+        "A runoff coefficient, as a number, a raster, or polygons with a field runoff. It "
+        "multiplies the rain, and is what each cell adds to the accumulation.", "FILE|F")
     fill_voids: bool = option(CORRECTIONS, False, SWITCH, "Fill voids",
         "Give each patch of nodata inside the DEM the height of its lowest neighbour.")
     walls: Any = option(CORRECTIONS, None, shapes_for("walls"), "Walls (buildings, dikes)",
@@ -176,12 +197,31 @@ class Model(Routing, Reading):
         "Water leaves the map in the cells under these features, or at X,Y.", "FEATURES")
     closed: bool = option(CORRECTIONS, False, SWITCH, "Closed edges",
         "The border and nodata hold water back, as on a DEM clipped to a catchment.")
+    curve_number: Any = option(RAIN, None, rain_amounts.CURVE_NUMBER, "Curve number (SCS)",
+        "Compute the loss by this SCS curve number: a number, a raster, or polygons with a field "
+        "curve_number.", "N|FILE")
+    sea: Any = option(COAST, None, shapes_for("sea"), "Sea (where it starts)",
+        "The sea starts in the cells under these features, or at X,Y. A point on nodata stands "
+        "for all nodata that is joined to it.", "FEATURES")
+    surge: Any = option(COAST, None, sea_levels.SURGES, "Surge (sea levels, such as 1.5,2.5)",
+        "One or more levels to which the sea rises, in the height unit.", "LIST")
+    assets: Any = option(ASSETS, None, shapes_for("assets"), "Assets (buildings, roads, places)",
+        "Find the water that reaches each of these polygons, lines or points.", "FEATURES",
+        dialog="main")
+    buffer: Measure | None = option(ASSETS, None, units.LENGTH, "Buffer (around each asset)",
+        "Grow each asset by this length: in m, or with km or cells.", "LENGTH", tunes="assets")
+    wet_depth: float | None = option(ASSETS, None, values.AMOUNT, "Wet depth",
+        "Water deeper than this counts as wet, in the height unit. By default 0.1 m.", "D")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.closed and (self.sea_level is not None or self.boundary == "wrap"):
             other = "--boundary wrap" if self.sea_level is None else "--sea-level"
             raise UsageError(f"--closed and {other} contradict each other at the edge; give one.")
+        if self.has("curve_number") and self.has("loss"):
+            raise UsageError("--curve-number computes the loss, so it excludes --loss; give one.")
+        if self.surge and not self.sea:
+            raise UsageError("--surge needs to know where the sea is; give --sea.")
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Model":
@@ -189,7 +229,13 @@ class Model(Routing, Reading):
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def has(self, name: str) -> bool:
-        """Return whether an option is set. "points" asks whether the outlets are points."""
+        """Return whether an option is set.
+
+        "points" asks whether the outlets are points, and "any_rain" whether assets are assessed
+        for rain, which they are unless only the sea is given.
+        """
+        if name == "any_rain":
+            return bool(self.assets and (self.rain or not self.sea))
         if name == "points":
             return "outlets" in self.feature_sources
         value, default = getattr(self, name), OPTIONS[name].default
@@ -202,14 +248,15 @@ class Model(Routing, Reading):
 
     @property
     def amounts(self) -> dict[str, Any]:
-        """The runoff, loss and rains, by their names in messages: floats, files or arrays."""
+        """The land cover and the rains, by their names in messages: floats, files or data."""
         each_rain = {f"rain {label}": rain for label, rain in (self.rain or {}).items()}
-        given = {"runoff": self.runoff, "loss": self.loss, **each_rain}
+        given = {"runoff": self.runoff, "loss": self.loss, "curve number": self.curve_number}
+        given |= each_rain
         return {name: amount for name, amount in given.items() if amount is not None}
 
     @property
     def rasters(self) -> dict[str, Any]:
-        """The amounts that are files or arrays."""
+        """The amounts that are no plain numbers."""
         return {name: each for name, each in self.amounts.items() if not isinstance(each, float)}
 
     @property
@@ -227,7 +274,7 @@ class Model(Routing, Reading):
     def has_inputs_in_memory(self) -> bool:
         """Nothing tells whether those have changed."""
         shapes = (isinstance(each, InMemory) for each in chain(*self.feature_sources.values()))
-        arrays = (not isinstance(each, RasterFile) for each in self.rasters.values())
+        arrays = (not isinstance(each, AmountFile) for each in self.rasters.values())
         return any(shapes) or any(arrays)
 
 
@@ -236,6 +283,7 @@ class Settings(Model):
     """All the options of a job."""
 
     out_dir: Path = Path()
+    extras: tuple[str, ...] = ()  # the outputs that are left out if they cannot be made
     outputs: tuple[str, ...] = option(RESULTS, None,
         Kind("choices", "str or list of str", "a list", parse_outputs, tuple(OUTPUTS)), "Results",
         f"Some of {', '.join(OUTPUTS)}; or all. By default the first five, and those that "
@@ -269,8 +317,14 @@ class Settings(Model):
         object.__setattr__(self, "out_dir", values.FOLDER.checked("output folder", self.out_dir))
         if self.overwrite and self.skip_existing:
             raise UsageError("--overwrite and --skip-existing contradict each other; give one.")
+        object.__setattr__(self, "extras", self.extras or extras_among(self.outputs, self))
         object.__setattr__(self, "outputs", choose_outputs(self.outputs, self))
         check_runoff(self, self.outputs)
+
+    def without_extras(self) -> "Settings":
+        """Return the settings for only those outputs that must be made."""
+        needed = tuple(name for name in self.outputs if name not in self.extras)
+        return replace(self, outputs=needed, extras=())
 
     def recorded(self) -> dict[str, Any]:
         """Return the options that affect the files, as JSON values."""
@@ -293,7 +347,8 @@ def check_runoff(model: Model, outputs: tuple[str, ...]) -> None:
     """Raise UsageError if the runoff is given but would have no effect."""
     if not model.rain and "runoff" in unused_options(outputs, model):
         raise UsageError(
-            "Without --rain, the runoff affects only the accumulation; add that to --outputs."
+            "Without --rain, the runoff affects only the accumulation and rain_to_wet; add one "
+            "to --outputs."
         )
 
 
@@ -315,6 +370,11 @@ def warn_of_unused_options(model: Model, outputs: tuple[str, ...]) -> None:
         warn(f"{flag_of(name)} affects none of the outputs; {advice} to use it.")
 
 
+def warn_of_extras(names: Iterable[str], cause: str) -> None:
+    """Warn that the outputs "all" lack some, because of the error whose message is `cause`."""
+    warn(f"Of all outputs, {' and '.join(names)} had to be left out. {cause}")
+
+
 def _plain(value: Any) -> Any:
     """Return a JSON value. Equal numbers of any type give the same value, and infinity is text."""
     if value is None or isinstance(value, bool | str):
@@ -325,7 +385,7 @@ def _plain(value: Any) -> Any:
         return str(value) if value.in_cells else _plain(value.amount)
     if isinstance(value, tuple):
         return list(map(_plain, value))
-    if isinstance(value, FeatureSource | RasterFile):
+    if isinstance(value, FeatureSource | AmountFile):
         return str(value)
     if not isinstance(value, Real):
         return "an array"

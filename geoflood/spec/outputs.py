@@ -30,6 +30,7 @@ class Output:
     title: str
     _: KW_ONLY
     needs: tuple[str, ...]  # the outputs that it is computed from
+    needs_if: tuple[tuple[str, str], ...] = ()  # further ones, each with an option
     asked_by: tuple[str, ...]  # the options that add it to the default outputs
     memory: Bytes  # the peak of one task
     scratch: Bytes  # what its own step stores, on the easiest terrain
@@ -39,9 +40,15 @@ class Output:
     requires: str | None = None  # an option that must be given
     default: bool = False
     only_if_asked: bool = False  # whether even "all" has it only through `asked_by`
+    is_extra: bool = False
+    """Whether "all" leaves it out where it cannot be made, as a job may have run without it."""
     companions: tuple[str, ...] = ()  # further needs, if an option asks for them
     in_dialog: bool = False  # whether the plugin makes it by default too
     printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
+
+    def needs_under(self, model: Any) -> tuple[str, ...]:
+        """Return the outputs that it is computed from, with these options."""
+        return self.needs + tuple(name for name, option in self.needs_if if model.has(option))
 
     def is_allowed(self, model: Any) -> bool:
         """Return whether the option that it requires is given."""
@@ -133,6 +140,7 @@ class Picture(Output):
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
 _RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
+_WETTING = Bytes(120, heights=5)
 
 # fmt: off
 _ROWS = (
@@ -162,7 +170,8 @@ _ROWS = (
         printed=summary_text.describe_runoff),
     Raster("rain_depth", "Rain depth", long_name="water depth after rain", asked_by=("rain",),
         unit="{height}", dtype=None, each="rain", requires="rain",
-        needs=("sinks",), options=("rain", "loss", "runoff"), memory=_RAINING, scratch=Bytes(13),
+        needs=("sinks",), options=("rain", "loss", "runoff", "curve_number"),
+        memory=_RAINING, scratch=Bytes(13),
         style=legends.water, z_order=68, shown=True, printed=summary_text.describe_rain),
     Raster("rain_flow", "Rain flow", asked_by=("rain",),
         unit="m3", dtype="float32", overviews="rms", each="rain", requires="rain",
@@ -216,6 +225,35 @@ _ROWS = (
     Picture("preview", "Preview picture", asked_by=(), needs=("depth", "accumulation"),
         companions=("rain_depth", "rain_flow", "streams", "catchments"),
         memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
+    # QGIS stores outputs by their numbers, so new ones go at the end.
+    Raster("rain_to_wet", "Rain to wet", long_name="rain that wets the cell", asked_by=(),
+        unit="mm", dtype="float32", overviews="lowest", is_extra=True,
+        needs=("sinks",), options=("runoff", "wet_depth"), memory=_WETTING, scratch=Bytes(17),
+        style=legends.wetting_rains, z_order=64, shown=True, hidden_by=("rain_depth",)),
+    Table("ponds", "Ponds", csv=True, asked_by=(), requires="rain", is_extra=True,
+        needs=("rain_depth",), memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
+        printed=summary_text.describe_ponds,
+        layers=(
+            Vector("ponds", "Ponds", geometry="MultiPolygon", style=legends.POND, z_order=71),
+        )),
+    Raster("sea_to_wet", "Sea level to wet", long_name="sea level that reaches the cell",
+        asked_by=("sea",), requires="sea", unit="{height}", dtype=None, smooth=True,
+        overviews="lowest", needs=("filled",), options=("sea",), memory=Bytes(32, heights=6),
+        scratch=Bytes(5, heights=1), style=legends.wetting_seas, z_order=61, shown=True,
+        hidden_by=("surge_depth",)),
+    Raster("surge_depth", "Surge depth", long_name="water depth at the sea level",
+        asked_by=("surge",), requires="surge", each="surge", unit="{height}", dtype=None,
+        needs=("sea_to_wet",), options=("surge",), memory=_FILLING, scratch=Bytes(),
+        style=legends.flooding, z_order=66, shown=True, printed=summary_text.describe_surge),
+    Table("exposure", "Exposure", csv=True, asked_by=("assets",), requires="assets",
+        needs=("filled",), needs_if=(("rain_to_wet", "any_rain"),),
+        companions=("rain_depth", "rain_flow", "sea_to_wet", "surge_depth"),
+        options=("assets", "wet_depth"), memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
+        printed=summary_text.describe_exposure,
+        layers=(
+            Vector("exposure", "Exposure", geometry="MultiPolygon", style=legends.ASSET,
+                z_order=78, shown=True),
+        )),
 )
 # fmt: on
 SEA_LAYER = Layer("sea", "Sea", z_order=69, shown=True)
@@ -232,8 +270,9 @@ def parse_outputs(outputs: str | Iterable[str], known: Iterable[str] = OUTPUTS) 
 
 
 def default_outputs(usual: Iterable[str], model: Any, known: Iterable[str] = OUTPUTS) -> list[str]:
-    """Return the `usual` outputs, and those that a Model's options ask for."""
-    return [*usual, *(name for name in known if OUTPUTS[name].is_asked_for(model))]
+    """Return the `usual` outputs that a Model's options allow, and those that they ask for."""
+    allowed = (name for name in usual if OUTPUTS[name].is_allowed(model))
+    return [*allowed, *(name for name in known if OUTPUTS[name].is_asked_for(model))]
 
 
 def choose_outputs(
@@ -250,6 +289,14 @@ def choose_outputs(
     return tuple(r.name for r in rows if r.name in names or ("all" in names and r.is_in_all(model)))
 
 
+def extras_among(outputs: str | Iterable[str] | None, model: Any) -> tuple[str, ...]:
+    """Return the outputs that only "all" asks for, and that it may leave out."""
+    if outputs is None or "all" not in (names := parse_outputs(outputs)):
+        return ()
+    rows = (row for row in OUTPUTS.values() if row.is_extra and row.is_in_all(model))
+    return tuple(row.name for row in rows if row.name not in names)
+
+
 def with_companions(names: Collection[str], model: Any) -> list[str]:
     """Return these outputs, and those whose statistics are reported with them."""
     extra = {companion for name in names for companion in (*OUTPUTS[name].companions, "ground")}
@@ -260,7 +307,7 @@ def with_companions(names: Collection[str], model: Any) -> list[str]:
 def with_needs(names: Collection[str], model: Any) -> set[Output]:
     """Return these outputs, and all that they are computed from."""
     found = with_companions(names, model)
-    needs = {need for name in found for need in OUTPUTS[name].needs} - {*found}
+    needs = {need for name in found for need in OUTPUTS[name].needs_under(model)} - {*found}
     return with_needs({*found, *needs}, model) if needs else {OUTPUTS[name] for name in found}
 
 

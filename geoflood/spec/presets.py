@@ -15,6 +15,7 @@ class Preset(NamedTuple):
     examples: tuple[str, ...]
     tags: tuple[str, ...]  # for the search in QGIS's toolbox
     dialog_outputs: tuple[str, ...]  # which the dialog adds, for its map
+    requires: str | None = None  # an option
 
 
 DEFAULTS = {"connectivity": 8}
@@ -38,23 +39,35 @@ SHARED_ADVANCED = {
     "overwrite": "Replace earlier results in the folder",
 }
 
+_WHAT_IS_WET = {
+    "buffer": "Grow each asset by (m)",
+    "wet_depth": "Wet means deeper than (0.1 m if not set)",
+}
+
 PRESETS = (
     Preset(
         "rain",
         "Where does this rain stand?",
         about=(
             "Rain runs downhill and fills the depressions (puddles); a full one spills into the "
-            "next. You get each puddle's volume and, for each given rain, the water's depth and "
-            "flow. This is a screening: the rain has no duration, and the water no speed."
+            "next. You get the rain that wets each cell and each asset and, for each given rain, "
+            "the water's depth and flow. This is a screening: the rain has no duration, and the "
+            "water no speed."
         ),
-        outputs=("puddles",),
-        options={"rain": "Rain (mm)", "loss": "Of it, lost to soil and sewers (mm)"},
+        outputs=("rain_to_wet", "puddles", "ponds"),
+        options={
+            "rain": "Rain (mm)",
+            "loss": "Of it, lost to soil and sewers (mm)",
+            "assets": "Buildings, roads or places to assess",
+        },
         advanced={
+            **_WHAT_IS_WET,
+            "curve_number": "Curve number, in the place of the loss",
             "min_depth": "Least puddle depth (in height units)",
             "min_area": "Least puddle area (m²)",
             "resample": "Resample rasters that lie on another grid",
         },
-        examples=("--rain 30,80 --loss 5", "--rain 50 --culverts culverts.gpkg"),
+        examples=("--rain 30,80 --loss 5", "--rain 50 --walls houses.gpkg --assets houses.gpkg"),
         tags=("rain", "cloudburst", "bluespot", "flood", "pluvial", "depressions", "puddles"),
         dialog_outputs=("ground", "filled", "depth"),
     ),
@@ -75,5 +88,26 @@ PRESETS = (
         examples=("--stream-area 2km2", "--outlets gauges.csv --snap 200m"),
         tags=("catchment", "watershed", "basin", "streams", "rivers", "gauge", "pour point"),
         dialog_outputs=("filled",),
+    ),
+    Preset(
+        "coast",
+        "Which land can the sea reach?",
+        about=(
+            "The sea rises from where you say that it is. You get the sea level that reaches each "
+            "cell and each asset and, for each given level, the water's depth. Low land behind a "
+            "dike stays dry. This is a screening: there are no waves, and the sea has time to "
+            "fill all that it reaches."
+        ),
+        outputs=("sea_to_wet",),
+        options={
+            "sea": "The sea, from a layer",
+            "surge": "Sea levels (in height units)",
+            "assets": "Buildings, roads or places to assess",
+        },
+        advanced=_WHAT_IS_WET,
+        examples=("--sea sea.gpkg --surge 1.5,2.5", "--sea 318000,5043000 --assets houses.gpkg"),
+        tags=("coast", "sea", "surge", "storm", "tide", "sea level rise", "bathtub", "flood"),
+        dialog_outputs=("ground",),
+        requires="sea",
     ),
 )

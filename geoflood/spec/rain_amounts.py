@@ -1,4 +1,4 @@
-"""Parse rain, loss and runoff into amounts and rasters. Each rain gets a label."""
+"""Parse rain, loss, runoff and curve numbers into amounts and files. Each rain gets a label."""
 
 import os
 import re
@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any
 
 from geoflood.errors import UsageError
 from geoflood.spec.addresses import REMOTE, Address, address_of
+from geoflood.spec.feature_sources import LAND_COVER, InMemory
 from geoflood.spec.file_keys import NODATA, Keys, keys_text, parse_keys, split_keys
 from geoflood.spec.filenames import stem_of
 from geoflood.spec.values import BAND, CRS, FILE_NAME, NUMBER, Kind
@@ -18,18 +20,22 @@ from geoflood.spec.values import BAND, CRS, FILE_NAME, NUMBER, Kind
 _AMOUNT = rf"\s*({NUMBER}|[+-]?inf|nan)\s*"
 _LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w*$|^\D.*[/\\]")
 # A query may hold commas.
-_COMMA_AMONG_URLS = r"(?i),(?=\s*(?:[\d.]+(?:mm)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a-z]\w*(?:[,|]|$)))"
+_COMMA_AMONG_URLS = (
+    r"(?i),(?=\s*(?:[\d.]+(?:mm|cm|in)?\s*(?:,|$)|\w+://|/|[^,&=]*\.[a-z]\w*(?:[,|]|$)))"
+)
 _WITH_WKT = re.compile(r"\|crs=\w+\[.*\](\|[^,]*)?", re.IGNORECASE | re.DOTALL)
 _BAND = BAND._replace(
     must_be="a number from 1 up, a name or sum",
     parse=lambda text: "sum" if text.strip().lower() == "sum" else BAND.parse(text.strip()),
 )
-_KEYS = {"band": _BAND, "nodata": NODATA, "crs": CRS}
+_MILLIMETRES = {"mm": Decimal(1), "cm": Decimal(10), "in": Decimal("25.4")}
+_WITH_UNIT = re.compile(rf"\s*({NUMBER})\s*(mm|cm|in)?\s*", re.IGNORECASE)
+RASTER_KEYS = {"band": _BAND, "nodata": NODATA, "crs": CRS}
 
 
 @dataclass(frozen=True)
-class RasterFile:
-    """A raster of rain, loss or runoff, and the keys after its name."""
+class AmountFile:
+    """A raster of amounts, or polygons of land cover, and the keys after the file's name."""
 
     address: Address
     keys: Keys = ()
@@ -43,22 +49,25 @@ class RasterFile:
         return [value for key, value in self.keys if key == "band"]
 
 
-def label_of(millimetres: float) -> str:
+def label_of(amount: float, unit: str = "mm") -> str:
     """Return the label of an amount, such as 30mm."""
-    return f"{Decimal(str(millimetres)).normalize():f}mm"
+    return f"{Decimal(str(amount + 0)).normalize():f}{unit}"
 
 
-def _amount_or_raster(value: Any) -> Any:
-    """Return a float from 0 up, a RasterFile or an array, or None for any other value."""
+def _amount_or_raster(keys: Mapping[str, Kind], value: Any) -> Any:
+    """Return a float from 0 up, an AmountFile, an array or polygons, or None for anything else."""
     if isinstance(value, str):
         name = split_keys(value)[0]
-        if number := re.fullmatch(rf"{_AMOUNT}(?:mm)?\s*", value, re.IGNORECASE):
-            value = float(number[1])
+        if typed := _WITH_UNIT.fullmatch(value):
+            value = float(Decimal(repr(float(typed[1]))) * _MILLIMETRES[(typed[2] or "mm").lower()])
         elif not (os.path.exists(name) or _LIKE_A_FILE.search(name) or REMOTE.match(name)):
             return None
     if isinstance(value, str | os.PathLike):
-        return _raster_file(value)
-    if isinstance(value, RasterFile) or getattr(value, "ndim", 0) >= 2:
+        return _amount_file(keys, value)
+    if isinstance(value, InMemory) or hasattr(value, "to_crs"):
+        polygons = value if isinstance(value, InMemory) else InMemory(value.copy())
+        return polygons if "layername" in keys else None
+    if isinstance(value, AmountFile) or getattr(value, "ndim", 0) >= 2:
         return value
     if hasattr(value, "item") and not value.ndim and isinstance(value.item(), Real):
         value = float(str(value.__array__()))  # a float32 keeps its few digits
@@ -66,16 +75,28 @@ def _amount_or_raster(value: Any) -> Any:
     return abs(float(value)) if is_amount and 0 <= value <= sys.float_info.max else None
 
 
-def _raster_file(given: "str | os.PathLike[str]") -> RasterFile:
-    name, keys = parse_keys(os.fspath(given), _KEYS)
-    return RasterFile(address_of(name), keys)
+def _amount_file(keys: Mapping[str, Kind], given: "str | os.PathLike[str]") -> AmountFile:
+    name, found = parse_keys(os.fspath(given), keys)
+    return AmountFile(address_of(name), found)
 
 
-def _runoff(value: Any) -> Any:
+def _keys_of(option: str) -> dict[str, Kind]:
+    return {**RASTER_KEYS, **LAND_COVER[option].keys}
+
+
+def _factor(option: str, value: Any) -> Any:
+    """Parse an option that has no unit."""
+    keys = _keys_of(option)
     if isinstance(value, str) and value:
         is_number = re.fullmatch(_AMOUNT, value) and not os.path.exists(value)
-        value = float(value) if is_number else _raster_file(value)
-    return _amount_or_raster(value) if isinstance(value, str | os.PathLike | Real) else value
+        value = float(value) if is_number else _amount_file(keys, value)
+    is_known = isinstance(value, str | os.PathLike | Real) or hasattr(value, "to_crs")
+    return _amount_or_raster(keys, value) if is_known else value
+
+
+def _curve_number(value: Any) -> Any:
+    found = _factor("curve_number", value)
+    return None if isinstance(found, float) and not 0 < found <= 100 else found
 
 
 def _rains(given: Any) -> dict[str, Any] | None:
@@ -85,8 +106,8 @@ def _rains(given: Any) -> dict[str, Any] | None:
     if not is_list:
         given = [given]
     named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
-    parsed = [(name, MILLIMETRES.checked("rain", each)) for name, each in named]
-    files = [rain.address for _, rain in parsed if isinstance(rain, RasterFile)]
+    parsed = [(_typed_label(k, each), MILLIMETRES.checked("rain", each)) for k, each in named]
+    files = [rain.address for _, rain in parsed if isinstance(rain, AmountFile)]
     rains: dict[str, Any] = {}
     for name, rain in parsed:
         label = FILE_NAME.checked(
@@ -99,6 +120,13 @@ def _rains(given: Any) -> dict[str, Any] | None:
             )
         rains[label] = rain
     return rains or None
+
+
+def _typed_label(name: Any, rain: Any) -> Any:
+    """Return a rain's given name, or else the label of an amount in its own unit, or None."""
+    if name is None and isinstance(rain, str) and (typed := _WITH_UNIT.fullmatch(rain)):
+        return label_of(abs(float(typed[1])), (typed[2] or "mm").lower())
+    return name
 
 
 def _split_at_commas(text: str) -> list[str]:
@@ -117,7 +145,7 @@ def _label(rain: Any, before: int, files: list[Address]) -> str:
     """Return a rain's label. The bands tell apart the rains of one file."""
     if isinstance(rain, float):
         return label_of(rain)
-    if isinstance(rain, RasterFile):
+    if isinstance(rain, AmountFile):
         bands = rain.bands if files.count(rain.address) > 1 else []
         words = (re.sub(r"[^\w.-]+", "_", str(band)) for band in bands)
         return "_".join([stem_of(rain.address.absolute().name), *words])
@@ -126,12 +154,26 @@ def _label(rain: Any, before: int, files: list[Address]) -> str:
     return name if isinstance(name, str) and name != "elevation" else f"rain{before + 1}"
 
 
+_OR_LAND_COVER = "float, raster or features"
 MILLIMETRES = Kind(
-    "text", "float or raster", "an amount in mm, from 0 up, or a raster", _amount_or_raster
+    "text",
+    "float or raster",
+    "an amount in mm, from 0 up, or a raster",
+    partial(_amount_or_raster, RASTER_KEYS),
 )
 RAINS = Kind(
     "text", "float, raster, list or dict", "amounts in mm or rasters, such as 30,80", _rains
 )
-RUNOFF = Kind(
-    "raster", "float or raster", "a path that is not empty, or a number from 0 up", _runoff
+LOSS = Kind(
+    "text",
+    _OR_LAND_COVER,
+    "an amount in mm, from 0 up, a raster or polygons",
+    partial(_amount_or_raster, _keys_of("loss")),
 )
+RUNOFF = Kind(
+    "raster",
+    _OR_LAND_COVER,
+    "a path that is not empty, or a number from 0 up",
+    partial(_factor, "runoff"),
+)
+CURVE_NUMBER = Kind("text", _OR_LAND_COVER, "above 0 and up to 100, or a file", _curve_number)

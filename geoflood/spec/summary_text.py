@@ -59,6 +59,40 @@ def describe_rain(stats: dict[str, Any], model: Any) -> dict[str, str]:
     return lines
 
 
+def describe_ponds(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    """Return the line on the number of ponds."""
+    return {"ponds": ", ".join(f"{stats[f'ponds_{k}']:,} after {k}" for k in model.rain)}
+
+
+def describe_surge(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    """Return a line on the water at each level of the sea."""
+    lines = {}
+    for label in model.surge:
+        volume, area = stats[f"surge_{label}_m3"], stats[f"surge_{label}_area_m2"]
+        lines[f"surge {label}"] = f"{amount(volume, 'm³')} cover {amount(area, 'm²')}"
+    return lines
+
+
+def describe_exposure(stats: dict[str, Any], model: Any) -> dict[str, str]:
+    """Return the lines on how many assets are wet, and which is the first."""
+    causes = {label: f"after {label}" for label in model.rain or ()}
+    causes |= {f"surge_{label}": f"at a sea level of {label}" for label in model.surge or ()}
+    wet = ", ".join(f"{stats[f'wet_assets_{key}']:,} {when}" for key, when in causes.items())
+    lines = {"assets": f"{stats['assets']:,}"} | ({"  wet": wet} if wet else {})
+    firsts = []
+    if (rain := stats.get("first_rain_to_wet_mm")) is not None:
+        unit = "mm of net rain" if has_loss(model) else "mm of rain"
+        firsts.append(f"id {stats['first_asset_by_rain']}, from {amount(rain, unit)}")
+    if (level := stats.get("first_sea_to_wet")) is not None:
+        firsts.append(f"id {stats['first_asset_by_sea']}, from a sea level of {level:.4g}")
+    return lines | {"  first wet": "; ".join(firsts) or "none ever is"}
+
+
+def has_loss(model: Any) -> bool:
+    """Return whether less rain runs off than falls, apart from the runoff coefficient."""
+    return bool(model.has("loss") or model.has("curve_number"))
+
+
 def describe_streams(stats: dict[str, Any], _: Any) -> dict[str, str]:
     """Return the line on the stream network."""
     if not stats["reaches"]:

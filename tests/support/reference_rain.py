@@ -14,7 +14,8 @@ from reference import NAMES, fill, is_drain, names, neighbour, puddles, sinks_an
 class Hollow:
     def __init__(self, cells, parts=()):
         self.cells, self.parts, self.water = cells, parts, 0.0  # besides that of its parts
-        self.brim = self.across = self.merged = None
+        self.brim = self.across = self.merged = self.cell_across = None
+        self.spilt = 0.0
 
 
 class Land:
@@ -63,11 +64,11 @@ class Land:
         return min(flat)
 
     def overflow_way(self, puddle):
-        """The dry cells that its overflow passes, and the pit that it then runs to."""
+        """The cells that its overflow passes, and the pit that it then runs to."""
         passed = []
         for cell in self.way(self.spills[puddle], self.filled_sinks):
             if self.ids[cell]:
-                return passed, self.pit(cell)
+                return [*passed, *self.way(cell, self.ground_sinks)], self.pit(cell)
             passed.append(cell)
         return passed, None
 
@@ -107,6 +108,7 @@ class Land:
                 both = Hollow(one.cells + other.cells, (one, other))
                 for part, across in zip(both.parts, reversed(cells), strict=True):
                     part.brim, part.across, part.merged = height, first[pit_of[across]], both
+                    part.cell_across = across
                 joined |= {pit_of[cell]: both for cell in both.cells}
         for pit, whole in joined.items():
             whole.brim = float(self.filled[pit])
@@ -125,28 +127,32 @@ class Land:
         flow = np.where(np.isnan(self.heights), np.nan, 0)
         for cell in self.land:
             for passed in self.way(cell, self.ground_sinks):
-                flow[passed] += given[cell] * (not self.ids[passed])
+                flow[passed] += given[cell]
             hollow, water = first.get(self.pit(cell)), given[cell]
             while hollow and water > 0:
                 taken = min(water, max(self.room(hollow), 0))
                 hollow.water, water = hollow.water + taken, water - taken
                 if hollow.merged:
                     both_full = all(map(self.is_full, hollow.merged.parts))
+                    hollow.spilt += water * (not both_full)
                     hollow = hollow.merged if both_full else hollow.across
                 else:
-                    dry_cells, pit = self.overflow_way(self.ids[hollow.cells[0]])
-                    for passed in dry_cells:
+                    way, pit = self.overflow_way(self.ids[hollow.cells[0]])
+                    for passed in way:
                         flow[passed] += water
                     hollow = first.get(pit)
         depth = np.where(np.isnan(self.heights), np.nan, 0)
         for whole in wholes:
-            self.stand(whole, depth)
+            self.stand(whole, depth, flow)
+        flow[depth > 1e-9] = 0
         return depth, flow
 
-    def stand(self, hollow, depth):
+    def stand(self, hollow, depth, flow):
         if not all(map(self.is_full, hollow.parts)):
             for part in hollow.parts:
-                self.stand(part, depth)
+                self.stand(part, depth, flow)
+                for passed in self.way(part.cell_across, self.ground_sinks):
+                    flow[passed] += part.spilt
             return
         water = hollow.water + sum(self.volume(part.cells, part.brim) for part in hollow.parts)
         ground = sorted(self.heights[cell] for cell in hollow.cells)

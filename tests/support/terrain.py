@@ -33,6 +33,11 @@ BOWL = grid("5 5 5 / 5 1 5 / 5 5 5")
 FORK = grid("9 9 9 9 9 / 9 6 9 6 9 / 9 5 4 5 9 / 9 9 3 9 9 / 9 9 2 9 9")
 
 
+def walled(row):
+    """A row between two rows of 9."""
+    return np.pad(grid(row), ((1, 1), (0, 0)), constant_values=9)
+
+
 def hills(shape, seed=0):
     return np.random.default_rng(seed).integers(1, 10, shape).astype(np.float32)
 
@@ -78,6 +83,18 @@ def random_terrain(seed):
     if rng.random() < 0.4:
         heights[rng.random(heights.shape) < 0.08] = np.nan
     return heights
+
+
+def rimmed_terrain(seed):
+    """Every other one lies inside a rim, so that many hollows share a puddle."""
+    heights = random_terrain(seed // 2)
+    if seed % 2:
+        heights = np.pad(heights[:9, :9], 1, constant_values=[7, 11][seed % 4 // 2])
+    return heights
+
+
+def odd_side(seed):
+    return [1, 2, 3, 3, 4, 5, 5, 7, 20][seed % 9]
 
 
 def random_routing(seed):

@@ -9,7 +9,7 @@ from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
-from geoflood.features.layers import Columns, Rows
+from geoflood.features.layers import Columns, Rows, with_own_fields
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.catchments.delineation import Targets
 from geoflood.kernels import forest
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from geoflood.hydrology.catchments.gauges import Gauges
 
 _BYTES_A_CATCHMENT = 120
-
-
-_RESERVED_FIELDS = ("fid", "geom", "geometry")
 
 
 class CatchmentTable(NamedTuple):
@@ -80,11 +77,7 @@ def with_gauges(catchments: CatchmentTable, gauges: "Gauges", closed: bool) -> C
             "border, and may be cut off; a larger DEM would tell."
         )
     table = catchments.columns | {"moved_m": gauges.moved}
-    for name, column in gauges.fields.items():
-        while name.lower() in (*map(str.lower, table), *_RESERVED_FIELDS):
-            name = f"point_{name}"
-        table[name] = column
-    return catchments._replace(columns=table)
+    return catchments._replace(columns=with_own_fields(table, gauges.fields, "point_"))
 
 
 def _measure(_: Index, ids: Array, own: tuple[Array, Array]) -> tuple[Array, Array, Array]:

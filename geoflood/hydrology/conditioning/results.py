@@ -28,6 +28,7 @@ class _Corrected(NamedTuple):
     heights: da.Array
     drain_cells: DrainCells
     changes: dict[str, float]
+    roofs: da.Array | None
 
 
 @dataclass
@@ -65,6 +66,11 @@ class Ground:
         return self._corrected.drain_cells
 
     @property
+    def roofs(self) -> da.Array | None:
+        """1 in the cells that a polygon of the walls raised. It is kept only for assets."""
+        return self._corrected.roofs
+
+    @property
     def stats(self) -> dict[str, float]:
         """How much the corrections changed."""
         return self._corrected.changes
@@ -76,13 +82,15 @@ class Ground:
         original = heights = read_surface(self.dem.cells)
         if model.fill_voids:
             heights = stored("Filling voids", fill_voids(heights, self.dem.outside))
-        void_free, outlets = heights, None
+        void_free, outlets, roofs = heights, None, None
         if model.walls:
             from geoflood.hydrology.conditioning.walls import raise_walls
 
             rise = _WALL_METRES / self.metres if model.wall_height is None else model.wall_height
             walls = features["walls"](metres=self.metres)
-            heights = stored("Raising walls", raise_walls(heights, walls, rise, grid))
+            heights, roofs = raise_walls(heights, walls, rise, grid)
+            heights = stored("Raising walls", heights)
+            roofs = stored("Marking roofs", roofs) if model.assets else None
         if model.culverts:
             from geoflood.hydrology.conditioning.culverts import cut_culverts
 
@@ -99,6 +107,6 @@ class Ground:
 
         if OUTPUTS["ground"].is_asked_for(model):
             changes = measure_changes(original, void_free, heights, grid, self.metres)
-            return _Corrected(heights, drain_cells, changes)
+            return _Corrected(heights, drain_cells, changes, roofs)
         assert heights is original, "Add the new correction to `asked_by` of the output ground."
-        return _Corrected(heights, drain_cells, {})
+        return _Corrected(heights, drain_cells, {}, roofs)

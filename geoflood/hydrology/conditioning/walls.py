@@ -16,8 +16,11 @@ from geoflood.georef.grid import Grid
 
 def raise_walls(
     heights: da.Array, walls: Iterable[FeatureBatch], usual: float, grid: Grid
-) -> da.Array:
-    """Return the heights with walls raised. A wall without a height gets the `usual` one."""
+) -> tuple[da.Array, da.Array]:
+    """Return the heights with walls raised, and 1 for the roofs: the cells of raised polygons.
+
+    Both are lazy. A wall without a height gets the `usual` one.
+    """
 
     def with_rises(batch: FeatureBatch) -> Array:
         segments = segments_of(batch.shapes, grid)
@@ -25,7 +28,16 @@ def raise_walls(
         return segments
 
     shares = segments_by_chunk(map(with_rises, walls), Layout.of(heights))
-    return map_chunks("walls", _raise, shares, heights, dtype=heights.dtype)
+    raised = map_chunks("walls", _raise, shares, heights, dtype=heights.dtype)
+    return raised, map_chunks("roofs", _mark_roofs, shares, heights, dtype=np.uint8)
+
+
+def _mark_roofs(walls: ChunkSegments, like: Array) -> Array:
+    roofs = np.zeros(like.shape, np.uint8)
+    for _, segments, runs in walls.touched(like):
+        is_roof = segments["bounds_area"] & (segments["start"] > 0)
+        paint_highest(runs, is_roof[runs[:, 0]].view(np.uint8), roofs)
+    return roofs
 
 
 def _raise(walls: ChunkSegments, heights: Array) -> Array:

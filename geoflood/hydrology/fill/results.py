@@ -78,6 +78,10 @@ class Fill:
             "volume_m3": totals.volume * metres,
         } | ({"sea_volume_m3": self.sea.volume * metres} if self.sea else {})
 
+    def without_sea(self, water: da.Array) -> da.Array:
+        """Return a raster of depths or flows with 0 in the sea."""
+        return cellwise(np.multiply, water, self.sea.land) if self.sea else water
+
     def with_nodata(self, cells: da.Array, nodata: int) -> da.Array:
         """Return an integer raster with `nodata` wherever the DEM has no data."""
         if self.totals.valid_cells == cells.size:

@@ -13,7 +13,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout, Rim, cell_positions
-from geoflood.chunks.lazy import map_chunks
+from geoflood.chunks.lazy import cellwise, map_chunks
 from geoflood.chunks.regions import join_regions
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore, StoredChunk
@@ -144,12 +144,26 @@ def find_puddles(
     filled: da.Array, heights: da.Array, sinks: Sinks, grid: Grid, model: Model, metres: float
 ) -> PuddleTable:
     """Label and measure the puddles. `metres` is per height unit."""
-    layout, store = Layout.of(filled), ChunkStore()
+    depth = cellwise(water_depth, filled, heights)
+    return measure_water("puddles", filled, depth, sinks, grid, model, metres)
+
+
+def measure_water(
+    what: str,
+    levels: da.Array,
+    depth: da.Array,
+    sinks: Sinks,
+    grid: Grid,
+    model: Model,
+    metres: float,
+) -> PuddleTable:
+    """Label and measure the connected cells with a depth above 0. `what` names them."""
+    layout, store = Layout.of(levels), ChunkStore()
     measure = partial(_measure, store, model.connectivity)
-    arrays = filled, heights, sinks.steps, sinks.cells
-    labelled = sweep("Measuring puddles", measure, *arrays, per_chunk=cell_positions(grid, layout))
+    arrays = levels, depth, sinks.steps, sinks.cells
+    labelled = sweep(f"Measuring {what}", measure, *arrays, per_chunk=cell_positions(grid, layout))
     count = sum(labels for _, labels in labelled.values())
-    reserve_memory(f"about {count:,} puddles", count * _BYTES_A_PUDDLE)
+    reserve_memory(f"about {count:,} {what}", count * _BYTES_A_PUDDLE)
 
     of_label, total = join_regions(layout, labelled, model.connectivity)
     parts, firsts = (
@@ -161,7 +175,7 @@ def find_puddles(
     in_order, numbers = np.arange(total, dtype=np.int32), np.empty(total, np.int32)
     numbers[np.argsort(firsts)] = in_order
     of_label = {index: numbers[regions] for index, regions in of_label.items()}
-    puddles = PuddleTable(parts, of_label, total, in_order, grid, filled.dtype, metres)
+    puddles = PuddleTable(parts, of_label, total, in_order, grid, levels.dtype, metres)
     return puddles.at_least(model.min_depth, model.min_area) if model.filters_puddles else puddles
 
 
@@ -175,10 +189,9 @@ def _ids(connectivity: int, numbers: Array, depth: Array) -> Array:
 
 
 def _measure(store: ChunkStore, connectivity: int, index: Index, *chunks: Any) -> tuple[Rim, int]:
-    filled, heights, steps, sinks, at = chunks
-    depth = water_depth(filled, heights)
+    levels, depth, steps, sinks, at = chunks
     labels, count = label_puddles(depth, connectivity)
     parts = np.zeros(count, PUDDLE)
-    sum_cells(labels, filled, depth, steps, sinks, at, parts)
+    sum_cells(labels, levels, depth, steps, sinks, at, parts)
     store.put(index, parts, parts["first"])
     return Rim.of(labels), count

@@ -69,22 +69,26 @@ def add_children(tree: Tree, rises: Array, areas: Array, volumes: Array) -> None
         areas[node] += covered
 
 
-def spill_and_merge(tree: Tree, capacities: Array, inflows: Array) -> tuple[Array, Array]:
+def spill_and_merge(tree: Tree, capacities: Array, inflows: Array) -> tuple[Array, Array, Array]:
     """Return each pit's pond, as the node whose water surface covers it, and each pond's volume.
 
     `capacities` is (nodes,) and `inflows` (pits,) float64. From the roots down, a node that cannot
     fill both children stays divided, and what one cannot hold is added to a pit of the other.
+    That excess is returned too, as (mergers, 2) for the side that gets it.
     """
     pits, nodes = inflows.size, tree.parents.size
     sums = np.empty(2 * pits)  # a segment tree, which loses no digits to differences
     sums[pits + tree.starts[:pits]] = inflows
     ponds, water = np.arange(nodes, dtype=np.int32), np.zeros(nodes)
-    _divide(tree, capacities, sums, ponds, water)
-    return ponds[:pits].copy(), water
+    excesses = np.zeros(tree.sides.shape)
+    _divide(tree, capacities, sums, ponds, water, excesses)
+    return ponds[:pits].copy(), water, excesses
 
 
 @kernel
-def _divide(tree: Tree, capacities: Array, sums: Array, ponds: Array, water: Array) -> None:
+def _divide(
+    tree: Tree, capacities: Array, sums: Array, ponds: Array, water: Array, excesses: Array
+) -> None:
     pits, nodes = sums.size // 2, ponds.size
     for at in range(pits - 1, 0, -1):
         sums[at] = sums[2 * at] + sums[2 * at + 1]
@@ -104,6 +108,7 @@ def _divide(tree: Tree, capacities: Array, sums: Array, ponds: Array, water: Arr
         if excess > 0:
             water[children[full]] = capacities[children[full]]
             water[children[1 - full]] += excess
+            excesses[node - pits, 1 - full] = excess
             at = pits + tree.starts[tree.sides[node - pits, 1 - full]]
             while at:
                 sums[at] += excess

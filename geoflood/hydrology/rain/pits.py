@@ -9,6 +9,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.regions import join_regions
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore
@@ -38,6 +39,16 @@ class Pits:
         for index, pits in self.of_label.items():
             np.add.at(collected, pits, sums.pop(index))
         return collected
+
+    def by_cell(self, by_pit: Array) -> da.Array:
+        """Return a lazy raster with the value of the pit that each cell drains to."""
+        by_label = {index: by_pit[pits] for index, pits in self.of_label.items()}
+        return map_chunks("by pit", np.take, by_label, self.paths.labels, dtype=by_pit.dtype)
+
+    @property
+    def puddle_ids(self) -> da.Array:
+        """Each wet cell's puddle, even one that the table leaves out. Other cells are undefined."""
+        return self.by_cell(self.puddles + np.int32(1))
 
 
 class _Parts(NamedTuple):

@@ -1,31 +1,29 @@
 """The columns that a rain adds to the puddle table."""
 
-import dask.array as da
 import numpy as np
 
+from geoflood.array_types import Array
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.features.layers import Columns
-from geoflood.hydrology.rain.rain_to_fill import rain_to_fill
-from geoflood.hydrology.rain.standing_water import RainTerrain, RainWater
+from geoflood.hydrology.rain.rain_to_fill import fill_in_turn
+from geoflood.hydrology.rain.standing_water import RainWater
+from geoflood.hydrology.rain.terrain import RainTerrain
 
 _BYTES_A_ROW, _BYTES_A_ROW_AND_RAIN = 90, 32
 
 
 def rain_columns(
-    terrain: RainTerrain, rains: RainWater, areas: da.Array, effective_areas: da.Array | None
+    terrain: RainTerrain, rains: RainWater, areas: Array, effective_areas: Array
 ) -> Columns:
-    """Return the rain's columns. `effective_areas` is the areas times the runoff, if given."""
+    """Return the rain's columns, from each pit's direct catchment without and with the runoff."""
     cascade, kept = terrain.cascade, terrain.puddles.kept
     per_puddle = _BYTES_A_ROW + len(rains.each) * _BYTES_A_ROW_AND_RAIN
     reserve_memory(f"the rain's columns for {kept.size:,} puddles", cascade.down.size * per_puddle)
-    by_pit = cascade.pits.collect("Measuring catchments", areas)
-    upstream = cascade.inflows(by_pit, all_full=True)
-    if effective_areas is not None:
-        by_pit = cascade.pits.collect("Measuring runoff", effective_areas)
-    own_areas = cascade.by_puddle(by_pit)
+    own_areas = cascade.by_puddle(effective_areas)
     columns = {
-        "upstream_m2": upstream[kept],
-        "rain_to_fill_mm": 1000 * rain_to_fill(cascade.down, cascade.volumes, own_areas)[kept],
+        "upstream_m2": cascade.inflows(areas, all_full=True)[kept],
+        "rain_to_fill_mm": 1000
+        * fill_in_turn(cascade.down, cascade.volumes, own_areas).rains[kept],
     }
     for label, standing in rains.each.items():
         inflows = standing.inflows[kept]

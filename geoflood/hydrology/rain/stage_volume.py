@@ -53,7 +53,8 @@ def _lengthen(parents: Array, skips: Array, depths: Array) -> None:
 
 
 @inlined
-def _climb(ancestors: Ancestors, node: int, height: float) -> int:
+def climb(ancestors: Ancestors, node: int, height: float) -> int:
+    """Return the node, or the first above it, whose top is higher than the height."""
     while ancestors.tops[node] <= height:
         far = ancestors.skips[node]
         node = far if ancestors.tops[far] <= height else ancestors.parents[node]
@@ -96,7 +97,7 @@ def _number(
                 continue
             if hollow != last_hollow or height < ancestors.bottoms[node]:
                 last_hollow, node = hollow, hollow
-            node = _climb(ancestors, node, height)
+            node = climb(ancestors, node, height)
             if not numbers[node]:
                 nodes[count], numbers[node] = node, count + 1
                 count += 1

@@ -1,4 +1,4 @@
-"""Read and check the rasters of rain, loss and runoff."""
+"""Read and check the rain, loss, runoff and curve number of each cell."""
 
 import math
 from typing import NamedTuple
@@ -11,9 +11,8 @@ from geoflood.chunks.layout import Index
 from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.raster import InputRaster
 from geoflood.chunks.sweep import stored, sweep
-from geoflood.errors import GeofloodError, warn
+from geoflood.errors import LimitError, warn
 from geoflood.georef.heights import is_netcdf_fill
-from geoflood.hydrology.runoff.rain_units import millimetres_per_unit
 
 Amount = da.Array | float
 # Packed rain is rounded to a little below 0.
@@ -25,9 +24,14 @@ _MOST_IF_CONVERTED, _MOST_MILLIMETRES = 2_000, 10_000
 class Survey(NamedTuple):
     """The cells of a raster, and their extremes."""
 
+    called: str  # in messages
     raster: InputRaster
     least: float
     most: float
+
+    def filled_with(self, value: float) -> da.Array:
+        """Return its cells as float64, with the value for nodata."""
+        return cellwise(_filled, self.raster.cells, value)
 
     def nodata_advice(self, value: float) -> str:
         """Return how to declare one of its values as nodata."""
@@ -41,31 +45,49 @@ def nodata_advice(stored_value: str) -> str:
     return f"if that stands for nodata, add |nodata={stored_value} to the file's name"
 
 
-def surveyed(name: str, raster: InputRaster, heights: da.Array) -> Survey:
-    """Read a raster into a store. Warns where it is nodata and the DEM is not."""
-    cells = stored(f"Reading the {name}", cellwise(_without_fill, raster.cells))
-    found = sweep(f"Checking the {name}", _survey, heights, cells).values()
-    least, most, valid, missing = np.reshape([*found, (0, 0, 0, 0)], (-1, 4)).T
-    if missing.any():
-        percent = float(100 * missing.sum() / valid.sum())
-        share = f"{min(max(round(percent), 1), 99)}%" if percent < 100 else "all"
+def of_raster(name: str, raster: InputRaster, heights: da.Array, usual: float = 0) -> Survey:
+    """Read a raster into a store. Warns where it is nodata, and so counts as `usual`."""
+    survey, share = _surveyed(f"{name} raster", raster, heights)
+    if share:
         warn(
-            f"The {name} raster is nodata over {'under ' * (percent < 0.5)}{share} of the DEM, and "
-            "counts as 0 there; if that is wrong, check its extent, its CRS and its nodata value."
+            f"The {name} raster is nodata over {share} of the DEM, and counts as {usual:g} there; "
+            "if that is wrong, check its extent, its CRS and its nodata value."
         )
-    return Survey(raster._replace(cells=cells), float(least.min()), float(most.max()))
+    return survey
 
 
-def read_millimetres(name: str, raster: InputRaster, heights: da.Array) -> da.Array:
-    """Return a raster of rain or loss in mm, as float64 with 0 for nodata."""
-    factor = millimetres_per_unit(name, raster.unit)
-    survey = surveyed(name, raster, heights)
-    _require_at_least(name, survey, _LEAST_MILLIMETRES / factor)
+def of_polygons(name: str, raster: InputRaster, heights: da.Array, usual: float) -> Survey:
+    """Read rasterized polygons into a store. Cells in none get the `usual` value, and a warning."""
+    survey, share = _surveyed(f"{name} layer", raster, heights)
+    if share:
+        warn(
+            f"No polygon gives a {name} for {share} of the DEM, so it is {usual:g} there; for "
+            "another value, put a polygon over the whole DEM first in the file."
+        )
+    return survey._replace(raster=raster._replace(cells=survey.filled_with(usual)))
+
+
+def _surveyed(called: str, raster: InputRaster, heights: da.Array) -> tuple[Survey, str]:
+    """Return a raster's survey, and the share of the DEM for which it is nodata, or ""."""
+    cells = stored(f"Reading the {called}", cellwise(_without_fill, raster.cells))
+    found = sweep(f"Checking the {called}", _survey, heights, cells).values()
+    least, most, valid, missing = np.transpose(list(found))
+    survey = Survey(called, raster._replace(cells=cells), float(least.min()), float(most.max()))
+    if not missing.any():
+        return survey, ""
+    percent = float(100 * missing.sum() / valid.sum())
+    share = f"{min(max(round(percent), 1), 99)}%" if percent < 100 else "all"
+    return survey, "under " * (percent < 0.5) + share
+
+
+def in_millimetres(survey: Survey, factor: float) -> da.Array:
+    """Return rain or loss in mm, as float64 with 0 for nodata. `factor` is the mm in its unit."""
+    _require_at_least(survey, _LEAST_MILLIMETRES / factor)
     most = survey.most * factor
-    converted = f" (from its unit, {raster.unit})" * (factor != 1)
+    converted = f" (from its unit, {survey.raster.unit})" * (factor != 1)
     if most > (_MOST_IF_CONVERTED if factor > 1 else _MOST_MILLIMETRES):
         warn(
-            f"The {name} raster holds up to {most:,.6g} mm{converted}, which was taken as it is; "
+            f"The {survey.called} holds up to {most:,.6g} mm{converted}, which was taken as it is; "
             f"{survey.nodata_advice(survey.most)}{', or correct the unit' * (factor != 1)}."
         )
     return cellwise(_scaled, survey.raster.cells, factor)
@@ -75,7 +97,7 @@ def checked_coefficient(runoff: Survey | float) -> Amount:
     """Return the runoff as a factor on the rain, with 0 for nodata. One over 1 gets a warning."""
     most = runoff.most if isinstance(runoff, Survey) else runoff
     if isinstance(runoff, Survey):
-        _require_at_least("runoff", runoff, _LEAST_COEFFICIENT)
+        _require_at_least(runoff, _LEAST_COEFFICIENT)
     if most > 1 and not math.isclose(most, 1, rel_tol=1e-6):
         advice = "give a share from 0 to 1, such as 0.7 for 70%"
         if isinstance(runoff, Survey) and most > 100:
@@ -87,10 +109,10 @@ def checked_coefficient(runoff: Survey | float) -> Amount:
     return cellwise(_scaled, runoff.raster.cells, 1) if isinstance(runoff, Survey) else runoff
 
 
-def _require_at_least(name: str, survey: Survey, least: float) -> None:
+def _require_at_least(survey: Survey, least: float) -> None:
     if survey.least < least * (1 + 1e-6):  # as float32 rounds it
-        raise GeofloodError(
-            f"The {name} raster holds {survey.least:g}, but under rain no value may be negative; "
+        raise LimitError(
+            f"The {survey.called} holds {survey.least:g}, but under rain no value may be negative; "
             f"{survey.nodata_advice(survey.least)}."
         )
 
@@ -103,10 +125,13 @@ def _without_fill(cells: Array) -> Array:
 def _survey(_: Index, heights: Array, cells: Array) -> tuple[float, float, int, int]:
     """Return a chunk's least and greatest value, the DEM's valid cells and those with none."""
     valid = ~np.isnan(heights)
-    least, most = (
-        pick.reduce(cells, axis=None, initial=0, where=valid) for pick in (np.fmin, np.fmax)
-    )
+    least = np.fmin.reduce(cells, axis=None, initial=np.inf, where=valid)
+    most = np.fmax.reduce(cells, axis=None, initial=-np.inf, where=valid)
     return least, most, int(valid.sum()), int((valid & np.isnan(cells)).sum())
+
+
+def _filled(cells: Array, value: float) -> Array:
+    return np.where(np.isnan(cells), value, cells.astype(np.float64, copy=False))
 
 
 def _scaled(cells: Array, factor: float) -> Array:

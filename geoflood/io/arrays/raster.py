@@ -111,7 +111,7 @@ class ArrayRaster:
         """Wrap an output in this raster's coordinates. It is lazy if any input was."""
         row, dims = RASTERS[output], self.given.dims[-2:]
         coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
-        for taken in ("direction", "rain", *RASTERS):
+        for taken in ("direction", "rain", "surge", *RASTERS):
             coords.pop(taken, None)
         attrs: dict[str, Any] = {"long_name": row.label, "connectivity": model.connectivity}
         attrs["_FillValue"] = cells.dtype.type(row.nodata)

@@ -77,6 +77,14 @@ def choose_amounts(path: Address, choices: list[int | str]) -> list[Band]:
     return found
 
 
+def has_bands(path: Path) -> bool:
+    """Return whether a file holds a raster."""
+    try:
+        return bool(_all_bands(path))
+    except FileError:
+        return False
+
+
 def _all_bands(path: Address) -> list[Band]:
     if isinstance(path, Path):
         _require_reachable(path)

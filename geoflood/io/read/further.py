@@ -1,4 +1,4 @@
-"""The one reader of further rasters: files of rain, loss and runoff, on the DEM's grid."""
+"""The one reader of further rasters: files of rain or land cover, on the DEM's grid."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,19 +16,20 @@ from geoflood.io.read.source import Source, guarded
 from geoflood.io.read.tiles import aligned, onto
 from geoflood.spec.addresses import Address, Remote, gdal_name
 from geoflood.spec.options import Reading
-from geoflood.spec.rain_amounts import RasterFile
+from geoflood.spec.rain_amounts import AmountFile
 
 
-def open_further(name: str, file: RasterFile, grid: Grid, reading: Reading) -> Mosaic:
+def open_further(name: str, file: AmountFile, grid: Grid, reading: Reading) -> Mosaic:
     """Open a further raster on the DEM's grid. `reading` has the DEM's options."""
-    raster = f"The {name.split()[0]} raster"  # the path tells the rains apart
+    is_rain = name.startswith("rain ")
+    raster = f"The {'rain' if is_rain else name} raster"  # the path tells the rains apart
     path, called = file.address, f"{raster} {file.address}"
     if isinstance(path, Remote):
         remote.forget(path)
     try:
         bands = guarded(path, lambda: _bands(path, file.bands), strict=False)
         source = guarded(path, lambda: _source(file, bands[0], grid, reading), strict=False)
-        if name != "runoff":
+        if is_rain or name == "loss":
             source = replace(source, unit=guarded(path, lambda: _unit(source, called), False))
         if len(bands) > 1:
             source = summed(source, bands, grid, called)
@@ -42,7 +43,7 @@ def _bands(path: Address, choices: list[int | str]) -> list[Band]:
         return choose_amounts(path, choices)
 
 
-def _source(file: RasterFile, band: Band, grid: Grid, reading: Reading) -> Source:
+def _source(file: AmountFile, band: Band, grid: Grid, reading: Reading) -> Source:
     keys: dict[str, Any] = dict(file.keys)
     own = Reading(crs=keys.get("crs"), nodata=keys.get("nodata"))
     source = headers.source_of_band(file.address, band, own, heights=False)

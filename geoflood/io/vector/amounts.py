@@ -13,15 +13,21 @@ from geoflood.features.layers import Columns
 from geoflood.georef.heights import METRES_PER_UNIT, known_unit
 from geoflood.io.vector.numbers import Cell, decimal_mark, own_mark, parse_number, split_unit
 
-_SQUARE_KILOMETRES = {
+_SQUARE_KILOMETRES: dict[str, float] = {
     r"(sq)?km2?": 1,
     r"ha|hectares?": 0.01,
     r"m2|sqm": 1e-6,
     r"mi2|sqmi(les?)?": 2.589988110336,
     r"ac(res?)?": 0.0040468564224,
 }
+_FACTORS: dict[str | None, dict[str, float]] = {
+    "area_km2": _SQUARE_KILOMETRES,
+    "loss": {"mm": 1, "cm": 10, "in(ch(es)?)?": 25.4},
+    "runoff": {"%|pct|percent": 0.01},
+}
 _UNIT_IN_A_NAME = re.compile(r"[ _(\[]+((?:sq[ _]?)?[a-z]+\^?[2²]?)[)\]]?$")
 _LIKE_A_HEIGHT = re.compile("height|hgt|h(oe|ö|o)he|hauteur|altura|altezza|hoogte", re.IGNORECASE)
+_LONGEST_IN_A_SHAPEFILE = 10
 _UNKNOWN = (-1, -9, -99, -999, -9999, -99999, -32768)
 
 
@@ -35,10 +41,11 @@ class AmountField:
     """Where one source has an option's number."""
 
     source: str  # for messages
-    key: str | None  # "height", "area_km2" or none
+    key: str | None  # the field's usual name, such as "height"
     given: str | None = None  # after the bar: a field's name, or one number for all
     nodata: float | None = None
     metres: float = 1.0  # per height unit of the DEM
+    is_needed: bool = False
     _unknown: Counter[tuple[str, float]] = field(default_factory=Counter)
 
     def find(self, names: Iterable[str]) -> str | None:
@@ -49,11 +56,14 @@ class AmountField:
         found = [name for name in names if name == wanted]
         found += [name for name in names if field_key(name) == field_key(wanted) != ""]
         found += [name for name in names if field_key(self._split(name)[0]) == field_key(wanted)]
+        found += [
+            name for name in names if name.lower() == wanted.lower()[:_LONGEST_IN_A_SHAPEFILE]
+        ]
         if self.given and self._is_number(self.given):
             return self.given if self.given in names else None
-        if self.given and not found:
+        if (self.given or self.is_needed) and not found:
             raise FileError(
-                f"{self.source} has no field {self.given}; give |{self.key}= a number, or one of "
+                f"{self.source} has no field {wanted}; give |{self.key}= a number, or one of "
                 f"its fields: {', '.join(names) or 'it has none'}."
             )
         return found[0] if found else None
@@ -144,5 +154,5 @@ class AmountField:
         if self.key == "height":
             known = known_unit("ft" if unit == "'" else unit)
             return METRES_PER_UNIT[known] / self.metres if known and "2" not in unit else None
-        factors = (v for k, v in _SQUARE_KILOMETRES.items() if re.fullmatch(k, field_key(unit)))
-        return next(factors, None)
+        known_units, plain = _FACTORS.get(self.key, {}).items(), field_key(unit) or unit
+        return next((factor for each, factor in known_units if re.fullmatch(each, plain)), None)

@@ -52,6 +52,12 @@ def opened_layer(path: Path, wanted: str | None) -> Iterator[Layer]:
         yield _chosen(path, wanted, [layer for each in datasets for layer in _layers(each)])
 
 
+def list_layers(path: Path) -> list[str]:
+    """Return the names of a file's layers."""
+    with _datasets(path) as datasets:
+        return [layer.name for each in datasets for layer in _layers(each)]
+
+
 @contextmanager
 def _datasets(path: Path) -> Iterator[list[Path]]:
     """Yield paths that pyogrio can open. It cuts a path at ! or ;, so such a file is copied."""

@@ -13,7 +13,7 @@ _NUMBER = {
     ".": re.compile(r"[+-]?([1-9]\d{0,2}(,\d{3})+|\d+|(?=\.\d))(\.\d*)?(e[+-]?\d+)?"),
     ",": re.compile(r"[+-]?([1-9]\d{0,2}(\.\d{3})+|\d+|(?=,\d))(,\d*)?(e[+-]?\d+)?"),
 }
-_UNIT_AT_THE_END = re.compile(r"(?<=[\d.])\s*([a-z][a-z. -]*\^?[2²]?|')$")
+_UNIT_AT_THE_END = re.compile(r"(?<=[\d.])\s*([a-z][a-z. -]*\^?[2²]?|'|%)$")
 
 
 class Cell(NamedTuple):

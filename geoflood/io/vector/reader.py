@@ -1,4 +1,4 @@
-"""The one reader of features: an option's sources as single shapes in the DEM's CRS."""
+"""The one reader of features: an option's sources as shapes in the DEM's CRS."""
 
 from collections.abc import Iterator, Sequence
 
@@ -47,8 +47,10 @@ def _read_source(
 ) -> Iterator[FeatureBatch]:
     name, keys = name_of(source), dict(source.keys if isinstance(source, FeatureFile) else ())
     given = keys.get(schema.number or "")
-    amount = AmountField(name, schema.number, given, keys.get("nodata"), metres)
-    sorter = ShapeSorter(option, name, schema.kinds)
+    amount = AmountField(
+        name, schema.number, given, keys.get("nodata"), metres, schema.needs_number
+    )
+    sorter = ShapeSorter(option, name, schema)
 
     def placed(shapes: Array) -> Array:
         return reprojected(name, shapes, batch.crs, keys.get("crs"), grid)

@@ -1,7 +1,6 @@
 """Turn features into the single shapes that an option takes: points, lines or polygons."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 import shapely
@@ -11,6 +10,7 @@ from geoflood.array_types import Array
 from geoflood.errors import FileError, warn
 from geoflood.io.vector.raw import RawBatch
 from geoflood.io.vector.sizes import require_room, reserve_for_vertices
+from geoflood.spec.feature_sources import FeatureSchema
 
 _KINDS = ("points", "lines", "polygons")  # by their dimensions
 _POINT, _LINE, _POLYGON = range(3)
@@ -19,9 +19,10 @@ _POINT, _LINE, _POLYGON = range(3)
 class ShapeSorter:
     """Sorts the shapes of one source by their kind, and remembers what it left out."""
 
-    def __init__(self, option: str, source: str, kinds: Sequence[str]) -> None:
-        self._option, self._source, self._kinds = option, source, kinds
-        self._dimensions = [_KINDS.index(kind) for kind in kinds]
+    def __init__(self, option: str, source: str, schema: FeatureSchema) -> None:
+        self._option, self._source, self._kinds = option, source, schema.kinds
+        self._dimensions = [_KINDS.index(kind) for kind in schema.kinds]
+        self._keeps_whole, self._has_amounts = schema.keeps_whole, schema.needs_number
         self._taken = self._rings = 0
         self._skipped: Counter[str] = Counter()
         self._first_wrong = ""
@@ -30,13 +31,13 @@ class ShapeSorter:
     def parts(self, batch: RawBatch) -> tuple[Array, Array]:
         """Return the single parts, and the row of each. An empty shape stays as None."""
         require_room(self._source, batch.first, batch.shapes)
-        shapes, rows = _single_parts(batch.shapes)
+        shapes, rows = (_whole if self._keeps_whole else _single_parts)(batch.shapes)
         if _POLYGON in self._dimensions:
             rings = shapely.is_closed(shapes) & (shapely.get_num_points(shapes) > 3)
             if batch.is_cad:
                 places, owners = shapely.get_coordinates(shapes[rings], return_index=True)
                 shapes[rings] = shapely.polygons(shapely.linearrings(places, indices=owners))
-            elif _LINE in self._dimensions:
+            elif _LINE in self._dimensions and not self._keeps_whole:
                 self._rings += int(rings.sum())
 
         dimensions, labels = shapely.get_dimensions(shapes), batch.is_label[rows]
@@ -50,7 +51,7 @@ class ShapeSorter:
             at = np.argmax(wrong)
             number = batch.first + rows[at] + 1
             self._first_wrong = f"feature {number} of {self._source} is a {shapes[at].geom_type}"
-        if self._dimensions == [_POLYGON] and not self._taken:
+        if self._dimensions == [_POLYGON] and not (self._taken or self._has_amounts):
             self._outline.append(shapes[dimensions == _LINE])
         return shapes[~wrong], rows[~wrong]
 
@@ -89,6 +90,12 @@ class ShapeSorter:
                 f"{'is a closed line' if self._rings == 1 else 'are closed lines'}, so only the "
                 "ring counts and not the inside; save such a line as a polygon if that should."
             )
+
+
+def _whole(shapes: Array) -> tuple[Array, Array]:
+    flat = shapely.force_2d(shapes)
+    flat[shapely.is_empty(flat)] = None
+    return flat, np.arange(shapes.size)
 
 
 def _single_parts(shapes: Array) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from geoflood.array_types import Array
 from geoflood.errors import FileError, root_cause
 from geoflood.io.vector.amounts import AmountField
-from geoflood.io.vector.datasets import TEXT_TABLES, Layer, opened_layer
+from geoflood.io.vector.datasets import TEXT_TABLES, Layer, list_layers, opened_layer
 from geoflood.io.vector.ogr import read_fields, read_layer
 from geoflood.io.vector.raw import RawBatch, as_text
 from geoflood.io.vector.spreadsheet import read_cells, read_csv
@@ -46,6 +46,14 @@ def require_present(sources: Iterable[FeatureSource]) -> None:
     for source in sources:
         if isinstance(source, FeatureFile) and not os.path.exists(source.path):
             raise FileError(f"{source.path} does not exist.")
+
+
+def has_layers(path: Path) -> bool:
+    """Return whether a file holds vector layers or a table."""
+    try:
+        return bool(list_layers(path))
+    except (*_UNREADABLE, FileError):
+        return False
 
 
 def load(source: FeatureSource, schema: FeatureSchema, amount: AmountField) -> Iterator[RawBatch]:

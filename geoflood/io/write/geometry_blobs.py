@@ -3,17 +3,23 @@
 from itertools import pairwise
 
 import numpy as np
+import shapely
 from numpy.lib.stride_tricks import sliding_window_view
 
 from geoflood.array_types import Array
+from geoflood.features.geometries import Geometries
 from geoflood.features.ragged import Ragged
 
 _LITTLE_ENDIAN, _WITH_BOUNDS = 1, 2
 _POINT, _LINE, _POLYGON, _MULTIPOLYGON = 1, 2, 3, 6
 
 
-def geometry_blobs(shapes: Ragged, bounds: Array, srs_id: int) -> list[bytearray]:
-    """Encode points, lines or multipolygons. Each level of headers is inserted in bulk."""
+def geometry_blobs(shapes: Ragged | Geometries, bounds: Array, srs_id: int) -> list[bytearray]:
+    """Encode geometries. For ragged ones, each level of headers is inserted in bulk."""
+    if isinstance(shapes, Geometries):
+        headers = _side_by_side(_header(srs_id, _WITH_BOUNDS), bounds.astype("<f8"))
+        binary = shapely.to_wkb(shapes.shapes, output_dimension=2, byte_order=_LITTLE_ENDIAN)
+        return [bytearray(header.data) + own for header, own in zip(headers, binary, strict=True)]
     content = np.ascontiguousarray(shapes.corners, "<f8").reshape(-1).view(np.uint8)
     edges = 16 * np.arange(len(shapes.corners) + 1)
     for starts, headers in _levels(shapes, bounds, srs_id):
@@ -28,8 +34,7 @@ def geometry_blobs(shapes: Ragged, bounds: Array, srs_id: int) -> list[bytearray
 
 def _levels(shapes: Ragged, bounds: Array, srs_id: int) -> list[tuple[Array, Array]]:
     """Return each level's offsets and header bytes, from the innermost level out."""
-    flags = _LITTLE_ENDIAN | (_WITH_BOUNDS if shapes.starts else 0)
-    own = b"GP\0" + bytes([flags]) + srs_id.to_bytes(4, "little", signed=True)
+    own = _header(srs_id, _WITH_BOUNDS if shapes.starts else 0)
     counts = [np.diff(starts).astype("<u4")[:, None] for starts in shapes.starts]
     bounds = bounds.astype("<f8")
     match counts:
@@ -44,6 +49,10 @@ def _levels(shapes: Ragged, bounds: Array, srs_id: int) -> list[tuple[Array, Arr
         case _:
             return [(np.arange(len(bounds) + 1), _side_by_side(own, _kind(_POINT), bounds[:, :0]))]
     return list(zip(shapes.starts, headers, strict=True))
+
+
+def _header(srs_id: int, flags: int) -> bytes:
+    return b"GP\0" + bytes([_LITTLE_ENDIAN | flags]) + srs_id.to_bytes(4, "little", signed=True)
 
 
 def _kind(code: int) -> bytes:

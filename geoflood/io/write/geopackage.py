@@ -14,7 +14,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.util import vsi_path
 
 from geoflood.errors import writing
-from geoflood.features.layers import Columns, Features
+from geoflood.features.layers import Features
 from geoflood.georef.grid import Grid
 from geoflood.io.gdal import ignoring
 from geoflood.io.write.geopackage_rows import fill_layers
@@ -32,7 +32,7 @@ def write_geopackage(
     with writing(name, DataLayerError, DataSourceError, sqlite3.Error):
         with _safe_path(path) as draft:
             for layer, features in layers.items():
-                _add_layer(draft, layer, features.table.part(slice(0, 0)), grid)
+                _add_layer(draft, layer, features, grid)
             # A lone layer takes its .qml, so that geopandas need not choose among two layers.
             if len(layers) > 1:
                 _embed_styles(draft, styles)
@@ -65,7 +65,8 @@ def _without_fsync() -> Iterator[None]:
         pyogrio.set_gdal_config_options({_SYNCHRONOUS: before})
 
 
-def _add_layer(path: Path, layer: Vector, no_rows: Columns, grid: Grid) -> None:
+def _add_layer(path: Path, layer: Vector, features: Features, grid: Grid) -> None:
+    no_rows, types = features.table.part(slice(0, 0)), features.types or (layer.geometry,)
     with ignoring(UserWarning, "'crs' was not provided"), _without_fsync():
         pyogrio.raw.write(
             str(path),
@@ -74,7 +75,7 @@ def _add_layer(path: Path, layer: Vector, no_rows: Columns, grid: Grid) -> None:
             list(no_rows),
             layer=layer.name,
             driver="GPKG",
-            geometry_type=layer.geometry,
+            geometry_type=types[0] if len(types) == 1 else "Unknown",
             crs=grid.crs and grid.crs.to_wkt(),
             dataset_options={"VERSION": "1.2"},  # older QGIS warns of newer ones
         )

@@ -72,7 +72,7 @@ class _Layer:
 
     def _encode(self, make: Callable[[], Batch]) -> _Encoded | None:
         table, shapes = make()
-        if not len(shapes.corners):
+        if not table["id"].size:
             return None
         bounds = shapes.bounds()
         columns = [

@@ -9,7 +9,7 @@ from geoflood.kernels.jit import kernel
 def halve(band: Array, resampling: str) -> Array:
     """Reduce each 2 × 2 cells to one: their "average" or "rms" without NaN, or the "nearest".
 
-    The "highest" is for uint8, in which 255 is nodata.
+    The "lowest" is for floats. The "highest" is for uint8, in which 255 is nodata.
     """
     if resampling == "highest" and band.dtype == np.uint8:
         ranks = np.pad(band + np.uint8(1), [(0, length % 2) for length in band.shape])
@@ -21,6 +21,10 @@ def halve(band: Array, resampling: str) -> Array:
     rows, columns = band.shape
     if rows % 2 or columns % 2:
         band = np.pad(band, ((0, rows % 2), (0, columns % 2)), constant_values=np.nan)
+    if resampling == "lowest":
+        band = np.fmin(band[::2], band[1::2])
+        lowest: Array = np.fmin(band[:, ::2], band[:, 1::2])
+        return lowest
     means = np.empty_like(band[::2, ::2], order="C")
     _average(band, resampling == "rms", means)
     return means

@@ -23,16 +23,13 @@ from terrain import (
     load,
     on_grid,
     save,
+    walled,
 )
 
 import geoflood as gf
 from geoflood.chunks.tasks import Progress
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no CRS")
-
-
-def walled(row):
-    return np.pad(grid(row), ((1, 1), (0, 0)), constant_values=9)
 
 
 def only_in(heights, column):
@@ -230,7 +227,7 @@ def test_labels(rain, labels):
     ("line", "status", "cause"),
     [
         ("--rain=-5", 2, "an amount in mm, from 0 up, or a raster, not '-5'"),
-        *((f"--rain=30,{bad}", 2, f"not '{bad}'") for bad in ("heavy", "nan", "inf", "3cm", "")),
+        *((f"--rain=30,{bad}", 2, f"not '{bad}'") for bad in ("heavy", "nan", "inf", "3ft", "")),
         ("--rain=5l/m2", 2, "not '5l/m2'"),
         ("--rain=30,30.0mm", 2, "Two rains have the label 30mm"),
         ("--rain=rain.tif,other/RAIN.tif", 2, "Two rains have the label RAIN"),

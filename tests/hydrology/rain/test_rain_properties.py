@@ -5,10 +5,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from reference_rain import Land
-from terrain import assert_identical, hills, in_chunks, on_grid, random_routing, random_terrain
+from terrain import (
+    assert_identical,
+    hills,
+    in_chunks,
+    odd_side,
+    on_grid,
+    random_routing,
+    rimmed_terrain,
+)
 
 import geoflood as gf
-from geoflood.hydrology.rain import water_levels
+from geoflood.hydrology.rain import hollows
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:There is no CRS",
@@ -23,31 +31,19 @@ def _one_thread():
         yield
 
 
-def terrain(seed):
-    """Every other one lies inside a rim, so that many hollows share a puddle."""
-    heights = random_terrain(seed // 2)
-    if seed % 2:
-        heights = np.pad(heights[:9, :9], 1, constant_values=[7, 11][seed % 4 // 2])
-    return heights
-
-
 def patchy(shape, seed):
     """A runoff that makes hollows spill into each other."""
     return np.random.default_rng(seed).choice([0, 0, 0, 0.5, 1, 9, np.nan], shape)
 
 
-def side(seed):
-    return [1, 2, 3, 3, 4, 5, 5, 7, 20][seed % 9]
-
-
 @pytest.mark.parametrize("seed", range(112))
 def test_depth_flow_and_balance_equal_the_reference(seed, monkeypatch):
-    monkeypatch.setattr(water_levels, "PITS_AT_A_TIME", [2, 100][seed % 3 > 0])
-    heights, routing = terrain(seed), random_routing(seed)
+    monkeypatch.setattr(hollows, "PITS_AT_A_TIME", [2, 100][seed % 3 > 0])
+    heights, routing = rimmed_terrain(seed), random_routing(seed)
     runoff, storm = patchy(heights.shape, seed), 200 * hills(heights.shape, seed)
     rains = {"light": 350.0, "storm": storm}
     land = gf.Drainage(
-        in_chunks(heights, side(seed)), rain=rains, loss=250, runoff=runoff, **routing
+        in_chunks(heights, odd_side(seed)), rain=rains, loss=250, runoff=runoff, **routing
     )
     plain = Land(heights, routing["connectivity"], routing["sea_level"])
     depths, flows, stats = land.rain_depth.compute(), land.rain_flow.compute(), land.stats
@@ -69,11 +65,11 @@ def test_depth_flow_and_balance_equal_the_reference(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(0, 112, 2))
 def test_the_table_equals_the_reference(seed):
-    heights, routing = terrain(seed), random_routing(seed)
+    heights, routing = rimmed_terrain(seed), random_routing(seed)
     runoff, min_depth = np.nan_to_num(patchy(heights.shape, seed)), seed % 3
-    dem, sizes = in_chunks(heights, side(seed) + 1), {}
+    dem, sizes = in_chunks(heights, odd_side(seed) + 1), {}
     if min(heights.shape) > 1:
-        dem, sizes = on_grid(heights, 2, -5).chunk(side(seed) + 1), {"dx": 2, "dy": 5}
+        dem, sizes = on_grid(heights, 2, -5).chunk(odd_side(seed) + 1), {"dx": 2, "dy": 5}
     table = gf.Drainage(dem, rain=900, runoff=runoff, min_depth=min_depth, **routing).puddles
     plain = Land(heights, routing["connectivity"], routing["sea_level"], **sizes)
     given = runoff * plain.area
@@ -121,9 +117,9 @@ def test_water_is_conserved_rises_with_the_rain_and_stands_level(seed):
 
 @pytest.mark.parametrize("seed", range(28))
 def test_a_flood_equals_the_depth_but_in_the_sea(seed):
-    heights, routing = terrain(seed), random_routing(seed)
+    heights, routing = rimmed_terrain(seed), random_routing(seed)
     rain = 1000 * (np.nanmax(heights) - np.nanmin(heights) + 5)
-    land = gf.Drainage(in_chunks(heights, side(seed) + 2), rain=rain, **routing)
+    land = gf.Drainage(in_chunks(heights, odd_side(seed) + 2), rain=rain, **routing)
     sea = Land(heights, routing["connectivity"], routing["sea_level"]).sea
     assert_identical(land.rain_depth[0], np.where(sea, 0, land.depth))
 
