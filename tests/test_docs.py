@@ -30,7 +30,8 @@ def _a_newcomers_folder(tmp_path, monkeypatch):
     for folder in ("data", "tiles"):
         Path(folder).mkdir()
     shutil.copy(JACKSBORO, "data")
-    shutil.copy(JACKSBORO.with_name("gauges.csv"), "data")
+    for name in ("gauges.csv", "assets.csv"):
+        shutil.copy(JACKSBORO.with_name(name), "data")
     save("tiles/good.tif", hills((9, 9)))
     Path("tiles/bad.tif").write_text("cut off")
 
@@ -63,7 +64,11 @@ def test_the_rain_page():
     (line,) = examples("docs/rain.md", "sh")
     printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
     page = (ROOT / "docs/rain.md").read_text("utf-8")
-    assert re.search("rain 30mm .*", page)[0] in printed
+    for label in ("rain 30mm ", "  wet   ", "  first wet "):
+        assert re.search(f"{label}.*", page)[0] in printed
+    for row in pd.read_csv("out/jacksboro_exposure.csv").itertuples():
+        rain = f"{row.rain_to_wet_mm:.1f} ".replace("nan ", "")
+        assert f"| {row.name} | {rain}| {row.depth_80mm:.2f} | {row.flow_80mm_m3:,.0f} |" in page
     puddle = pd.read_csv("out/jacksboro_puddles.csv", index_col="id").loc[748]
     assert f"| {puddle.rain_to_fill_mm:.1f} |" in page
     assert f"| {puddle.water_30mm_m3:,.0f} and {puddle.max_depth_30mm:.2f} |" in page
@@ -77,6 +82,14 @@ def test_the_catchment_page():
     page = (ROOT / "docs/catchments.md").read_text("utf-8")
     for row in pd.read_csv("out/jacksboro_catchments.csv").itertuples():
         assert f"| {row.name} | {row.moved_m:.0f} | {row.area_m2 / 1e6:.0f} million |" in page
+
+
+@pytest.mark.filterwarnings("ignore:There is no CRS")
+def test_the_coast_page():
+    rows = re.findall(r"(?m)^    \w.{13} (.{20})$", (ROOT / "docs/coast.md").read_text("utf-8"))
+    ground, *results = ([float(each) for each in row.split()] for row in rows)
+    land = gf.Drainage([ground], sea=(0.5, 0.5), surge=[3, 4])
+    assert [land.sea_to_wet[0].values.tolist(), *land.surge_depth[:, 0].values.tolist()] == results
 
 
 def test_the_corrections_page():

@@ -72,7 +72,7 @@ def test_the_reference_gives_each_options_default_and_choices(name):
 
 
 def test_the_docs_name_every_file_parameter_and_layer():
-    files = output_files("hill", OUTPUTS, Model(rain=30)).values()
+    files = output_files("hill", OUTPUTS, Model(rain=30, sea="1,1", surge=2.5)).values()
     assert [file for file in files if f"`{file}`" not in page("outputs")] == []
     declared = declarations()
     names = [each["name"] for each in declared["options"] + declared["layers"]]
