@@ -14,18 +14,18 @@ from geoflood.api.analysis import AmountOrRaster, ArrayAnalysis, RainLike
 from geoflood.api.files import FeaturesLike, PathLike
 from geoflood.api.outputs import Outputs
 from geoflood.api.public import public, with_option_docs
-from geoflood.errors import UsageError, collecting_warnings, warn
+from geoflood.errors import collecting_warnings, warn
 from geoflood.io.arrays.raster import RasterLike
 from geoflood.job.discovery import Job
 from geoflood.job.single import write_job
 from geoflood.job.summary import new_summary, stamp_inputs
-from geoflood.maps.scenes import collect_preview, drawn_outputs
+from geoflood.maps.choice import drawn_outputs, topic_to_plot, topics_of
+from geoflood.maps.scenes import collect_preview
 from geoflood.spec import values
 from geoflood.spec.addresses import Address
 from geoflood.spec.filenames import stem_of
 from geoflood.spec.options import Model, Settings
 from geoflood.spec.outputs import choose_outputs, extras_among, parse_outputs, unused_options
-from geoflood.spec.rain_amounts import label_of
 from geoflood.spec.units import Measure
 
 if TYPE_CHECKING:
@@ -146,10 +146,18 @@ class Drainage(Outputs):
         return self._working(partial(self._analysis.stats, self._done)) if self._done else {}
 
     @public
-    def plot(self, ax: "Axes | None" = None, *, rain: str | float | None = None) -> "Axes":
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        rain: str | float | None = None,
+        surge: str | float | None = None,
+        output: str | None = None,
+    ) -> "Axes":
         """Draw a map of the water over a hillshade, in the DEM's coordinates.
 
-        It has the streams and catchments too, if they were asked for.
+        It has the assets too, if there are any, and the streams, catchments and ponds, if they
+        were asked for. With a sea and no rain, the map is by default that of the sea.
 
         Parameters
         ----------
@@ -157,6 +165,11 @@ class Drainage(Outputs):
             The axes to draw on. By default new ones.
         rain : str or float, optional
             The rain to draw: its label, or its amount in mm. By default the last.
+        surge : str or float, optional
+            The sea level to draw in the place of a rain: its label, or its height.
+        output : str, optional
+            The result to draw: 'rain_to_wet' or 'sea_to_wet'; or 'rain_depth' or 'surge_depth',
+            for the last rain or level; or 'depth', for endless rain.
 
         Returns
         -------
@@ -167,18 +180,21 @@ class Drainage(Outputs):
         --------
         >>> land.plot(rain=50).get_title("left")
         'Rain 50mm: 75 m³ stored, 4 neighbours'
+        >>> land.plot(output="rain_to_wet").get_title("left")
+        'The rain that leaves over 0.1 m of water'
+        >>> shore = geoflood.Drainage([[0, 1, 3, 1]], crs=25832, cell_size=10, sea="5,5", surge=2)
+        >>> shore.plot(surge=2).get_title("left")
+        'Sea level 2 m: 100 m² of land flooded'
         """
         from geoflood.maps.plot import plot
 
-        labels = list(self._model.rain or [""])
-        label = labels[-1] if rain is None else rain if isinstance(rain, str) else label_of(rain)
-        if label not in labels:
-            known = ", ".join(labels) or "none; pass rain= to Drainage"
-            raise UsageError(f"There is no rain {label}; the rains are {known}.")
-        if (drawn := drawn_outputs(self._done, self._model)) not in self._results:
-            self._results[drawn] = self._working(partial(collect_preview, self._analysis, drawn))
+        topic = topic_to_plot(self._model, output, rain, surge)
+        if (drawn := drawn_outputs(self._done, self._model, topic.output)) not in self._results:
+            topics = topics_of(topic.output, self._model)
+            collect = partial(collect_preview, self._analysis, drawn, topics)
+            self._results[drawn] = self._working(collect)
             self._done.update(drawn)
-        return plot(self._results[drawn], label, ax)
+        return plot(self._results[drawn], topic, ax)
 
     @public
     def write(

@@ -17,7 +17,7 @@ from geoflood.chunks.reservation import FEATURE_BATCH
 from geoflood.chunks.workspace import Cap
 from geoflood.errors import GeofloodError, LimitError
 from geoflood.georef.grid import Grid
-from geoflood.maps.thumbnail import MOST_MAPS
+from geoflood.maps.choice import count_maps
 from geoflood.spec.feature_sources import TypedBox, TypedPoint
 from geoflood.spec.options import Settings
 from geoflood.spec.outputs import OUTPUTS, RASTERS, Bytes, with_needs
@@ -36,7 +36,8 @@ _SIDES = (DEFAULT_SIDE, 512, BLOCK_SIDE, 2048, 4096, 8192)
 _PER_CHUNK, _PER_GAP = 40_000, 10_000
 _PER_RIM_CELL = 50
 _PER_ROW = 400  # each has its own distances and areas
-_PER_SCENE = 45 * MB  # each further rain's map in the preview
+_PER_SCENE = 45 * MB  # each further map in the preview
+_TO_DRAW_ASSETS = 30 * MB
 # To breach: for each cell of a chunk's window, and for each within the reach of one pit.
 _PER_WINDOW_CELL, _PER_CELL_IN_REACH = Bytes(16, heights=1), Bytes(130, heights=2)
 
@@ -114,10 +115,11 @@ class Demand:
         needed = with_needs(self.settings.outputs, self.settings)
         names = {name for row in needed for name in row.libraries}
         names |= {"vectors"} if self.reads_features else set()
-        further_maps = (
-            min(len(self.settings.rain or [""]), MOST_MAPS) - 1 if "pictures" in names else 0
-        )
-        return sum(_LIBRARY_BYTES[name] for name in names) + _PER_SCENE * further_maps
+        total = sum(_LIBRARY_BYTES[name] for name in names)
+        if "pictures" in names:
+            total += _PER_SCENE * (count_maps(self.settings.outputs, self.settings) - 1)
+            total += _TO_DRAW_ASSETS * self.settings.has("assets")
+        return total
 
     @property
     def reads_features(self) -> bool:

@@ -18,7 +18,8 @@ from geoflood.io.write.checksums import Checksum
 from geoflood.io.write.geotags import Format
 from geoflood.io.write.geotiff import write_geotiff
 from geoflood.io.write.statistics import Statistics
-from geoflood.maps.scenes import collect_preview, drawn_outputs, drawn_rains
+from geoflood.maps.choice import drawn_outputs, drawn_topics
+from geoflood.maps.scenes import collect_preview
 from geoflood.maps.thumbnail import Preview
 from geoflood.qgis.layer_file import layer_file
 from geoflood.qgis.links import with_plain_names
@@ -81,7 +82,7 @@ class OutputWriter:
             layers = {layer: analysis.layer(layer.name) for layer in row.layers_under(settings)}
             return partial(self._write_table, row, layers)
         drawn = drawn_outputs(settings.outputs, settings)
-        preview = collect_preview(analysis, drawn, drawn_rains(settings))
+        preview = collect_preview(analysis, drawn, drawn_topics(settings.outputs, settings))
         return partial(self._write_picture, row, preview)
 
     def _write_rasters(self, row: Raster, cells: dict[str, da.Array]) -> list[Styled]:

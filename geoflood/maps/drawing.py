@@ -1,5 +1,6 @@
-"""A map's pixels and legends, for the preview and for plots."""
+"""A map's pixels and marks, for the preview and for plots."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,25 +10,14 @@ from geoflood.array_types import Array
 from geoflood.features.layers import Columns
 from geoflood.georef.grid import Grid
 from geoflood.georef.heights import METRES_PER_UNIT
+from geoflood.maps.assets import DRY, WET, asset_colours, asset_image
+from geoflood.maps.choice import TO_WET, Topic
+from geoflood.maps.keys import DIVIDE, keys_of, sea_cells, wetting_classes
 from geoflood.maps.thumbnail import LONGEST_SIDE, Preview
-from geoflood.spec.legends import (
-    CLEAR,
-    SEA,
-    ColourClass,
-    Values,
-    number,
-    orders,
-    rivers,
-    water,
-)
-from geoflood.spec.summary_text import accumulation_unit
+from geoflood.spec.legends import CLEAR, ColourClass
 
-_TITLES = "Puddles: water depth", "Rivers: flow accumulation"
-_RAIN_TITLES = "Standing water: depth", "Running water: volume"
 MARK = "#7a1410"
-_BORDER = "#b0302a"
-_MOST_STREAM_SHARE = 0.1
-_MOST_MARKS, _NAME_ROOM = 20, 0.06
+_MOST_MARKS, _MOST_PONDS, _NAME_ROOM = 20, 5, 0.06
 
 
 class Mark(NamedTuple):
@@ -40,66 +30,61 @@ class Mark(NamedTuple):
 
 
 class Drawing(NamedTuple):
-    """A map's images, in the raster's storage order, with its legends and marks."""
+    """A map's images, in the raster's storage order, and its marks."""
 
     shade: Array
     water: list[Array]  # RGBA, from the bottom up
-    legends: dict[str, list[ColourClass]]
+    assets: Array | None  # RGBA
     marks: list[Mark]
 
 
-def draw(preview: Preview, label: str) -> Drawing:
-    """Draw one scene. Its legends suit all scenes, so that they can be compared."""
-    scenes, by_order, catchments, puddles, grid, unit, model = preview
-    small = scenes[label].small
-    heights, depth, flow = small.rasters
-    is_sea = np.isnan(depth) & ~np.isnan(heights)
-    if puddles is not None:
-        depth = depth * (puddles > 0)
-    flows = [limit for scene in scenes.values() for limit in scene.small.flow_range]
-    titles = _RAIN_TITLES if label else _TITLES
-    if by_order:
-        flow = np.nan_to_num(flow)
-        running = {"Streams: order": orders(Values(_lowest_drawn(flow), max(flows), "")).classes}
-        flow = _widened(flow)
-    else:
-        rare = max(scene.rare_flow for scene in scenes.values())
-        passing = Values(
-            min(flows), max(flows), "m3" if label else accumulation_unit(model), rare=rare
-        )
-        running = {titles[1]: rivers(passing).classes}
-    depths = Values(0, max(scene.small.deepest for scene in scenes.values()), unit)
-    legends = {titles[0]: water(depths).classes, **running}
-    layers = list(map(coloured, (depth, flow), legends.values()))[:: 1 if by_order else -1]
-    if is_sea.any():
-        legends["Sea"] = [
-            ColourClass(0, CLEAR, ""),
-            ColourClass(1, SEA, f"at {model.sea_level:g} {unit}"),
-        ]
-        layers.append(coloured(is_sea.astype(np.uint8), legends["Sea"]))
+def draw(preview: Preview, topic: Topic) -> Drawing:
+    """Draw one map."""
+    scene, keys, grid = preview.scenes[topic], keys_of(preview, topic), preview.grid
+    (heights, depth, flow), step = scene.small.rasters, scene.small.step
     marks = []
-    if catchments:
-        layers.append(_borders(catchments.ids))
-        legends["Catchments"] = [ColourClass(0, CLEAR, ""), ColourClass(1, _BORDER, "divide")]
-        marks = _outlets(catchments.table)
-    elif puddles is not None:
-        marks = _fullest(puddles, np.nan_to_num(depth), grid, small.step)
-    return Drawing(
-        hillshade(heights * METRES_PER_UNIT[unit], grid, small.step), layers, legends, marks
-    )
+    if "least" in keys:
+        layers = [coloured(flow, keys["least"].classes)]
+    elif "flow" not in keys:
+        layers = [coloured(depth, keys["depth"].classes)]
+    else:
+        listed = preview.puddles if scene.ponds is None else scene.ponds
+        depth = depth if listed is None else np.nan_to_num(depth * (listed > 0))
+        flow = _widened(np.nan_to_num(flow)) if preview.by_order else flow
+        layers = [coloured(flow, keys["flow"].classes), coloured(depth, keys["depth"].classes)]
+        layers = layers[::-1] if preview.by_order else layers
+        if preview.catchments:
+            marks = _outlets(preview.catchments.table)
+        elif preview.puddles is not None:
+            marks = _fullest(preview.puddles, depth, grid, step, "#", _MOST_MARKS)
+        if scene.ponds is not None and preview.assets is None:  # the labels would hide assets
+            marks += _fullest(scene.ponds, depth, grid, step, "pond ", _MOST_PONDS, marks)
+    if "sea" in keys:
+        layers.append(coloured(sea_cells(scene.small).astype(np.uint8), keys["sea"].classes))
+    if preview.catchments and "catchments" in keys:
+        layers.append(_borders(preview.catchments.ids))
+    shade = hillshade(heights * METRES_PER_UNIT[preview.unit], grid, step)
+    return Drawing(shade, layers, _assets(preview, topic), marks)
+
+
+def _assets(preview: Preview, topic: Topic) -> Array | None:
+    values = preview.scenes[topic].assets
+    if preview.assets is None or values is None:
+        return None
+    if topic.output in TO_WET:
+        classes = wetting_classes(preview, topic)
+    else:
+        values = values <= preview.wet_depth
+        classes = [ColourClass(0, WET, "wet"), ColourClass(1, DRY, "dry")]
+    footprints, has_cells = preview.assets
+    ranks, colours = asset_colours(values, has_cells, classes)
+    return asset_image(footprints, ranks, colours, halo=topic.output in TO_WET)
 
 
 def _enlarged(cells: Array) -> Array:
     """Upsample a small raster, so that a line can be thinner than a cell."""
     times = max(LONGEST_SIDE // max(cells.shape), 1)
     return cells.repeat(times, 0).repeat(times, 1)
-
-
-def _lowest_drawn(order: Array) -> int:
-    """Return the lowest stream order to draw, so that small streams do not cover the land."""
-    pixels = np.bincount(order.astype(np.uint8).ravel())
-    crowded = np.cumsum(pixels[::-1])[::-1] > _MOST_STREAM_SHARE * order.size
-    return max(min(int(crowded.sum()), pixels.size - 1), 1)
 
 
 def _widened(order: Array) -> Array:
@@ -117,7 +102,7 @@ def _borders(ids: Array) -> Array:
     inner, differs = padded[1:-1, 1:-1], np.False_
     for beside in (padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]):
         differs = differs | (beside != inner)
-    colours = (to_rgba_array([CLEAR, _BORDER]) * 255).astype(np.uint8)
+    colours = (to_rgba_array([CLEAR, DIVIDE]) * 255).astype(np.uint8)
     image: Array = colours[differs.astype(np.uint8)]
     return image
 
@@ -128,31 +113,28 @@ def _outlets(table: Columns) -> list[Mark]:
     return [Mark(x, y, str(number), True) for x, y, number in zip(*columns, strict=True)]
 
 
-def _fullest(ids: Array, depth: Array, grid: Grid, step: int) -> list[Mark]:
-    """Mark the puddles with the most water at their deepest cells, if the labels fit."""
+def _fullest(
+    ids: Array,
+    depth: Array,
+    grid: Grid,
+    step: int,
+    prefix: str,
+    most: int,
+    others: Sequence[Mark] = (),
+) -> list[Mark]:
+    """Mark the puddles or ponds with the most water at their deepest cells, if the labels fit."""
     wet = np.flatnonzero(depth > 0)
     found, which = np.unique(ids.take(wet), return_inverse=True)
     marks: list[Mark] = []
-    taken: list[tuple[int, int]] = []
-    for at in np.argsort(-np.bincount(which, depth.take(wet)), kind="stable")[:_MOST_MARKS]:
+    taken = [np.divide(grid.row_column(mark.x, mark.y), step) for mark in others]
+    for at in np.argsort(-np.bincount(which, depth.take(wet)), kind="stable")[:most]:
         own = wet[which == at]
         row, column = divmod(int(own[depth.take(own).argmax()]), ids.shape[1])
         if all(max(abs(row - y), abs(column - x)) > _NAME_ROOM * max(ids.shape) for y, x in taken):
-            taken.append((row, column))
-            marks.append(
-                Mark(*grid.position(row * step + 0.5, column * step + 0.5), f"#{found[at]}", False)
-            )
+            taken.append(np.array([row, column]))
+            x, y = grid.position(row * step + 0.5, column * step + 0.5)
+            marks.append(Mark(x, y, f"{prefix}{found[at]}", False))
     return marks
-
-
-def caption(preview: Preview, label: str) -> str:
-    """Return the line of text above a scene's map."""
-    volume, model = preview.scenes[label].volume_m3, preview.model
-    stored = f"{number(volume)} m³ stored, {model.connectivity} neighbours"
-    if label:
-        return f"Rain {label}: {stored}"
-    routing = "" if preview.by_order else f", exponent {model.exponent:g}"
-    return f"Where rain stands and runs: {stored}{routing}"
 
 
 def facing(grid: Grid) -> tuple[int, int]:

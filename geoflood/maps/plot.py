@@ -5,24 +5,28 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
 
-from geoflood.maps.drawing import caption, draw
+from geoflood.maps.captions import caption
+from geoflood.maps.choice import Topic
+from geoflood.maps.drawing import draw
 from geoflood.maps.frame import frame, ground_size
+from geoflood.maps.keys import keys_of
 from geoflood.maps.lettering import cut_to_fit, font_for
 from geoflood.maps.thumbnail import Preview
 
 _LONGEST_UNCUT = 20  # on small axes, a rain's short label must stay whole
 
 
-def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
-    """Draw one scene on the axes, or on a new figure, and return the axes."""
+def plot(preview: Preview, topic: Topic, axes: Axes | None) -> Axes:
+    """Draw one map on the axes, or on a new figure, and return the axes."""
     if axes is None:
         import matplotlib.pyplot as plt
 
         _, axes = plt.subplots(figsize=(10, 7), layout="compressed")
-    drawing, grid, step = draw(preview, label), preview.grid, preview.scenes[label].small.step
+    drawing, grid, step = draw(preview, topic), preview.grid, preview.scenes[topic].small.step
     rows, columns = drawing.shade.shape
     cells_to_map = Affine2D(np.reshape(grid.transform[:9], (3, 3))) + axes.transData
-    for layer in (np.dstack([drawing.shade] * 3), *drawing.water):
+    assets = [] if drawing.assets is None else [drawing.assets]
+    for layer in (np.dstack([drawing.shade] * 3), *drawing.water, *assets):
         axes.imshow(
             layer,
             origin="upper",
@@ -32,17 +36,15 @@ def plot(preview: Preview, label: str, axes: Axes | None) -> Axes:
     frame(axes, grid, drawing.marks)
     (width, height), (x, y) = ground_size(grid), grid.corners()
     axes.set_aspect(height / np.ptp(y) * np.ptp(x) / width if grid.in_degrees else 1)
-    heading = axes.set_title(
-        caption(preview, label), loc="left", size="medium", parse_math=False, **font_for(label)
-    )
+    text, label = "\n".join(caption(preview, topic)), topic.label
+    heading = axes.set_title(text, loc="left", size="medium", parse_math=False, **font_for(label))
     if len(label) > _LONGEST_UNCUT:
         cut_to_fit(heading, label, axes.bbox.width)
 
     entries = []
-    for title, (_, *classes) in drawing.legends.items():
-        entries.append(Patch(visible=False, label=title))
-        entries += [Patch(facecolor=each.colour, label=each.label) for each in classes]
+    for key in keys_of(preview, topic).values():
+        entries += [Patch(visible=False, label=key.title), *key.patches()]
     legend = axes.legend(handles=entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text in legend.get_texts():
-        text.set_fontweight("bold" if text.get_text() in drawing.legends else "normal")
+    for entry, name in zip(entries, legend.get_texts(), strict=True):
+        name.set_fontweight("normal" if entry.get_visible() else "bold")
     return axes

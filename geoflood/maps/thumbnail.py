@@ -9,13 +9,14 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import sweep
 from geoflood.features.layers import Columns
 from geoflood.georef.grid import Grid
+from geoflood.maps.choice import Topic
 from geoflood.spec.options import Model
 
 LONGEST_SIDE = 1200
-MOST_MAPS = 12  # in the preview
 
 
 class Thumbnail(NamedTuple):
@@ -29,11 +30,28 @@ class Thumbnail(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """The map of one rain, and its figures."""
+    """One map, and its figures."""
 
     small: Thumbnail
-    volume_m3: float
-    rare_flow: float  # which only the pixels of rivers exceed
+    total: float = 0  # the m³ that a rain leaves, or the m² of land that the sea floods
+    rare_flow: float = 0  # which only the pixels of rivers exceed
+    ponds: Array | None = None  # the ids of those in the table, sampled like the heights
+    assets: Array | None = None  # each one's depth, or the rain or the sea level that wets it
+
+
+class Footprints(NamedTuple):
+    """The assets on pixels that cover a thumbnail. An asset's number is its row plus 1."""
+
+    areas: Array  # each pixel's number, or 0
+    lines: Array
+    dots: Array  # (2, dots): flat pixels, and numbers
+
+
+class DrawnAssets(NamedTuple):
+    """The assets to draw."""
+
+    footprints: Footprints
+    has_cells: Array  # by row; the others have no values
 
 
 class Outlined(NamedTuple):
@@ -46,13 +64,16 @@ class Outlined(NamedTuple):
 class Preview(NamedTuple):
     """Everything that the preview draws."""
 
-    scenes: dict[str, Scene]  # by the rain's label, which is empty for endless rain
+    scenes: dict[Topic, Scene]
     by_order: bool  # whether the flow is the streams' order
     catchments: Outlined | None
     puddles: Array | None  # the ids of those in the table, sampled like the heights
+    assets: DrawnAssets | None
     grid: Grid
     unit: str  # that of the heights
     model: Model
+    wet_depth: np.floating
+    shore: float  # what a sea of this level reaches is drawn as sea, not as flooded land
 
 
 def sampled_for_picture(what: str, ids: da.Array) -> Array:
@@ -85,6 +106,13 @@ def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thu
         extremes.append(found)
     deepest, largest, negated_least = np.nan_to_num(np.fmax.reduce(extremes)).tolist()
     return Thumbnail(rasters, step, deepest, (-negated_least, largest))
+
+
+def least_thumbnail(heights: da.Array, depth: da.Array, values: da.Array) -> Thumbnail:
+    """Return a thumbnail with each pixel's least value in the place of the largest flow."""
+    small = thumbnail(heights, depth, cellwise(np.negative, values))
+    small.rasters[2] *= -1
+    return small._replace(flow_range=(-small.flow_range[1], -small.flow_range[0]))
 
 
 def _reduce(

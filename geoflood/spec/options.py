@@ -231,11 +231,13 @@ class Model(Routing, Reading):
     def has(self, name: str) -> bool:
         """Return whether an option is set.
 
-        "points" asks whether the outlets are points, and "any_rain" whether assets are assessed
-        for rain, which they are unless only the sea is given.
+        "points" asks whether the outlets are points, "inland" whether the job is about rain, which
+        it is unless only the sea is given, and "any_rain" whether such a job has assets.
         """
         if name == "any_rain":
-            return bool(self.assets and (self.rain or not self.sea))
+            return bool(self.assets) and self.has("inland")
+        if name == "inland":
+            return bool(self.rain or not self.sea)
         if name == "points":
             return "outlets" in self.feature_sources
         value, default = getattr(self, name), OPTIONS[name].default

@@ -222,8 +222,10 @@ _ROWS = (
         asked_by=("fill_voids", "walls", "culverts", "breach"), only_if_asked=True,
         needs=("filled",), memory=Bytes(32, heights=5), scratch=Bytes(heights=1),
         style=legends.terrain, z_order=12, shown=True, printed=summary_text.describe_ground),
-    Picture("preview", "Preview picture", asked_by=(), needs=("depth", "accumulation"),
-        companions=("rain_depth", "rain_flow", "streams", "catchments"),
+    Picture("preview", "Preview picture", asked_by=(), needs=("depth",),
+        needs_if=(("accumulation", "inland"),),
+        companions=("rain_depth", "rain_flow", "streams", "catchments", "sea_to_wet",
+            "surge_depth", "exposure"),
         memory=_ROUTING, scratch=Bytes(), libraries=("pictures",)),
     # QGIS stores outputs by their numbers, so new ones go at the end.
     Raster("rain_to_wet", "Rain to wet", long_name="rain that wets the cell", asked_by=(),

@@ -15,7 +15,7 @@ from matplotlib.image import imread
 from terrain import BOWL, file_name, hills, in_chunks, jacksboro, listing, load, save
 
 import geoflood as gf
-from geoflood.maps import lettering, scenes, thumbnail
+from geoflood.maps import choice, lettering, thumbnail
 from geoflood.spec import legends
 from geoflood.spec.legends import Values
 
@@ -109,7 +109,7 @@ def test_names_stay_text(tmp_path, out):
     summary = gf.run(save(tmp_path / f"{stem}.tif", BOWL), out, outputs="all")
     documents = [name for name in summary["files"] if name.endswith((".qml", ".qlr"))]
     roots = {name: ElementTree.parse(out / name).getroot() for name in documents}
-    assert len(roots) == 16
+    assert len(roots) == 17
     assert roots[f"{stem}.qlr"][0][0].get("name") == stem.replace("\x01", "?")
 
 
@@ -130,7 +130,7 @@ def test_the_preview_draws_some_of_many_rains(hill, tmp_path, monkeypatch):
         summary = gf.run(hill, tmp_path / name, outputs="preview", rain=rains)
         return imread(summary["outputs"]["preview"])[70:]
 
-    monkeypatch.setattr(scenes, "MOST_MAPS", 3)
+    monkeypatch.setattr(choice, "MOST_MAPS", 3)
     with pytest.warns(gf.GeofloodWarning, match="draws 3 of the 5 rains"):
         some = below_the_title("some", [10, 20, 30, 40, 50])
     assert (some == below_the_title("all", [10, 30, 50])).all()
