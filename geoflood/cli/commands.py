@@ -60,7 +60,8 @@ def run_command() -> click.Command:
 
 def preset_command(preset: Preset) -> click.Command:
     """Return a preset's command. It takes all options of `run`, but shows only its own."""
-    shown = [*preset.options, *preset.advanced, "walls", *SHARED_OPTIONS, "overwrite"]
+    shared = (name for name in SHARED_OPTIONS if name not in preset.without)
+    shown = [*preset.options, *preset.advanced, "walls", *shared, "overwrite"]
     examples = (f"\n  geoflood {preset.name} dem.tif -o out {each}" for each in preset.examples)
     return click.Command(
         preset.name,

@@ -26,7 +26,7 @@ def with_plain_names(group: Group, staging: Path, out_dir: Path) -> Group:
 
 
 def _linked(layer: MapLayer, staging: Path, out_dir: Path) -> MapLayer:
-    path = layer.source.rpartition("|")[0] if layer.geometry else layer.source
+    path = layer.source.rpartition("|layername=")[0] if layer.geometry else layer.source
     if not re.search(_NOT_IN_A_VECTOR_PATH if layer.geometry else _NOT_IN_XML, path):
         return layer
     link = (

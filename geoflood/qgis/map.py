@@ -1,6 +1,6 @@
 """Arrange a job's layers as a map: their order, and which are visible."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -14,7 +14,7 @@ from geoflood.io.read.zip_names import is_in_a_copy
 from geoflood.qgis.layer_file import Group, MapLayer
 from geoflood.qgis.raster_styles import hillshade_style
 from geoflood.spec.addresses import Remote
-from geoflood.spec.outputs import Layer, Vector
+from geoflood.spec.outputs import Layer
 
 
 class Styled(NamedTuple):
@@ -26,13 +26,22 @@ class Styled(NamedTuple):
     file: str
     styles: list[list[Element]]  # one for each band
     tints: bool = False
+    by_geometry: Mapping[str, list[Element]] = {}  # a vector layer's style for each that it has
+    is_mixed: bool = False  # whether a vector layer has several types
 
 
 def compose(
-    stem: str, written: list[Styled], shading: list[MapLayer], filters_puddles: bool
+    stem: str,
+    written: list[Styled],
+    shading: list[MapLayer],
+    filters_puddles: bool,
+    extras: Collection[str],
 ) -> Group:
-    """Return the layer tree. With `filters_puddles`, the table is shown instead of the depth."""
-    names = {each.layer.name for each in written}
+    """Return the layer tree. With `filters_puddles`, the table is shown instead of the depth.
+
+    The `extras`, which only "all" asked for, stay off.
+    """
+    names = {each.layer.name for each in written} - {*extras}
     if filters_puddles and "puddles" in names:
         names.discard("depth")
     written.sort(key=lambda each: -each.layer.z_order)
@@ -43,15 +52,18 @@ def compose(
         if row.shown and row.name in names and names.isdisjoint(row.hidden_by)
     }
     members: list[MapLayer | Group] = []
-    for layer, key, label, file, styles, tints in written:
+    for layer, key, label, file, styles, tints, by_geometry, is_mixed in written:
         name, source = f"{layer.title} {label}".strip() + f": {stem}", f"./{file}"
         on = key in (shown.values() or [written[0].key])
-        if isinstance(layer, Vector):
-            source, geometry = (
-                f"{source}|layername={key}",
-                layer.geometry.removeprefix("Multi").removesuffix("String"),
-            )
-            members.append(MapLayer(name, source, styles[0], on, geometry))
+        if is_mixed:
+            for geometry, style in by_geometry.items():
+                kind = geometry.replace("Line", "LineString")
+                only = f"{source}|layername={key}|geometrytype={kind}"
+                title = f"{layer.title} of {geometry.lower()}s: {stem}"
+                members.append(MapLayer(title, only, style, on, geometry))
+        elif by_geometry:
+            (geometry,) = by_geometry
+            members.append(MapLayer(name, f"{source}|layername={key}", styles[0], on, geometry))
         elif len(styles) > 1:
             bands = [
                 MapLayer(f"Weight {to}: {stem}", source, style, on and to == "N")
@@ -61,6 +73,14 @@ def compose(
         else:
             members.append(MapLayer(name, source, styles[0], on, tints=tints))
     return Group(stem, [*members, *shading])
+
+
+def reader_for_qgis(source: Source) -> BandReader | None:
+    """Return the reader of an input that QGIS can open as it is, or else None."""
+    reader, is_secret = source.reader, isinstance(source.path, Remote) and source.path.has_secret
+    if is_secret or not isinstance(reader, BandReader) or source.view.transposed:
+        return None
+    return None if is_in_a_copy(reader.band.dataset) else reader
 
 
 def hillshades(
@@ -76,13 +96,7 @@ def hillshades(
         return [MapLayer(f"Hillshade: {stem}", f"./{surface}", style, shown=True)]
     layers: list[MapLayer] = []
     for source in sources:
-        reader, is_secret = (
-            source.reader,
-            isinstance(source.path, Remote) and source.path.has_secret,
-        )
-        if is_secret or not isinstance(reader, BandReader) or source.view.transposed:
-            continue
-        if is_in_a_copy(reader.band.dataset):
+        if not (reader := reader_for_qgis(source)):
             continue
         location, path = reader.band.dataset, Path(reader.band.dataset)
         if path.is_file() and path.resolve().is_relative_to(out_dir.resolve()):

@@ -14,6 +14,7 @@ from typing import Any
 
 from geoflood.errors import writing
 from geoflood.io.write.staging import claimed_folder, publish
+from geoflood.spec.feature_sources import LAND_COVER
 from geoflood.spec.keywords import FLAG_PATTERN
 from geoflood.spec.legends import terrain
 from geoflood.spec.options import FEATURES, OPTIONS
@@ -46,11 +47,13 @@ _LICENCE = r"[^/]+\.dist-info/(licenses/)?LICEN[CS]E(\.\w+)?"
 
 def declarations() -> dict[str, Any]:
     """Return the options, outputs and presets as JSON, since the plugin cannot import them."""
+    schemas = FEATURES | LAND_COVER
     options = [
         {"name": name, "form": option.kind.form, "choices": option.kind.choices}
         | {key: getattr(option, key) for key in ("default", "label", "help", "dialog")}
-        | {"shapes": FEATURES[name].kinds if name in FEATURES else ()}
-        | {"number": FEATURES[name].number if name in FEATURES else None}
+        | {"shapes": schemas[name].kinds if name in schemas else ()}
+        | {"number": schemas[name].number if name in schemas else None}
+        | {"takes_polygons": name in LAND_COVER}
         | {"takes_raster": "raster" in option.kind.python_type, "several": option.kind is RAINS}
         for name, option in OPTIONS.items()
         if option.dialog
@@ -86,9 +89,11 @@ def declarations() -> dict[str, Any]:
 
 
 def _preset(preset: Preset) -> dict[str, Any]:
+    advanced = {**preset.dialog_only, **preset.advanced, **SHARED_ADVANCED}
+    parts = {"main": preset.options | SHARED_OPTIONS, "advanced": advanced}
     fields = {
-        "main": preset.options | SHARED_OPTIONS,
-        "advanced": preset.advanced | SHARED_ADVANCED,
+        part: {name: label for name, label in labels.items() if name not in preset.without}
+        for part, labels in parts.items()
     }
     return preset._asdict() | {"fields": fields, "defaults": DEFAULTS | {"overwrite": True}}
 
@@ -96,7 +101,7 @@ def _preset(preset: Preset) -> dict[str, Any]:
 def _layer(row: Output, layer: Layer) -> dict[str, Any]:
     made = {"output": row.name, "usual": row.default or row.in_dialog, "asked_by": row.asked_by}
     keys = ("name", "title", "z_order")
-    return made | {key: getattr(layer, key) for key in keys}
+    return made | {"requires": row.requires} | {key: getattr(layer, key) for key in keys}
 
 
 def write_plugin(path: Path) -> None:

@@ -1,6 +1,7 @@
 """The colours and classes of the layers, for QGIS and the preview."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +17,9 @@ _TERRAIN = ("#c5dab6", "#e0e8c6", "#f5efd3", "#ecd9b8", "#dcc2a8", "#f7f2ee")
 _ORDERS = ("#7fa6e0", "#5f8bd6", "#4470c8", "#2f57b5", "#1f3d9a", "#0e1460")
 _DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
 _EARLY_TO_LATE = ("#5b0a5e", "#a3195b", "#dc4436", "#f58a2e", "#fbc256", "#fbe9a6")
+_SAFE, _HIGH, _UNKNOWN = "#ffffff", "#cfe6c8", "#8c8c8c"
 _RAINS, _SEA_RISES = (10, 20, 50, 100, 200), (0.5, 1, 1.5, 2, 3, 5)
+_SEA_DEPTHS = (0.25, 0.5, 1, 2, 4)
 _STEPS_A_METRE = {"ft": 4, "us-ft": 4, "dm": 10, "cm": 100, "mm": 1000}  # round, for a legend
 _MOST_PATCHES = 1000
 RIVER_SHARE = 0.03
@@ -35,6 +38,8 @@ class Symbol(NamedTuple):
     """The millimetres that a feature must be wide on the screen, so that no map is crowded."""
     width: str = "0.2"  # of its lines in millimetres, as an expression
     drawn_from: int = 0  # like `labelled_from`, for a point
+    classes: "Callable[[Values], list[FeatureClass]] | None" = None
+    """These replace `colour`. The `outline` is then a halo, if there is one."""
 
 
 _VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
@@ -49,14 +54,11 @@ CATCHMENT = Symbol("0,0,0,0", _RED, _AREA.replace("{}", "area_m2"), _DARK_RED, 1
 WHOLE_CATCHMENT = Symbol(
     "176,48,42,30", _RED, _AREA.replace("{}", "upstream_m2"), _DARK_RED, 0, "0.7"
 )
-_POND = f""" "rain" || ' ' || {_VOLUME} || ' m³'"""
-POND = Symbol("30,162,224,90", "6,104,189,255", _POND, "8,48,107,255", 7)
-ASSET = Symbol("120,120,120,255", "40,40,40,255", "", "", 0)
 OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
 
 
 class Values(NamedTuple):
-    """The statistics of a raster that set its class limits."""
+    """The statistics of a raster, and the options, that set a layer's classes."""
 
     least: float
     most: float
@@ -66,6 +68,9 @@ class Values(NamedTuple):
     rare: float = 0  # what RIVER_SHARE of the cells exceed
     least_depth: float = 0  # of a puddle that counts
     has_loss: bool = False
+    rains: tuple[str, ...] = ()  # their labels, from the least
+    highest_surge: float = -math.inf
+    only_sea: bool = False  # whether assets are assessed for the sea and not for rain
 
 
 class ColourClass(NamedTuple):
@@ -73,6 +78,14 @@ class ColourClass(NamedTuple):
 
     upper: float  # it takes the values up to and including this one that the class before does not
     colour: str  # #rrggbb or #rrggbbaa
+    label: str
+
+
+class FeatureClass(NamedTuple):
+    """One class of a vector layer. Earlier classes are drawn over later ones."""
+
+    condition: str  # a QGIS expression
+    colour: str  # #rrggbb
     label: str
 
 
@@ -96,8 +109,10 @@ def water(values: Values) -> Legend:
 
 
 def flooding(values: Values) -> Legend:
-    """Return blue depth classes for the sea's water, of which no shallow part is left out."""
-    return water(values._replace(least_depth=0))
+    """Return fixed blue depth classes, since the deep open sea would stretch those of the data."""
+    limits = [depth * _STEPS_A_METRE.get(values.unit, 1) for depth in _SEA_DEPTHS]
+    wet = _classes(0, [*limits, math.inf], _WATER, values.unit)
+    return Legend([ColourClass(0, CLEAR, "dry"), *wet])
 
 
 def wetting_rains(values: Values) -> Legend:
@@ -111,8 +126,53 @@ def wetting_seas(values: Values) -> Legend:
     """Return classes of sea level from 0 on, or from the lowest ground. High ground is clear."""
     base, per_metre = max(math.floor(values.least), 0), _STEPS_A_METRE.get(values.unit, 1)
     limits = [base + rise * per_metre for rise in _SEA_RISES]
+    limits[-1] = max(limits[-1], values.highest_surge)
     *rises, above = _classes(base, [*limits, math.inf], (*_EARLY_TO_LATE, CLEAR), values.unit)
     return Legend([ColourClass(base, SEA, f"up to {number(base)} {values.unit}"), *rises, above])
+
+
+def open_sea(values: Values) -> Legend:
+    """Return a legend that shows only the lowest class of `wetting_seas`: the sea as it is."""
+    lowest = wetting_seas(values).classes[0]
+    return Legend([lowest, ColourClass(math.inf, CLEAR, "land")])
+
+
+def _asset_classes(values: Values) -> list[FeatureClass]:
+    """Return the classes of the rain, or else of the sea level, that wets an asset."""
+    if values.only_sea:
+        field, (_, first, *rises, high) = "sea_to_wet", wetting_seas(values).classes
+        # The sea's own colour would hide the assets that are worst off.
+        label = f"up to {number(first.upper)} {values.unit}"
+        classes = [first._replace(label=label), *rises, high._replace(colour=_HIGH)]
+        wording = "sea {}"
+    else:
+        field, classes = "rain_to_wet_mm", wetting_rains(values).classes
+        wording = "{}" if values.has_loss else "{} rain"
+    wet, above = [], list[str]()
+    for upper, colour, label in classes:
+        below = [f'"{field}" <= {upper}'] * (upper < math.inf)
+        wet.append(FeatureClass(" AND ".join(above + below), colour, wording.format(label)))
+        above = [f'"{field}" > {upper}']
+    return [
+        *wet,
+        FeatureClass(f'"{field}" IS NULL AND "ground_level" IS NOT NULL', _SAFE, "never wet"),
+        FeatureClass('"ground_level" IS NULL', _UNKNOWN, "no data"),
+    ]
+
+
+def _pond_classes(values: Values) -> list[FeatureClass]:
+    """Return a blue for each rain. The ponds of less rain are darker, and lie within the others."""
+    classes, last = [], len(values.rains) - 1
+    for at, label in enumerate(values.rains):
+        shade = round((len(_WATER) - 2) * (last - at) / last) if last else 1
+        text = label.replace("\\", "\\\\").replace("'", "''")
+        classes.append(FeatureClass(f"\"rain\" = '{text}'", _WATER[shade], f"after {label}"))
+    return classes
+
+
+_POND = f""" "rain" || ' ' || {_VOLUME} || ' m³'"""
+POND = Symbol("", "", _POND, "8,48,107,255", 7, classes=_pond_classes)
+ASSET = Symbol("", "255,255,255,255", "", "", 0, classes=_asset_classes)
 
 
 def sea(level: float, unit: str) -> Legend:

@@ -141,6 +141,8 @@ class Picture(Output):
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
 _RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
 _WETTING = Bytes(120, heights=5)
+# The water of brim-full puddles would cover these, or be taken for a part of them.
+_ANSWERS = ("rain_depth", "rain_to_wet", "sea_to_wet", "surge_depth")
 
 # fmt: off
 _ROWS = (
@@ -150,7 +152,7 @@ _ROWS = (
         style=legends.terrain, z_order=10, shown=True, hidden_by=("ground",)),
     Raster("depth", "Water depth", default=True, asked_by=(), unit="{height}", dtype=None,
         needs=("filled",), memory=_FILLING, scratch=Bytes(),
-        style=legends.water, z_order=63, shown=True, hidden_by=("rain_depth",)),
+        style=legends.water, z_order=63, shown=True, hidden_by=_ANSWERS),
     Raster("sinks", "Flow direction (sink neighbour, D8 codes)", default=True, asked_by=(),
         unit="D8 code", dtype="uint8", nodata=NO_SINK, overviews="nearest",
         needs=("filled",), memory=_FILLING, scratch=Bytes(2),
@@ -182,7 +184,7 @@ _ROWS = (
         memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
         layers=(
             Vector("puddles", "Puddles", geometry="MultiPolygon", style=legends.PUDDLE,
-                z_order=70, shown=True, hidden_by=("depth", "rain_depth")),
+                z_order=70, shown=True, hidden_by=("depth", *_ANSWERS)),
             Vector("spill_points", "Spill points", geometry="Point", style=legends.SPILL_POINT,
                 z_order=80),
         )),
@@ -231,7 +233,8 @@ _ROWS = (
     Raster("rain_to_wet", "Rain to wet", long_name="rain that wets the cell", asked_by=(),
         unit="mm", dtype="float32", overviews="lowest", is_extra=True,
         needs=("sinks",), options=("runoff", "wet_depth"), memory=_WETTING, scratch=Bytes(17),
-        style=legends.wetting_rains, z_order=64, shown=True, hidden_by=("rain_depth",)),
+        style=legends.wetting_rains, z_order=64, shown=True,
+        hidden_by=("rain_depth", "sea_to_wet", "surge_depth")),
     Table("ponds", "Ponds", csv=True, asked_by=(), requires="rain", is_extra=True,
         needs=("rain_depth",), memory=_ROUTING, scratch=Bytes(), libraries=("vectors",),
         printed=summary_text.describe_ponds,
@@ -242,7 +245,7 @@ _ROWS = (
         asked_by=("sea",), requires="sea", unit="{height}", dtype=None, smooth=True,
         overviews="lowest", needs=("filled",), options=("sea",), memory=Bytes(32, heights=6),
         scratch=Bytes(5, heights=1), style=legends.wetting_seas, z_order=61, shown=True,
-        hidden_by=("surge_depth",)),
+        hidden_by=("surge_depth", "rain_depth")),
     Raster("surge_depth", "Surge depth", long_name="water depth at the sea level",
         asked_by=("surge",), requires="surge", each="surge", unit="{height}", dtype=None,
         needs=("sea_to_wet",), options=("surge",), memory=_FILLING, scratch=Bytes(),
@@ -259,7 +262,7 @@ _ROWS = (
 )
 # fmt: on
 SEA_LAYER = Layer("sea", "Sea", z_order=69, shown=True)
-"""Drawn from the filled surface, over the depths and the rivers."""
+"""Drawn from the filled surface or from sea_to_wet, over the depths and the rivers."""
 OUTPUTS: dict[str, Output] = {row.name: row for row in _ROWS}
 RASTERS = {row.name: row for row in _ROWS if isinstance(row, Raster)}
 

@@ -1,5 +1,6 @@
 """The commands that ask one question each, declared once for the command line and the plugin."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -15,7 +16,10 @@ class Preset(NamedTuple):
     examples: tuple[str, ...]
     tags: tuple[str, ...]  # for the search in QGIS's toolbox
     dialog_outputs: tuple[str, ...]  # which the dialog adds, for its map
+    hint: str  # for the dialog's help, as HTML
     requires: str | None = None  # an option
+    dialog_only: Mapping[str, str] = {}  # further advanced options, for which --help has no room
+    without: tuple[str, ...] = ()  # the shared options that do not bear on its answer
 
 
 DEFAULTS = {"connectivity": 8}
@@ -44,6 +48,11 @@ _WHAT_IS_WET = {
     "wet_depth": "Wet means deeper than (0.1 m if not set)",
 }
 
+_CULVERTS = (
+    "<b>If a lake stands behind a road</b>, the terrain lacks its culvert: give the culverts as "
+    "lines, or cut through dams up to some length."
+)
+
 PRESETS = (
     Preset(
         "rain",
@@ -61,8 +70,8 @@ PRESETS = (
             "assets": "Buildings, roads or places to assess",
         },
         advanced={
-            **_WHAT_IS_WET,
             "curve_number": "Curve number, in the place of the loss",
+            **_WHAT_IS_WET,
             "min_depth": "Least puddle depth (in height units)",
             "min_area": "Least puddle area (m²)",
             "resample": "Resample rasters that lie on another grid",
@@ -70,6 +79,8 @@ PRESETS = (
         examples=("--rain 30,80 --loss 5", "--rain 50 --walls houses.gpkg --assets houses.gpkg"),
         tags=("rain", "cloudburst", "bluespot", "flood", "pluvial", "depressions", "puddles"),
         dialog_outputs=("ground", "filled", "depth"),
+        hint=_CULVERTS,
+        dialog_only={"runoff": "Runoff coefficient from a raster"},
     ),
     Preset(
         "catchments",
@@ -88,6 +99,7 @@ PRESETS = (
         examples=("--stream-area 2km2", "--outlets gauges.csv --snap 200m"),
         tags=("catchment", "watershed", "basin", "streams", "rivers", "gauge", "pour point"),
         dialog_outputs=("filled",),
+        hint=_CULVERTS,
     ),
     Preset(
         "coast",
@@ -101,13 +113,18 @@ PRESETS = (
         outputs=("sea_to_wet",),
         options={
             "sea": "The sea, from a layer",
-            "surge": "Sea levels (in height units)",
+            "surge": "Sea levels (in height units, such as 1.5,2.5)",
             "assets": "Buildings, roads or places to assess",
         },
         advanced=_WHAT_IS_WET,
         examples=("--sea sea.gpkg --surge 1.5,2.5", "--sea 318000,5043000 --assets houses.gpkg"),
         tags=("coast", "sea", "surge", "storm", "tide", "sea level rise", "bathtub", "flood"),
         dialog_outputs=("ground",),
+        hint=(
+            "<b>Click in the sea</b>, or give it as a layer. <b>If land behind a dike is wet too "
+            "early</b>, the terrain has a gap in the dike: give the dike as a line."
+        ),
         requires="sea",
+        without=("breach", "breach_depth", "drains", "closed", "sea_level"),
     ),
 )

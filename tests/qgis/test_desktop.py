@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+from seaside import save_seaside
 from terrain import JACKSBORO, command, save
 
 from geoflood.spec.outputs import OUTPUTS
@@ -36,6 +37,7 @@ def drive(folder):
     a_colleagues_zip(folder, "geoflood.zip")
     a_colleagues_zip(folder, "newer.zip", "idna")
     shutil.copy(JACKSBORO, folder)
+    save_seaside(folder)
     with rasterio.open(JACKSBORO) as dem:
         steps = np.ones((2, *dem.shape), "f4") * np.float32([10, 40])[:, None, None]
         save(folder / "storm.tif", steps, crs=dem.crs, transform=dem.transform)
@@ -84,6 +86,12 @@ def test_from_the_zip_to_the_map(tmp_path):
     options = json.loads((tmp_path / "picked/jacksboro_summary.json").read_text())["options"]
     assert options["rain"]["storm"].endswith("storm.tif|band=2")
     assert options["walls"][0].endswith("|height=HOEHE")
+
+    assert found["town"][0][:3] == [
+        f"Exposure of {kind}: seaside" for kind in ("lines", "polygons")
+    ] + ["Sea: seaside"]
+    assert "The sea, clicked on the map" in found["without a sea"]
+    assert "first wet: id " in found["log of the coast"]
 
     assert sorted(found["picker"]) == sorted(OUTPUTS)
     assert "'OUTPUTS':[0,1,2," in found["history"]

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio.shutil
+import shapely
 from matplotlib.image import imread
-from qgis_runner import PROCESS, script
+from qgis_runner import PROCESS, ZOOM, Drawn, is_blue, is_clear, script
 from terrain import JACKSBORO, ROOT, assert_identical, hills, jacksboro, listing, load, save
 
 import geoflood as gf
@@ -16,25 +17,7 @@ import geoflood as gf
 pytestmark = pytest.mark.slow
 
 STEM = "R&D <é> 100%"
-ZOOM = 3
 FIRST_FIVE = ("filled", "depth", "sinks", "drop_total", "weights")
-
-
-class Drawn:
-    """A job's results as QGIS draws them, after their folder was moved."""
-
-    def __init__(self, qgis, dem, folder, **options):
-        gf.run(dem, folder / "first", **options)
-        self.out = (folder / "first").rename(folder / "moved & renamed")
-        self.stem, self.folder = dem.stem, folder
-        self.found = script(qgis, "draw.py", self.out, self.stem, folder, ZOOM)
-
-    def cells(self, name):
-        return load(self.out / f"{self.stem}_{name}.tif")
-
-    def pixels(self, name):
-        """The colour at each cell's centre."""
-        return np.rint(imread(self.folder / f"{name}.png")[1::ZOOM, 1::ZOOM, :3] * 255)
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +27,6 @@ def drawn(qgis, tmp_path_factory):
     return Drawn(
         qgis, dem, folder, outputs=[*FIRST_FIVE, "accumulation", "puddles"], connectivity=8
     )
-
-
-def is_clear(pixels):
-    return (pixels == 255).all(axis=-1)
-
-
-def is_blue(pixels):
-    return (pixels[..., 2] > pixels[..., 0] + 30) & (pixels[..., 2] > pixels[..., 1])
 
 
 def test_depth_is_blue_and_clear_where_dry(drawn):
@@ -115,10 +90,12 @@ def test_without_the_filled_surface_the_input_is_shaded(qgis, tmp_path):
 
 def test_the_layers_of_any_name_load(qgis, tmp_path):
     dem = save(tmp_path / "a|layername=b%20\x01\r.tif", jacksboro((40, 40)))
+    assets = [place := shapely.Point(500_200, 5_999_800), place.buffer(20)]
     for overwrite in (False, True):
-        gf.run(dem, tmp_path / "first", outputs="weights,puddles", overwrite=overwrite)
+        options = {"outputs": "weights,puddles,exposure", "assets": assets, "overwrite": overwrite}
+        gf.run(dem, tmp_path / "first", **options)
     moved = (tmp_path / "first").rename(tmp_path / "moved")
-    assert script(qgis, "load.py", moved / f"{dem.stem}.qlr") == [True] * 7
+    assert script(qgis, "load.py", moved / f"{dem.stem}.qlr") == [True] * 9
 
 
 def test_a_small_layer_can_be_edited_and_a_stored_one_mended(qgis, tmp_path):
@@ -170,7 +147,9 @@ def test_the_plugin_lets_it_rain(qgis, hill, out):
 def test_streams_widen_with_their_order_and_catchments_are_labelled(qgis, tmp_path):
     gauges = JACKSBORO.with_name("gauges.csv")
     drawn = Drawn(qgis, JACKSBORO, tmp_path, connectivity=8, outlets=gauges, outputs="all")
-    assert [each["valid"] for each in drawn.found["layers"]] == [True] * 24
+    assert [each["valid"] for each in drawn.found["layers"]] == [True] * 25
+    shown = {each["name"].partition(":")[0] for each in drawn.found["layers"] if each["shown"]}
+    assert {"Water depth", "Rain to wet"} & shown == {"Water depth"}
     assert "#2\n138 km²" in drawn.found["alone"]["catchments"]["labels"]
     assert is_clear(drawn.pixels("catchments"))[drawn.cells("catchment_ids") > 0].mean() > 0.8
     orders, ink = drawn.cells("stream_order"), 1 - imread(tmp_path / "streams.png")[..., 0]

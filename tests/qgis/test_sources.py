@@ -17,6 +17,8 @@ from affine import Affine
 from qgis_runner import script
 from terrain import BOWL, UTM, save
 
+from geoflood.spec.outputs import OUTPUTS
+
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:'crs' was not provided")]
 
 _PROXY_LOGIN = f"Basic {b64encode(b'me:SECRET@:').decode()}"
@@ -79,7 +81,8 @@ def found(qgis, tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:
         server.content, server.proxied = bowl.read_bytes(), set()
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        findings = script(qgis, "sources.py", qgis.plugins, folder, server.server_port)
+        arguments = qgis.plugins, folder, server.server_port, len(OUTPUTS)
+        findings = script(qgis, "sources.py", *arguments)
         server.shutdown()
     return findings | {"through the proxy": server.proxied}
 
@@ -125,6 +128,37 @@ def test_the_rain_dialog_resamples_and_logs_the_balance(found):
     balance = "rain coarse: of 9 m³, 9 m³ stand on 100 m², up to 0.09 m deep; 0 m³ leave"
     assert balance in found["resampled"]["log"]
     assert "without its open options (NUM_THREADS)" in found["resampled"]["log"]
+
+
+def test_land_cover_comes_from_the_picked_fields_of_polygons(found):
+    assert stats(found["land cover"])["rain_100mm_m3"] == pytest.approx((100 - 80) * 0.5 * 0.9)
+    assert stats(found["curve"])["rain_100mm_m3"] == pytest.approx(87.3**2 / 150.8 * 0.9)
+    assert '"soils" has no field curve_number' in found["no field"]["error"]
+    assert 'set "Field with their curve number" to' in found["no field"]["error"]
+    assert '"Loss from a raster" or "Loss from polygons", not both' in found["two losses"]["error"]
+
+
+def test_the_log_tells_which_assets_of_several_layers_are_wet(found):
+    answer = "assets: 2\nwet: 0 after 5mm, 1 after 30mm\nfirst wet: id 2, from 11.11 mm of rain"
+    assert answer in found["assets"]["log"]
+    results = found["assets"]["results"]
+    assert results["EXPOSURE"].endswith("bowl_exposure.gpkg|layername=exposure")
+    assert results.keys() >= {"EXPOSURE_CSV", "PONDS", "PONDS_CSV", "RAIN_TO_WET"}
+
+
+def test_outputs_that_lack_their_option_are_left_out(found):
+    assert stats(found["no rain"])["assets"] == 1
+    assert {"PONDS", "RAIN_TO_WET"} & found["no rain"]["results"].keys() == {"RAIN_TO_WET"}
+    left_out = OUTPUTS.keys() - found["select all"]["options"]["outputs"]
+    assert left_out == {"sea_to_wet", "surge_depth", "exposure"}
+
+
+def test_the_coast_needs_a_clicked_point_or_a_layer(found):
+    clicked = found["clicked"]
+    assert "wet: 0 at a sea level of 4, 1 at a sea level of 6" in clicked["log"]
+    assert [path[-6:] for path in clicked["results"]["SURGE_DEPTH"]] == ["_4.tif", "_6.tif"]
+    assert found["sea layer"]["options"]["outputs"] == ["ground", "sea_to_wet"]
+    assert '"The sea, clicked on the map" or "The sea, from a layer"' in found["no sea"]["error"]
 
 
 def test_credentials_and_the_proxy_reach_the_run_unseen(found):

@@ -39,6 +39,11 @@ class Surge:
         return cellwise(_without_infinity, fill(ground.heights, routing, outlets))
 
     @cached
+    def lowest_level(self) -> float:
+        """The least value of `sea_to_wet`."""
+        return min(sweep("Measuring the sea", _lowest, self.sea_to_wet).values())
+
+    @cached
     def depths(self) -> dict[str, da.Array]:
         """The water depth under each level of the sea, by label."""
         heights = self.ground.heights
@@ -59,6 +64,10 @@ class Surge:
 
 def _without_infinity(levels: Array) -> Array:
     return np.where(np.isinf(levels), levels.dtype.type(np.nan), levels)
+
+
+def _lowest(_: Index, levels: Array) -> float:
+    return float(np.fmin.reduce(levels, axis=None, initial=np.inf))
 
 
 def _depth(sea_to_wet: Array, heights: Array, level: float) -> Array:

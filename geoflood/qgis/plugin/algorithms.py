@@ -13,14 +13,12 @@ from qgis.core import (
 )
 
 from . import engine
-from .fields import OPTIONS, asked_for
+from .arguments import is_blank
+from .fields import OPTIONS, allowed, asked_for
 from .job_algorithm import JobAlgorithm
 from .messages import EVERY_OPTION
 
-_CULVERTS = (
-    "<p><b>If a lake stands behind a road</b>, the terrain lacks its culvert: give the culverts as "
-    "lines, or cut through dams up to some length. More corrections are under Advanced.</p>"
-)
+_CLICKED = {"outlets": "outlet", "sea": "sea_point"}
 
 
 class Question(JobAlgorithm):
@@ -43,24 +41,39 @@ class Question(JobAlgorithm):
         return list(self._preset["tags"])
 
     def shortHelpString(self) -> str:
-        return f"<p>{self._preset['about']}</p>{_CULVERTS}"
+        about, hint = self._preset["about"], self._preset["hint"]
+        return f"<p>{about}</p><p>{hint} More corrections are under Advanced.</p>"
+
+    def checkParameterValues(
+        self, values: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """Refuse to start unless one of the fields gives the option that the preset requires."""
+        needed = [each for each in self.options() if each["flag"] == self._preset["requires"]]
+        if needed and all(is_blank(values.get(each["name"].upper())) for each in needed):
+            labels = " or ".join(f'"{each["label"]}"' for each in needed)
+            return False, f"Give {labels}."
+        is_valid, error = super().checkParameterValues(values, context)
+        return is_valid, error
 
     def options(self) -> list[dict[str, Any]]:
-        """Return the preset's fields. Outlets and the clip area are picked on the map."""
+        """Return the preset's fields. Outlets, the sea and the clip area are picked on the map."""
         fields, defaults = [], self._preset["defaults"]
         for part, labels in self._preset["fields"].items():
             for name, label in labels.items():
                 field = OPTIONS[{"clip": "extent", "outlets": "outlet_points"}.get(name, name)]
-                if name == "outlets":
-                    fields.append(OPTIONS["outlet"] | {"dialog": part})
+                if name in _CLICKED:
+                    fields.append(OPTIONS[_CLICKED[name]] | {"dialog": part})
                     field = field | {"name": name}
+                if name == "buffer":
+                    fields += [OPTIONS["assets_2"], OPTIONS["assets_3"]]
                 default = defaults.get(name, field["default"])
                 fields.append(field | {"label": label, "dialog": part, "default": default})
         return fields
 
     def outputs(self, given: set[str]) -> list[str]:
-        """Return the preset's outputs, and those that the given options ask for."""
-        return [*self._preset["outputs"], *self._preset["dialog_outputs"], *asked_for(given)]
+        """Return the preset's outputs that the given options allow, and those they ask for."""
+        usual = [*self._preset["outputs"], *self._preset["dialog_outputs"]]
+        return [*allowed(usual, given), *asked_for(given)]
 
     def possible_outputs(self) -> list[str]:
         """Return the outputs that the fields can ask for."""
@@ -83,8 +96,9 @@ class Run(JobAlgorithm):
         return (
             "<p>Fills every depression of a DEM, and finds where the water runs: the filled "
             "surface, the water depth, flow directions and weights, flow accumulation, and each "
-            "puddle with its volume and spill point. A rain, outlets or a correction add their "
-            "own results.</p><p>The files are named after the DEM's, and load as one group.</p>"
+            "puddle with its volume and spill point. A rain, the sea, assets, outlets or a "
+            "correction add their own results.</p>"
+            "<p>The files are named after the DEM's, and load as one group.</p>"
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
 
-from .fields import OPTIONS, PICKERS, USUAL_OUTPUTS, Field, output_names
+from .fields import OPTIONS, PICKERS, USUAL_OUTPUTS, Field, allowed, output_names
 from .layers import exported, name_of, raster_keys, source_of, without_credentials
 from .messages import Layer
 from .parameters import AUTOMATIC
@@ -27,6 +27,7 @@ class Arguments:
         self._algorithm, self._values, self._context = algorithm, values, context
         self._feedback, self._scratch = feedback, scratch
         self.fields: list[Field] = algorithm.fields()
+        self._labels: dict[str, str] = {}  # of the last field that gave each option
         self.credentials: dict[str, str] = {}
         self.layers: dict[str, Layer] = {}  # by their files
         self.dem = self._raster_layer("input")
@@ -41,32 +42,34 @@ class Arguments:
                 if on != OPTIONS[flag]["default"]:
                     found.append((flag if on else f"no_{flag}", None))
             elif text := self._text(field):
-                is_further_raster = field["form"] == "raster" and field["name"] != flag
-                found.append(
-                    (flag, self._merged(field, text, found) if is_further_raster else text)
-                )
+                is_in_its_place = "typed_default" in field
+                found.append((flag, self._merged(field, text, found) if is_in_its_place else text))
+                self._labels[flag] = field["label"]
 
         given = {flag for flag, _ in found}
         keys = raster_keys(self.dem, self._band("input"))
         found += [(flag, text) for flag, text in keys.items() if flag not in given]
         chosen = [] if self._is_blank("outputs") else output_names(self._values["OUTPUTS"])
+        if set(chosen) == set(OPTIONS["outputs"]["choices"]):  # by Select All
+            chosen = allowed(chosen, given)
         is_usual = not chosen or set(chosen) == set(USUAL_OUTPUTS)
         found.append(("outputs", ",".join(self._algorithm.outputs(given) if is_usual else chosen)))
         flags = (f"--{k.replace('_', '-')}" + f"={text}" * (text is not None) for k, text in found)
         return [*flags, "--", self._file(self.dem)]
 
-    def _merged(self, field: Field, raster: str, found: list[tuple[str, Any]]) -> str:
-        """Take the option's typed value out of `found`, and return what stands for both."""
+    def _merged(self, field: Field, file: str, found: list[tuple[str, Any]]) -> str:
+        """Take the option's earlier value out of `found`, and return what stands for both."""
         flag = field["flag"]
         typed = dict(found).get(flag)
         if typed:
             found.remove((flag, typed))
         if not typed or typed == str(field["typed_default"]):
-            return raster
+            return file
         if field["several"]:
-            return f"{typed},{raster}"
-        other = next(each["label"] for each in self.fields if each["name"] == flag)
-        raise QgsProcessingException(f'Give "{other}" or "{field["label"]}", not both.')
+            return f"{typed},{file}"
+        raise QgsProcessingException(
+            f'Give "{self._labels[flag]}" or "{field["label"]}", not both.'
+        )
 
     def _text(self, field: Field) -> str:
         algorithm, name, form = self._algorithm, field["name"], field["form"]
@@ -156,6 +159,10 @@ class Arguments:
         return self._values, name.upper(), self._context
 
     def _is_blank(self, name: str) -> bool:
-        value = self._values.get(name.upper())
-        is_empty = isinstance(value, (str, list)) and not value
-        return value is None or is_empty or bool(getattr(value, "isNull", bool)())
+        return is_blank(self._values.get(name.upper()))
+
+
+def is_blank(value: Any) -> bool:
+    """Return whether a parameter's value stands for an empty field."""
+    is_empty = isinstance(value, (str, list)) and not value
+    return value is None or is_empty or bool(getattr(value, "isNull", bool)())

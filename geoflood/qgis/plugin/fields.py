@@ -32,6 +32,11 @@ OPTIONS: dict[str, Field] = {
             "For example gauges. A field area_km2 helps each to find its river."),
         _further("outlet", "outlets", "point", "Outlet, clicked on the map",
             "Click it on the map with the … button. It is snapped to the nearest stream."),
+        _further("sea_point", "sea", "point", "The sea, clicked on the map",
+            "Click in the open sea with the … button. Nodata stands for all nodata joined to it."),
+        *(_further(f"assets_{n}", "assets", "features", f"{nth} layer of assets",
+            "For example the roads, beside the buildings. All go into one table.",
+            dialog="advanced") for n, nth in ((2, "A second"), (3, "A third"))),
         _further("extent", "clip", "extent", "Area to work on",
             "Take it from the canvas, or draw it. No water comes in from outside."),
     )
@@ -41,15 +46,16 @@ USUAL_OUTPUTS = list(dict.fromkeys(each["output"] for each in DECLARED["layers"]
 
 
 def with_pickers(fields: Iterable[Field]) -> Iterator[Field]:
-    """Yield each field, and after it the pickers of its raster, band or numeric field."""
+    """Yield each field, and after it the pickers of its raster, polygons, band or numeric field."""
     for field in fields:
         yield field
         flag, layer = field["flag"], field
         noun = flag.replace("_", " ")
+        instead = {"dialog": "advanced", "typed_default": field["default"]}
         if field["takes_raster"] and field["form"] != "raster":
             label, text = f"{noun.capitalize()} from a raster", field["help"]
-            layer = _further(f"{flag}_raster", flag, "raster", label, text, dialog="advanced")
-            yield layer | {"typed_default": field["default"]}
+            layer = _further(f"{flag}_raster", flag, "raster", label, text, **instead)
+            yield layer
         beside = {"parent": layer["name"], "dialog": layer["dialog"]}
         if layer["form"] == "raster":
             label, text = f"Band of the {noun} raster", "The band or time step, if it has several."
@@ -61,11 +67,23 @@ def with_pickers(fields: Iterable[Field]) -> Iterator[Field]:
             label = f"Field with their {key.replace('_km2', ' (km²)')}"
             text = f"If empty, a field called {key} is used."
             yield _further(f"{flag}_{key}_field", flag, "field", label, text, key=key, **beside)
+        if field["takes_polygons"]:
+            label, text = f"{noun.capitalize()} from polygons", "For example a map of land cover."
+            yield _further(f"{flag}_polygons", flag, "features", label, text, **instead)
+            label, text = f"Field with their {noun}", f"If empty, a field called {flag} is used."
+            beside = {"parent": f"{flag}_polygons", "dialog": "advanced"}
+            yield _further(f"{flag}_field", flag, "field", label, text, key=flag, **beside)
 
 
 def asked_for(given: set[str]) -> list[str]:
     """Return the outputs that these options add to the default."""
     return [layer["output"] for layer in DECLARED["layers"] if given & {*layer["asked_by"]}]
+
+
+def allowed(outputs: Iterable[str], given: set[str]) -> list[str]:
+    """Return the outputs, without those that require an option which is not given."""
+    requires = {layer["output"]: layer["requires"] for layer in DECLARED["layers"]}
+    return [name for name in outputs if requires.get(name) in (None, *given)]
 
 
 def output_names(chosen: Any) -> list[str]:

@@ -17,7 +17,7 @@ from .network import proxy_variables
 
 _MAIN = "from geoflood.__main__ import main; main()"
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
-_ALIGNED = re.compile(r"^  (\S.{0,12}?) {2,}")  # a summary's label, whose padding the log drops
+_ALIGNED = re.compile(r"^ {2,4}(\S.{0,12}?) {2,}")  # a label, whose padding the log drops
 
 
 def run_geoflood(

@@ -1,6 +1,7 @@
 """Drive the real desktop, from Install from ZIP to the loaded map, and take screenshots.
 
-Run by `qgis --code`, in a folder with geoflood.zip, newer.zip, the sample DEM and storm.tif.
+Run by `qgis --code`, in a folder with geoflood.zip, newer.zip, the sample DEM, storm.tif and
+the seaside town.
 """
 
 import json
@@ -22,6 +23,7 @@ from qgis.PyQt.QtWidgets import (
     QListView,
     QMessageBox,
     QPushButton,
+    QTabWidget,
     QTextEdit,
     QToolButton,
 )
@@ -85,6 +87,51 @@ def choose(dialog, name, text):
     box.activated.emit(index)  # as a click does
 
 
+def click(dialog, name, x, y):
+    field(dialog, name).findChild(QToolButton).click()
+    canvas = iface.mapCanvas()
+    pixel = canvas.getCoordinateTransform().transform(x, y)
+    QTest.mouseClick(
+        canvas.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(round(pixel.x()), round(pixel.y()))
+    )
+
+
+def show_the_town(dialog, name):
+    """Show the results without the layers of the assets, on the terrain."""
+    for entry in QgsProject.instance().layerTreeRoot().findLayers():
+        if entry.name().startswith(("Corrected ground", "Hillshade")):
+            entry.setItemVisibilityChecked(True)
+    yield from show_the_map(dialog, name)
+
+
+def town():
+    """Assess a town's houses and road, for rain and for the sea."""
+    QgsProject.instance().clear()
+    dem = iface.addRasterLayer(str(FOLDER / "seaside.tif"), "seaside")
+    for name in ("houses", "road"):
+        QgsProject.instance().addMapLayer(QgsVectorLayer(str(FOLDER / f"{name}.gpkg"), name))
+    values = {"INPUT": dem.id(), "OUTPUT": str(FOLDER / "town")}
+    dialog = opened("rain", **values)
+    choose(dialog, "ASSETS", "houses")
+    yield from run(dialog)
+    yield from show_the_town(dialog, "assets_map")
+
+    dialog = opened("coast", SURGE="1.5,2.5", **values)
+    dialog.runButton().click()
+    yield 700
+    (findings["without a sea"],) = findings.pop("message boxes")
+    dialog.findChild(QTabWidget).setCurrentIndex(0)
+    click(dialog, "SEA_POINT", dem.extent().center().x(), dem.extent().yMinimum() + 30)
+    choose(dialog, "ASSETS", "houses")
+    choose(dialog, "ASSETS_2", "road")
+    yield from shoot(dialog, "coast_dialog")
+    yield from run(dialog)
+    findings["log of the coast"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    yield from shoot(dialog, "coast_log")
+    yield from show_the_town(dialog, "coast_map")
+    findings["town"] = groups()
+
+
 def pick(dem):
     """Choose a rain's raster and band, and the walls and their field."""
     iface.addRasterLayer(str(FOLDER / "storm.tif"), "storm")
@@ -145,12 +192,7 @@ def session():
     QgsProject.instance().addMapLayer(roads)
     dem = str(FOLDER / "jacksboro.tif")
     dialog = opened("catchments", INPUT=dem, CULVERTS=roads.id(), OUTPUT=str(FOLDER / "catchment"))
-    field(dialog, "OUTLET").findChild(QToolButton).click()
-    canvas = iface.mapCanvas()
-    pixel = canvas.getCoordinateTransform().transform(-84.352, 36.26)
-    QTest.mouseClick(
-        canvas.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(round(pixel.x()), round(pixel.y()))
-    )
+    click(dialog, "OUTLET", -84.352, 36.26)
     yield from shoot(dialog, "catchment_dialog")
     findings["clicked"] = field(dialog, "OUTLET").findChild(QLineEdit).text()
     yield from run(dialog)
@@ -184,6 +226,9 @@ def session():
     dialog = opened("rain", INPUT=dem, RAIN="5", OUTPUT=str(FOLDER / "rain"))
     yield from run(dialog)
     findings["after a newer zip"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    dialog.close()
+
+    yield from town()
 
 
 def advance(steps):

@@ -11,7 +11,17 @@ LAYERS = {
     "puddles": ("puddles", "spill_points"),
     "streams": ("streams",),
     "catchments": ("catchments", "outlets"),
+    "ponds": ("ponds",),
+    "exposure": ("exposure",),
 }
+
+
+def legend_of(layer):
+    if isinstance(layer, QgsRasterLayer):
+        return [label for label, _ in layer.legendSymbologyItems()]
+    items = layer.renderer().legendSymbolItems() if layer.isSpatial() else []
+    return [item.label() for item in items]
+
 
 folder, stem, pictures, zoom = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]), int(sys.argv[4])
 tree = load_layer_file(folder / f"{stem}.qlr")
@@ -24,7 +34,7 @@ for path in folder.glob(f"{glob.escape(stem)}_*.tif"):
     render([layer], frame, size, pictures / f"{path.stem[len(stem) + 1 :]}.png")
     alone[path.stem[len(stem) + 1 :]] = {
         "renderer": layer.renderer().type(),
-        "legend": [label for label, _ in layer.legendSymbologyItems()],
+        "legend": legend_of(layer),
         "statistics": layer.dataProvider().hasStatistics(
             1, QgsRasterBandStats.Min | QgsRasterBandStats.Max
         ),
@@ -35,6 +45,10 @@ for path in folder.glob(f"{glob.escape(stem)}_*.gpkg"):
         labels = render([layer], frame, size, pictures / f"{name}.png")
         alone[name] = {"labels": labels, "features": layer.featureCount()}
         alone[name]["qml"] = layer.loadNamedStyle(str(folder / f"{stem}_{name}.qml"), True)[1]
+        alone[name]["legend"] = legend_of(layer)
+for geometry in ("Point", "LineString", "Polygon") * ("exposure" in alone):
+    layer = QgsVectorLayer(f"{folder}/{stem}_exposure.gpkg|geometrytype={geometry}")
+    render([layer], frame, size, pictures / f"{geometry}.png")
 
 entries = tree.findLayers()
 render([entry.layer() for entry in entries if entry.isVisible()], frame, size, pictures / "map.png")
@@ -50,6 +64,7 @@ finish(
             {
                 "name": entry.name(),
                 "valid": entry.layer().isValid(),
+                "legend": legend_of(entry.layer()),
                 "shown": entry.isVisible(),
                 "crs": entry.layer().crs().authid(),
             }

@@ -47,19 +47,24 @@ def case(name, algorithm="rain", **values):
     log, found = Log(), {}
     try:
         made = processing.run(f"geoflood:{algorithm}", values, feedback=log)
-        found = json.loads(Path(made["SUMMARY"]).read_text())
+        found = json.loads(Path(made["SUMMARY"]).read_text()) | {"results": made}
     except QgsProcessingException as error:
         found["error"] = str(error)
     findings[name] = found | {"log": "\n".join(log.lines)}
 
 
-def gauge(x, y):
-    layer = QgsVectorLayer("Point?crs=EPSG:32633&field=EZG:double", "gauges", "memory")
-    point = QgsFeature(layer.fields())
-    point.setGeometry(QgsGeometry.fromWkt(f"Point ({x} {y})"))
-    point["EZG"] = 0.5
-    layer.dataProvider().addFeatures([point])
+def memory(name, field, shape, value):
+    """A layer of one feature."""
+    layer = QgsVectorLayer(f"{shape.split()[0]}?crs=EPSG:32633&field={field}", name, "memory")
+    feature = QgsFeature(layer.fields())
+    feature.setGeometry(QgsGeometry.fromWkt(shape))
+    feature.setAttributes([value])
+    layer.dataProvider().addFeatures([feature])
     return layer
+
+
+def gauge(x, y):
+    return memory("gauges", "EZG:double", f"Point ({x} {y})", 0.5)
 
 
 # Only the layers know their CRS, encoding, filter and nodata value.
@@ -82,6 +87,24 @@ case("step", INPUT=storm, BAND=3)
 case("of the file", INPUT=storm, BAND=5)
 values = {"OUTLETS": gauge(500_015, 5_999_985), "OUTLETS_AREA_KM2_FIELD": "EZG"}
 case("gauged", "catchments", STREAM_AREA="100", **values)
+
+everywhere = "Polygon ((4e5 5e6, 6e5 5e6, 6e5 7e6, 4e5 7e6, 4e5 5e6))"
+cover = memory("cover", "sealed:double", everywhere, 0.5)
+soil = memory("soils", "CN:integer", everywhere, 80)
+picked = {"RUNOFF_POLYGONS": cover, "RUNOFF_FIELD": "sealed"}
+case("land cover", RAIN="100", LOSS_POLYGONS=soil, LOSS_FIELD="CN", **picked)
+case("curve", "run", RAIN="100", CURVE_NUMBER_POLYGONS=soil, CURVE_NUMBER_FIELD="CN")
+case("no field", RAIN="30", CURVE_NUMBER_POLYGONS=soil)
+case("two losses", RAIN="30", LOSS_RASTER=loss, LOSS_POLYGONS=soil)
+
+road = memory("roads", "name:string", "LineString (500001 5999995, 500029 5999995)", "A")
+well = gauge(500_015, 5_999_985)
+case("assets", RAIN="5,30", ASSETS=road, ASSETS_2=well)
+case("no rain", ASSETS=well)
+case("clicked", "coast", SEA_POINT="500005,5999995", SURGE="4,6", ASSETS=well)
+case("sea layer", "coast", SEA=road)
+case("no sea", "coast", SURGE="4")
+case("select all", "run", OUTPUTS=list(range(int(sys.argv[4]))), RAIN="5")
 
 # Whatever fails, GDAL asks only the test's server.
 os.environ |= {"AWS_S3_ENDPOINT": f"127.0.0.1:{port}", "AWS_HTTPS": "NO", "no_proxy": ""}
