@@ -59,16 +59,17 @@ def chunks():
     figure.savefig(IMAGES / "chunks.png", dpi=100)
 
 
-def preview(name, **options):
+def preview(name, outputs="preview", **options):
     with tempfile.TemporaryDirectory() as folder:
-        summary = geoflood.run(DEM, folder, outputs="preview", connectivity=8, **options)
+        summary = geoflood.run(DEM, folder, outputs=outputs, connectivity=8, **options)
         drawn = Image.open(summary["outputs"]["preview"])
         drawn.thumbnail((1400, 1400))
         drawn.save(IMAGES / f"{name}.jpg", quality=85)
 
 
 def rain():
-    preview("rain", rain=[30, 80], loss=5)
+    assets = DEM.with_name("assets.csv")
+    preview("rain", "rain_to_wet,preview", rain=[30, 80], loss=5, assets=assets)
     preview("one_rain", rain=80)
 
 

@@ -11,7 +11,8 @@ from geoflood.spec.legends import CLEAR, ColourClass
 
 WET, DRY, UNKNOWN, EDGE = "#ff7a00", "#9a9a9a", "#ffffff", "#262626"
 _MOST_COVERED = 0.06  # of the map, by the dots or by the lines
-_LARGEST_DOT = 4  # its radius in pixels
+_DOT, _LARGE_DOT, _FEW_DOTS = 4, 7, 20  # radii in pixels; a few dots must be easy to find
+_CROWDED, _FAINT = 0.2, 90  # dry assets that cover more of the map get this opacity, of 255
 
 
 def asset_colours(
@@ -40,7 +41,8 @@ def asset_image(footprints: Footprints, ranks: Array, colours: list[str], *, hal
 
     dots = np.zeros_like(image)
     np.maximum.at(dots.reshape(-1), pixels, ranks[numbers])
-    for cells, largest in (ranks[lines], 1), (dots, _LARGEST_DOT):
+    dot = _LARGE_DOT if 0 < pixels.size <= _FEW_DOTS else _DOT
+    for cells, largest in (ranks[lines], 1), (dots, dot):
         # Crowded symbols shrink, and then lose their dark edge, so that the water still shows.
         radius = largest + 1
         while radius and np.count_nonzero(_grown(cells, radius)) > _MOST_COVERED * cells.size:
@@ -48,10 +50,14 @@ def asset_image(footprints: Footprints, ranks: Array, colours: list[str], *, hal
         if radius > 1:
             image[_grown(cells, radius) > 0] = edge
         grown = _grown(cells, max(radius - 1, min(radius, 1)))
-        np.copyto(image, grown, where=grown > 0)
-    if halo and np.count_nonzero(image) < 2 * _MOST_COVERED * image.size:
-        image[(_grown(image, 1) > 0) & (image == 0)] = edge + 1
-    rgba: Array = (to_rgba_array([*colours, EDGE, "white"]) * 255).astype(np.uint8)[image]
+        np.copyto(image, grown, where=grown > (0 if radius > 1 else image))
+    if halo and (around := (_grown(image, 1) > 0) & (image == 0)).mean() < _MOST_COVERED:
+        image[around] = edge + 1
+    palette = (to_rgba_array([*colours, EDGE, "white"]) * 255).astype(np.uint8)
+    is_dry = np.array([*colours, "", ""]) == DRY
+    if is_dry[image].mean() > _CROWDED:
+        palette[is_dry, 3] = _FAINT
+    rgba: Array = palette[image]
     return rgba
 
 

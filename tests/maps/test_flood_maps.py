@@ -190,6 +190,15 @@ def test_a_wet_asset_shows_among_many_dry_ones(drainage):
     assert (axes.images[-1].get_array()[..., 3] > 0).mean() < 0.06
 
 
+def test_dry_assets_fade_where_they_would_hide_the_map(drainage):
+    roads = [shapely.LineString([(0, y), (120, y)]) for y in np.linspace(-0.01, -45, 600)]
+    axes = plot(drainage(pits(), assets=roads))
+    assert colour_at(axes, 60, -25) == rgba(assets.WET)
+    *grey, opacity = colour_at(axes, 60, -10)
+    assert (*grey, 255) == rgba(assets.DRY)
+    assert 0 < opacity < 128
+
+
 def test_an_asset_with_no_value_is_not_drawn_as_dry(drainage):
     heights = pits()
     heights[0, 0] = np.nan
