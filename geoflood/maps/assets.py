@@ -7,12 +7,12 @@ from matplotlib.colors import to_rgba_array
 
 from geoflood.array_types import Array
 from geoflood.maps.thumbnail import Footprints
-from geoflood.spec.legends import CLEAR, ColourClass
+from geoflood.spec.legends import CLEAR, SEA, ColourClass
 
-WET, DRY, UNKNOWN, EDGE = "#ff7a00", "#9a9a9a", "#ffffff", "#262626"
+WET, DRY, UNKNOWN, EDGE = "#ff7a00", "#ffffff", "#8c8c8c", "#262626"
 _MOST_COVERED = 0.06  # of the map, by the dots or by the lines
 _DOT, _LARGE_DOT, _FEW_DOTS = 4, 7, 20  # radii in pixels; a few dots must be easy to find
-_CROWDED, _FAINT = 0.2, 90  # dry assets that cover more of the map get this opacity, of 255
+_FAINT = f"{EDGE}30"  # a dry asset that has no room for its edge
 
 
 def asset_colours(
@@ -24,6 +24,8 @@ def asset_colours(
     """
     found = np.searchsorted([each.upper for each in classes], values)  # NaN sorts last
     colours = [DRY if each.colour == CLEAR else each.colour for each in classes]
+    if colours[0] == SEA:  # which would hide the assets that are worst off
+        colours[0] = colours[1]
     ranks = np.where(has_cells, len(classes) + 2 - found, 1).astype(np.uint8)
     return ranks, [CLEAR, UNKNOWN, DRY, *colours[::-1]]
 
@@ -39,7 +41,7 @@ def asset_image(footprints: Footprints, ranks: Array, colours: list[str], *, hal
     for beside in _shifted(areas, 1):
         image[beside < areas] = edge
 
-    dots = np.zeros_like(image)
+    dots, is_bare = np.zeros_like(image), np.zeros(image.shape, np.bool_)
     np.maximum.at(dots.reshape(-1), pixels, ranks[numbers])
     dot = _LARGE_DOT if 0 < pixels.size <= _FEW_DOTS else _DOT
     for cells, largest in (ranks[lines], 1), (dots, dot):
@@ -50,14 +52,12 @@ def asset_image(footprints: Footprints, ranks: Array, colours: list[str], *, hal
         if radius > 1:
             image[_grown(cells, radius) > 0] = edge
         grown = _grown(cells, max(radius - 1, min(radius, 1)))
-        np.copyto(image, grown, where=grown > (0 if radius > 1 else image))
+        on_top = grown > (0 if radius > 1 else image)
+        image[on_top], is_bare[on_top] = grown[on_top], radius <= 1
+    image[is_bare & (np.array([*colours, EDGE]) == DRY)[image]] = edge + 2
     if halo and (around := (_grown(image, 1) > 0) & (image == 0)).mean() < _MOST_COVERED:
         image[around] = edge + 1
-    palette = (to_rgba_array([*colours, EDGE, "white"]) * 255).astype(np.uint8)
-    is_dry = np.array([*colours, "", ""]) == DRY
-    if is_dry[image].mean() > _CROWDED:
-        palette[is_dry, 3] = _FAINT
-    rgba: Array = palette[image]
+    rgba: Array = (to_rgba_array([*colours, EDGE, "white", _FAINT]) * 255).astype(np.uint8)[image]
     return rgba
 
 

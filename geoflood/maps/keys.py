@@ -89,7 +89,8 @@ def wetting_classes(preview: Preview, topic: Topic) -> list[ColourClass]:
     """Return the classes of the rain, or of the sea level, that wets a cell."""
     values = Values(*preview.scenes[topic].small.flow_range, preview.unit)
     if topic.output == "sea_to_wet":
-        return legends.wetting_seas(values).classes
+        highest = max((preview.model.surge or {}).values(), default=-np.inf)
+        return legends.wetting_seas(values._replace(highest_surge=highest)).classes
     rains = values._replace(unit="mm", has_loss=has_loss(preview.model))
     return legends.wetting_rains(rains).classes
 

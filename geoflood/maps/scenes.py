@@ -97,7 +97,7 @@ def _on_land(fill: Fill, cells: da.Array) -> da.Array:
 
 
 def _of_surge(analysis: Analysis, label: str, shore: float) -> Scene:
-    """Leave out what is sea anyway, or its depth would take all the legend's classes."""
+    """Return the map of a sea level. What is sea anyway has no depth, and is not flooded."""
     surge, heights = analysis.surge, analysis.ground.heights
     depth = cellwise(_above_shore, surge.depths[label], surge.sea_to_wet, shore)
     areas = Layout.of(heights).rows_by_chunk(analysis.grid.cell_areas())

@@ -141,10 +141,16 @@ def test_the_sea_floods_only_the_land_that_it_reaches(drainage):
     ]
     assert [colour_at(each, 65, -55, 1)[3] for each in (low, high)] == [0, 255]
     assert colour_at(low, 5, -55, 2) == rgba(legends.SEA)
-    # The 11.5 m of water in the sea set no class.
     depths = legends.flooding(legends.Values(0, 2.25, "m")).classes[1:]
     assert listed(low)[1:7] == listed(high)[1:7] == [each.label for each in depths]
     assert colour_at(reach, 65, -55, 1) == colour_at(reach, 65, -25) == colour_of(2, SEAS)
+
+
+def test_the_seas_classes_reach_the_highest_level_and_hide_no_asset(drainage):
+    land = drainage(COAST, sea="5,-5", surge=9.5, assets=["5,-25", "95,-25"])
+    axes = plot(land, output="sea_to_wet")
+    assert "2 of 2 assets reached up to 9.5 m" in axes.get_title("left")
+    assert [colour_at(axes, x, -25) for x in (5, 95)] == [colour_of(z, SEAS) for z in (0.1, 5)]
 
 
 def test_a_picture_of_the_coast_routes_no_water(tmp_path, out, monkeypatch):
@@ -194,9 +200,7 @@ def test_dry_assets_fade_where_they_would_hide_the_map(drainage):
     roads = [shapely.LineString([(0, y), (120, y)]) for y in np.linspace(-0.01, -45, 600)]
     axes = plot(drainage(pits(), assets=roads))
     assert colour_at(axes, 60, -25) == rgba(assets.WET)
-    *grey, opacity = colour_at(axes, 60, -10)
-    assert (*grey, 255) == rgba(assets.DRY)
-    assert 0 < opacity < 128
+    assert 0 < colour_at(axes, 60, -10)[3] < 128
 
 
 def test_an_asset_with_no_value_is_not_drawn_as_dry(drainage):
