@@ -103,10 +103,12 @@ def desktop():
 
     with tempfile.TemporaryDirectory(prefix="maps") as folder:
         drive(Path(folder))
-        for name in ("offer", "rain_dialog", "rain_map", "catchment_dialog", "catchment_map"):
+        dialogs = (f"{name}_dialog" for name in ("rain", "catchment", "coast"))
+        maps = (f"{name}_map" for name in ("rain", "catchment", "assets", "coast"))
+        for name in ("offer", *dialogs, *maps):
             shot = Image.open(Path(folder) / f"{name}.png").convert("RGB")
             if name.endswith("dialog"):  # without the temporary folder's name
-                shot = shot.crop((0, 0, shot.width, 400))
+                shot = shot.crop((0, 0, shot.width, 450))
             shot.save(IMAGES / f"qgis_{name}.jpg", quality=85)
 
 

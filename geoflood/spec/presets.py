@@ -50,7 +50,7 @@ _WHAT_IS_WET = {
 
 _CULVERTS = (
     "<b>If a lake stands behind a road</b>, the terrain lacks its culvert: give the culverts as "
-    "lines, or cut through dams up to some length."
+    "lines, or cut through dams up to some length. More corrections are under Advanced."
 )
 
 PRESETS = (
@@ -122,7 +122,7 @@ PRESETS = (
         dialog_outputs=("ground",),
         hint=(
             "<b>Click in the sea</b>, or give it as a layer. <b>If land behind a dike is wet too "
-            "early</b>, the terrain has a gap in the dike: give the dike as a line."
+            "early</b>, the terrain has a gap in the dike: give it as a line, under Advanced."
         ),
         requires="sea",
         without=("breach", "breach_depth", "drains", "closed", "sea_level"),

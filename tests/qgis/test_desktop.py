@@ -91,7 +91,7 @@ def test_from_the_zip_to_the_map(tmp_path):
         f"Exposure of {kind}: seaside" for kind in ("lines", "polygons")
     ] + ["Sea: seaside"]
     assert "The sea, clicked on the map" in found["without a sea"]
-    assert "first wet: id " in found["log of the coast"]
+    assert found["log of the coast"].splitlines()[-2].startswith("First wet: id ")
 
     assert sorted(found["picker"]) == sorted(OUTPUTS)
     assert "'OUTPUTS':[0,1,2," in found["history"]

@@ -118,8 +118,9 @@ def test_qgis_process_runs_the_plugin(qgis, hill, out):
     assert result.returncode == 0, result.stderr
     results = json.loads(result.stdout)["results"]
     options = {"connectivity": 8, "exponent": np.inf, "sea_level": 2.5, "route_flats": False}
-    expected = gf.flood(load(hill), outputs="all", runoff=load(rain), **options)
-    for name in (*FIRST_FIVE, "accumulation"):
+    rasters = (*FIRST_FIVE, "accumulation")
+    expected = gf.flood(load(hill), outputs=rasters, runoff=load(rain), **options)
+    for name in rasters:
         assert_identical(load(results[name.upper()]), expected[name])
     assert results["SPILL_POINTS"] == f"{out}/hill_puddles.gpkg|layername=spill_points"
     assert Path(results["LAYER_FILE"]).is_file()

@@ -14,8 +14,9 @@ def save_seaside(folder):
     rng, (rows, columns) = np.random.default_rng(3), np.indices(_SHAPE)
     x, y = columns * _CELL, (_SHAPE[0] - rows) * _CELL
     inland = y - 110 - 25 * np.sin(x / 110)
-    heights = np.interp(inland, (-140, 0, 120, 300, 480), (-4, 0.3, 0.9, 3.5, 9))
-    for east, north, width, rise in rng.uniform((0, 200, 25, -1.2), (720, 560, 60, 1.2), (45, 4)):
+    heights = np.interp(inland, (-140, 0, 120, 300, 480), (-4, 0.5, 1, 2.2, 5))
+    heights += (inland > 15) * 1.5 * ((x - 360) / 360) ** 4
+    for east, north, width, rise in rng.uniform((0, 230, 30, -1), (720, 560, 60, 1), (60, 4)):
         heights += rise * np.exp(-((x - east) ** 2 + (y - north) ** 2) / width**2)
     heights = np.maximum(
         heights, (2 + x / 400) * np.exp(-(((inland - 15) / 10) ** 2)) - (inland < 0) * 9

@@ -42,7 +42,7 @@ class Question(JobAlgorithm):
 
     def shortHelpString(self) -> str:
         about, hint = self._preset["about"], self._preset["hint"]
-        return f"<p>{about}</p><p>{hint} More corrections are under Advanced.</p>"
+        return f"<p>{about}</p><p>{hint}</p>"
 
     def checkParameterValues(
         self, values: dict[str, Any], context: QgsProcessingContext

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
@@ -18,16 +18,25 @@ from .network import proxy_variables
 _MAIN = "from geoflood.__main__ import main; main()"
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
 _ALIGNED = re.compile(r"^ {2,4}(\S.{0,12}?) {2,}")  # a label, whose padding the log drops
+_OF_ASSETS = ("assets: ", "wet: ", "first wet: ")
+
+
+class Finished(NamedTuple):
+    """A job that has succeeded."""
+
+    summary: dict[str, Any]
+    answer: list[str]  # the log's lines on the assets
 
 
 def run_geoflood(
     arguments: Arguments, folder: Path, scratch: Path, feedback: QgsProcessingFeedback
-) -> dict[str, Any] | None:
-    """Run one job, and return its summary, or None if the user cancelled."""
+) -> Finished | None:
+    """Run one job. Return None if the user cancelled."""
     given = arguments.line()
     if (found := engine.find(feedback)) is None:
         return None
     summary: dict[str, Any] = {}
+    answer: list[str] = []
     errors, stages, stop_file = [], [""], scratch / "stop"
 
     def in_the_dialogs_words(message: str) -> str:
@@ -47,7 +56,9 @@ def run_geoflood(
         elif line.startswith("Warning: "):
             feedback.pushWarning(in_the_dialogs_words(line.removeprefix("Warning: ")))
         else:
-            feedback.pushConsoleInfo(in_the_dialogs_words(_ALIGNED.sub(r"\1: ", line)))
+            line = in_the_dialogs_words(_ALIGNED.sub(r"\1: ", line))
+            feedback.pushConsoleInfo(line)
+            answer.extend([line] * line.startswith(_OF_ASSETS))
 
     settings = proxy_variables(with_socks=True) | arguments.credentials | found.environment
     settings |= {"GEOFLOOD_PROGRESS": "lines", "GEOFLOOD_STOP_FILE": str(stop_file)}
@@ -58,4 +69,4 @@ def run_geoflood(
     if status or not summary:
         died = f"geoflood ended with status {status}; see the log above."
         raise QgsProcessingException(" ".join(errors) or died)
-    return summary
+    return Finished(summary, answer)

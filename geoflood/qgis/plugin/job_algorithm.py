@@ -98,8 +98,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         folder = Path(self.parameterAsFileOutput(values, "OUTPUT", context)).absolute()
         with tempfile.TemporaryDirectory() as scratch:
             arguments = Arguments(self, values, context, feedback, Path(scratch))
-            summary = run_geoflood(arguments, folder, Path(scratch), feedback)
-        if summary is not None:
+            finished = run_geoflood(arguments, folder, Path(scratch), feedback)
+        if finished is not None:
+            summary, self._answer = finished
             self._results, self._dem = _results_of(summary, folder), arguments.dem.source()
             self._any_layer = next(iter(summary["outputs"].values()))
         return self._results
@@ -108,7 +109,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         if "LAYER_FILE" in self._results:
-            load_when_done(self._results["LAYER_FILE"], self._any_layer, self._dem, context)
+            layer_file = self._results["LAYER_FILE"]
+            load_when_done(layer_file, self._any_layer, self._dem, self._answer, context)
         return self._results
 
 

@@ -50,16 +50,17 @@ def groups_files(project: QgsProject) -> list[str]:
 
 
 def load_when_done(
-    layer_file: str, any_layer: str, dem: str, context: QgsProcessingContext
+    layer_file: str, any_layer: str, dem: str, answer: list[str], context: QgsProcessingContext
 ) -> None:
     """Load the group after the algorithm, if the user wants results on the map.
 
     Processing tells that only to a layer's post-processor. So one layer is sent to a project of its
-    own, and its post-processor loads the group.
+    own, and its post-processor loads the group. That also repeats the `answer`, which Processing's
+    list of results has pushed out of sight.
     """
     if context.project() is None:
         return
-    loader = _Loader.create(context.project(), layer_file, dem)
+    loader = _Loader.create(context.project(), layer_file, dem, answer)
     details = QgsProcessingContext.LayerDetails("geoflood", loader.aside, "LAYER_FILE")
     details.setPostProcessor(loader)
     context.addLayerToLoadOnCompletion(any_layer, details)
@@ -69,16 +70,18 @@ class _Loader(QgsProcessingLayerPostProcessorInterface):
     _alive: list[_Loader] = []  # noqa: RUF012 (or Python would collect them before QGIS calls)
 
     @classmethod
-    def create(cls, project: QgsProject, layer_file: str, dem: str) -> _Loader:
+    def create(cls, project: QgsProject, layer_file: str, dem: str, answer: list[str]) -> _Loader:
         loader = cls()
-        loader.aside, loader.task = QgsProject(), (project, layer_file, dem)
+        loader.aside, loader.task = QgsProject(), (project, layer_file, dem, answer)
         cls._alive.append(loader)
         return loader
 
     def postProcessLayer(
         self, layer: Any, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
-        project, layer_file, dem = self.task
+        project, layer_file, dem, answer = self.task
+        for line in answer:
+            feedback.pushInfo(line[0].upper() + line[1:])
         QTimer.singleShot(0, self.aside.removeAllMapLayers)  # which lets go of the file
         remove_group(project, layer_file)
         root, layers = project.layerTreeRoot(), project.mapLayers().values()

@@ -97,7 +97,7 @@ def click(dialog, name, x, y):
 
 
 def show_the_town(dialog, name):
-    """Show the results without the layers of the assets, on the terrain."""
+    """Switch on the terrain, which the plugin left off over the layers of the assets."""
     for entry in QgsProject.instance().layerTreeRoot().findLayers():
         if entry.name().startswith(("Corrected ground", "Hillshade")):
             entry.setItemVisibilityChecked(True)
@@ -108,6 +108,7 @@ def town():
     """Assess a town's houses and road, for rain and for the sea."""
     QgsProject.instance().clear()
     dem = iface.addRasterLayer(str(FOLDER / "seaside.tif"), "seaside")
+    QgsProject.instance().setCrs(dem.crs())
     for name in ("houses", "road"):
         QgsProject.instance().addMapLayer(QgsVectorLayer(str(FOLDER / f"{name}.gpkg"), name))
     values = {"INPUT": dem.id(), "OUTPUT": str(FOLDER / "town")}
