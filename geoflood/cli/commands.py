@@ -9,7 +9,7 @@ import click
 from geoflood.cli.messages import exit_on_error
 from geoflood.cli.run import run_dems
 from geoflood.errors import UsageError
-from geoflood.spec.options import GROUPS, OPTIONS, RESULTS, Model, Settings, flag_of
+from geoflood.spec.options import GROUPS, OPTIONS, READING, RESULTS, Model, Settings, flag_of
 from geoflood.spec.outputs import default_outputs
 from geoflood.spec.presets import DEFAULTS, SHARED_OPTIONS, Preset
 
@@ -62,6 +62,7 @@ def preset_command(preset: Preset) -> click.Command:
     """Return a preset's command. It takes all options of `run`, but shows only its own."""
     shared = (name for name in SHARED_OPTIONS if name not in preset.without)
     shown = [*preset.options, *preset.advanced, "walls", *shared, "overwrite"]
+    shown = [name for name in shown if OPTIONS[name].group != READING or name == "clip"]
     examples = (f"\n  geoflood {preset.name} dem.tif -o out {each}" for each in preset.examples)
     return click.Command(
         preset.name,

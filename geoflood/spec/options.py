@@ -198,7 +198,7 @@ class Model(Routing, Reading):
     closed: bool = option(CORRECTIONS, False, SWITCH, "Closed edges",
         "The border and nodata hold water back, as on a DEM clipped to a catchment.")
     curve_number: Any = option(RAIN, None, rain_amounts.CURVE_NUMBER, "Curve number (SCS)",
-        "Compute the loss by this SCS curve number: a number, a raster, or polygons with a field "
+        "An SCS curve number for the loss: a number, a raster, or polygons with a field "
         "curve_number.", "N|FILE")
     sea: Any = option(COAST, None, shapes_for("sea"), "Sea (where it starts)",
         "The sea starts in the cells under these features, or at X,Y. A point on nodata stands "
@@ -206,10 +206,10 @@ class Model(Routing, Reading):
     surge: Any = option(COAST, None, sea_levels.SURGES, "Surge (sea levels, such as 1.5,2.5)",
         "One or more levels to which the sea rises, in the height unit.", "LIST")
     assets: Any = option(ASSETS, None, shapes_for("assets"), "Assets (buildings, roads, places)",
-        "Find the water that reaches each of these polygons, lines or points.", "FEATURES",
+        "The buildings, roads or places to assess.", "FEATURES",
         dialog="main")
     buffer: Measure | None = option(ASSETS, None, units.LENGTH, "Buffer (around each asset)",
-        "Grow each asset by this length: in m, or with km or cells.", "LENGTH", tunes="assets")
+        "Grow each asset: in m, or with km or cells.", "LENGTH", tunes="assets")
     wet_depth: float | None = option(ASSETS, None, values.AMOUNT, "Wet depth",
         "Water deeper than this counts as wet, in the height unit. By default 0.1 m.", "D")
 

@@ -140,7 +140,6 @@ class Picture(Output):
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
 _RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
-_WETTING = Bytes(120, heights=5)
 # The water of brim-full puddles would cover these, or be taken for a part of them.
 _ANSWERS = ("rain_depth", "rain_to_wet", "sea_to_wet", "surge_depth")
 
@@ -232,7 +231,7 @@ _ROWS = (
     # QGIS stores outputs by their numbers, so new ones go at the end.
     Raster("rain_to_wet", "Rain to wet", long_name="rain that wets the cell", asked_by=(),
         unit="mm", dtype="float32", overviews="lowest", is_extra=True,
-        needs=("sinks",), options=("runoff", "wet_depth"), memory=_WETTING, scratch=Bytes(17),
+        needs=("sinks",), options=("runoff", "wet_depth"), memory=_TRACING, scratch=Bytes(17),
         style=legends.wetting_rains, z_order=64, shown=True,
         hidden_by=("rain_depth", "sea_to_wet", "surge_depth")),
     Table("ponds", "Ponds", csv=True, asked_by=(), requires="rain", is_extra=True,

@@ -62,8 +62,11 @@ def test_each_result_is_worked_out_when_first_asked_for_and_once(hill, out, monk
     land.plot(Figure().subplots())
     assert land.write(out, outputs="all")["stats"] == land.stats
     repeated = [stage for stage, runs in stages.items() if runs > 1]
-    # There are two pictures, and two layers in each of those files.
+    # There are sinks on two surfaces, two pictures, and two layers in each of those files.
     assert sorted(repeated) == [
+        "Crossing flats",
+        "Finding sinks",
+        "Finding slopes",
         "Reducing",
         "Writing hill_catchments.gpkg",
         "Writing hill_puddles.gpkg",
@@ -71,7 +74,7 @@ def test_each_result_is_worked_out_when_first_asked_for_and_once(hill, out, monk
 
 
 def test_write_gives_the_files_of_run(tmp_path, hill):
-    options = OPTIONS | {"runoff": save(tmp_path / "runoff.tif", hills((20, 30), 1))}
+    options = OPTIONS | {"runoff": save(tmp_path / "runoff.tif", hills((20, 30), 1) / 10)}
     ran = gf.run(hill, tmp_path / "ran", outputs="all", **options)
     land = gf.Drainage(hill, **options)
     written = land.write(tmp_path / "written", outputs="all")

@@ -63,6 +63,9 @@ def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
         "rain": 900,
         "stream_area": "4cells",
         "runoff": runoff,
+        "sea": [at(9, 9), at(40, 2), at(3, 20)],
+        "surge": 4,
+        "assets": [at(4, 4).buffer(90), at(20, 20).buffer(150).boundary, at(9, 9), at(15, 16)],
     }
     options |= {"threads": 1, "overviews": False}
     whole, cut = (
@@ -70,7 +73,7 @@ def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
     )
     assert_same_rasters(cut, whole)
     assert cut["warnings"] == whole["warnings"]
-    for table in ("puddles", "streams", "catchments"):
+    for table in ("puddles", "streams", "catchments", "ponds", "exposure"):
         one, other = (pyogrio.read_dataframe(s["outputs"][table], table) for s in (cut, whole))
         pd.testing.assert_frame_equal(one.to_wkb(), other.to_wkb())
 

@@ -132,7 +132,7 @@ def test_odd_chunks_do_not_bloat_the_files(tmp_path):
         ("--min-depth -1", "minimum depth"),
         ("--memory lots", "such as 2GB"),
         ("--mosaic a/b", "plain file name"),
-        ("--runoff rain.tif", "add that to --outputs"),
+        ("--runoff rain.tif", "add one to --outputs"),
         ("--overwrite --skip-existing", "contradict"),
     ],
 )

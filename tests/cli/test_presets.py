@@ -15,9 +15,12 @@ from geoflood.spec.presets import PRESETS
 @pytest.mark.parametrize(
     ("line", "outputs"),
     [
-        ("rain", "puddles"),
-        ("rain --rain=30,80", "rain_depth rain_flow puddles"),
-        ("rain --rain=30 --breach=2cells", "rain_depth rain_flow puddles ground"),
+        ("rain", "puddles rain_to_wet"),
+        ("rain --rain=30,80", "rain_depth rain_flow puddles rain_to_wet ponds"),
+        ("rain --rain=30 --breach=2cells", "rain_depth rain_flow puddles ground rain_to_wet ponds"),
+        ("rain --assets=500055,5999955", "puddles rain_to_wet exposure"),
+        ("coast --sea=500005,5999995", "sea_to_wet"),
+        ("coast --sea=500005,5999995 --surge=3", "sea_to_wet surge_depth"),
         ("rain --rain=30 --outputs=depth,rain_depth", "depth rain_depth"),
         ("catchments", "streams catchments"),
         ("catchments --outlets=reaches --stream-area=9cells", "streams catchments"),
@@ -33,7 +36,11 @@ def test_the_default_outputs(cli, hill, out, line, outputs):
 
 def test_a_preset_is_a_job_of_run(cli, hill, out, tmp_path):
     preset = json.loads(cli("rain", hill, "-o", out, "--rain=30", "--json").stdout)
-    options = {"rain": 30, "connectivity": 8, "outputs": "rain_depth,rain_flow,puddles"}
+    options = {
+        "rain": 30,
+        "connectivity": 8,
+        "outputs": "rain_depth,rain_flow,puddles,rain_to_wet,ponds",
+    }
     assert_same_rasters(preset, gf.run(hill, tmp_path / "run", **options))
     assert gf.run(hill, out, skip_existing=True, **options)["status"] == "skipped"
 
@@ -42,12 +49,26 @@ def test_a_preset_is_a_job_of_run(cli, hill, out, tmp_path):
 def test_a_preset_takes_every_option_of_run(cli, hill, out, name):
     flags = [{flag for p in main.commands[c].params for flag in p.opts} for c in (name, "run")]
     assert flags[0] == flags[1]
-    result = cli(name, hill, "-o", out, "--connectivity=4", "--compress=none", "--json")
+    result = cli(
+        name,
+        hill,
+        "-o",
+        out,
+        "--sea=500005,5999995",
+        "--connectivity=4",
+        "--compress=none",
+        "--json",
+    )
     assert json.loads(result.stdout)["options"].items() >= {"connectivity": 4}.items()
 
 
 @pytest.mark.parametrize(
-    ("name", "own", "other"), [("rain", "--loss", "--snap"), ("catchments", "--snap", "--loss")]
+    ("name", "own", "other"),
+    [
+        ("rain", "--loss", "--snap"),
+        ("catchments", "--snap", "--loss"),
+        ("coast", "--surge", "--loss"),
+    ],
 )
 def test_the_help_of_a_preset_fits_a_screen(cli, name, own, other):
     text = cli(name, "--help", terminal_width=80).stdout

@@ -320,7 +320,8 @@ def test_what_a_picture_lacks_can_be_given(tmp_path, out):
     picture = save(tmp_path / "d.png", (HEIGHTS * 100).astype("u2"), driver="PNG", **bare)
     runoff = save(tmp_path / "runoff.tif", HEIGHTS * 0 + 2, **bare)
     told = {"crs": "+proj=tmerc +ellps=WGS84", "cell_size": 2, "z_scale": 0.01, "runoff": runoff}
-    summary = gf.run(picture, out, outputs="all", **told)
+    with pytest.warns(gf.GeofloodWarning, match="The runoff is up to 2"):  # for rain_to_wet
+        summary = gf.run(picture, out, outputs="all", **told)
     assert summary["stats"]["volume_m3"] == 4 * volume(HEIGHTS, z_unit="m")
     assert summary["stats"]["runoff_cells"] == 60
     assert_identical(load(summary["outputs"]["sinks"]), gf.flood(HEIGHTS).sinks)

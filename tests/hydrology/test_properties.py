@@ -12,7 +12,7 @@ from terrain import assert_identical, hills, in_chunks, on_grid, random_routing,
 import geoflood as gf
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:There is no CRS", "ignore:The runoff raster is nodata"
+    "ignore:There is no CRS", "ignore:The runoff (raster is nodata|is up to 3)"
 )
 
 EXPONENTS = [2, 1, 1.1, math.inf, 7]

@@ -78,7 +78,10 @@ def test_stored_rain_and_streams_open_whole(valley, out):
     assert {key: fresh["stats"][key] for key in stored["stats"]} == pytest.approx(stored["stats"])
     for name in stored["outputs"].values():
         old, new = valley / name, out / name
-        if name.endswith(".tif"):
+        if "rain_flow" in name:  # that release had 0 also on the dry ground within a brim
+            flow, in_brim = load(new), gf.Drainage(valley / "valley.tif", **VALLEY).depth > 0
+            assert_identical(load(old), np.where(in_brim, 0, flow))
+        elif name.endswith(".tif"):
             assert_identical(gf.open_dem(old), gf.open_dem(new))
         elif name.endswith(".csv"):
             table = pd.read_csv(old)

@@ -174,7 +174,8 @@ def assert_identical(one, other):
 
 def assert_same_rasters(summary, other):
     assert summary["stats"].keys() == other["stats"].keys()
-    np.testing.assert_allclose(*(list(s["stats"].values()) for s in (summary, other)), rtol=1e-9)
+    figures = (np.array([*each["stats"].values()], float) for each in (summary, other))
+    np.testing.assert_allclose(*figures, rtol=1e-9)
     for name, path in summary["outputs"].items():
         if name.startswith(("accumulation", "rain_", "wetness")):
             np.testing.assert_allclose(load(path), load(other["outputs"][name]), rtol=1e-6)

@@ -112,7 +112,8 @@ class Rain:
     @cached
     def _terrain(self) -> RainTerrain:
         ground, cascade, connectivity = self.ground, self.cascade, self.model.connectivity
-        surfaces, metres = (ground.heights, self.fill.filled), METRES_PER_UNIT[ground.unit]
+        surfaces = ground.heights, self.fill.filled
+        metres = METRES_PER_UNIT[ground.unit] if self.model.rain else ground.metres
         return RainTerrain(
             *surfaces, self.puddles.table, cascade, ground.grid, connectivity, metres
         )
