@@ -168,7 +168,7 @@ class Model(Routing, Reading):
     min_depth: float = option(PUDDLES, 0, values.AMOUNT, "Minimum depth (of a puddle)",
         "List only depressions at least this deep, in the height unit.", "D", dialog="main")
     min_area: float = option(PUDDLES, 0, values.AMOUNT, "Minimum area (of a puddle)",
-        "List only depressions at least this large, in square metres.", "M2", dialog="main")
+        "List only depressions of at least this many m².", "M2", dialog="main")
     rain: Any = option(RAIN, None, rain_amounts.RAINS, "Rain (in mm, such as 30,80)",
         "One or more rains: amounts in mm, such as 30,80, or with cm or in; or rasters of mm.",
         "LIST", dialog="main")

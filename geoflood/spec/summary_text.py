@@ -69,7 +69,9 @@ def describe_surge(stats: dict[str, Any], model: Any) -> dict[str, str]:
     lines = {}
     for label in model.surge:
         volume, area = stats[f"surge_{label}_m3"], stats[f"surge_{label}_area_m2"]
-        lines[f"surge {label}"] = f"{amount(volume, 'm³')} cover {amount(area, 'm²')}"
+        lines[f"surge {label}"] = (
+            f"{amount(volume, 'm³')} cover {amount(area, 'm²')}, with the open sea"
+        )
     return lines
 
 

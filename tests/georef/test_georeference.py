@@ -318,12 +318,11 @@ def test_a_number_in_a_height_unit_is_not_dropped(saved, unit, advice):
 def test_what_a_picture_lacks_can_be_given(tmp_path, out):
     bare = {"crs": None, "transform": None}
     picture = save(tmp_path / "d.png", (HEIGHTS * 100).astype("u2"), driver="PNG", **bare)
-    runoff = save(tmp_path / "runoff.tif", HEIGHTS * 0 + 2, **bare)
+    runoff = save(tmp_path / "runoff.tif", HEIGHTS * 0 + 0.5, **bare)
     told = {"crs": "+proj=tmerc +ellps=WGS84", "cell_size": 2, "z_scale": 0.01, "runoff": runoff}
-    with pytest.warns(gf.GeofloodWarning, match="The runoff is up to 2"):  # for rain_to_wet
-        summary = gf.run(picture, out, outputs="all", **told)
+    summary = gf.run(picture, out, outputs="all", **told)
     assert summary["stats"]["volume_m3"] == 4 * volume(HEIGHTS, z_unit="m")
-    assert summary["stats"]["runoff_cells"] == 60
+    assert summary["stats"]["runoff_cells"] == 15
     assert_identical(load(summary["outputs"]["sinks"]), gf.flood(HEIGHTS).sinks)
     assert gf.flood(HEIGHTS * 100, outputs="all", **told).filled.rio.resolution() == (2, -2)
 

@@ -102,7 +102,7 @@ class Rain:
         areas = self.fill.land_areas
         if with_runoff and self.model.has("runoff"):
             areas = cellwise(np.multiply, areas, self.runoff.coefficient)
-        return self.cascade.pits.collect("Measuring catchments", areas)
+        return self.cascade.pits.collect("Measuring runoff", areas)
 
     @cached
     def _litres(self) -> dict[str, da.Array]:

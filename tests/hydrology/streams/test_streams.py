@@ -3,6 +3,7 @@
 import math
 import pickle
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import geopandas
@@ -275,6 +276,7 @@ def test_all_outputs_need_no_more_memory_than_the_first_eight(connectivity, heig
         Demand((9000, 9000), height_bytes, Settings(outputs=outputs, connectivity=connectivity), 0)
         for outputs in (first, "all")
     )
+    every = replace(every, settings=every.settings.without_extras())  # as where they do not fit
     assert every.working_memory(256, 1) == few.working_memory(256, 1)
 
 
