@@ -1,7 +1,7 @@
 """Tables and vector layers that are built in batches of rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -68,11 +68,17 @@ class Features(NamedTuple):
         return _stacked([rows for rows, _ in made]), np.concatenate([shapes for _, shapes in made])
 
 
-def with_own_fields(table: Columns, fields: Columns, prefix: str) -> Columns:
-    """Return a table with the user's fields. The prefix goes before a name that is taken."""
-    table = dict(table)
+def with_own_fields(
+    table: Columns, fields: Columns, prefix: str, spared: Collection[str] = ()
+) -> Columns:
+    """Return a table with the user's fields. The prefix goes before a name that is taken.
+
+    No field is renamed to one of the `spared` names.
+    """
+    table, kept = dict(table), {name.lower() for name in spared}
     for name, column in fields.items():
-        while name.lower() in (*map(str.lower, table), *_RESERVED_FIELDS):
+        taken = {*map(str.lower, table), *_RESERVED_FIELDS, *kept - {name.lower()}}
+        while name.lower() in taken:
             name = f"{prefix}{name}"
         table[name] = column
     return table

@@ -11,6 +11,7 @@ from geoflood.errors import UsageError
 from geoflood.io.gdal import GDAL_ERRORS, open_dataset
 from geoflood.io.write.geotags import VERSION_TAG
 from geoflood.spec.addresses import Address, Remote, address_of
+from geoflood.spec.feature_sources import InMemory
 from geoflood.spec.filenames import all_files, is_named_like_an_output, is_raster_name, stem_of
 from geoflood.spec.options import Settings
 from geoflood.spec.rain_amounts import AmountFile
@@ -29,7 +30,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     """Return the jobs. Raises UsageError if one would overwrite an input or another's files."""
     if not all(arguments):
         raise UsageError("A DEM's name is empty; is a shell variable unset?")
-    if not all(isinstance(each, AmountFile) for each in settings.rasters.values()):
+    if not all(isinstance(each, AmountFile | InMemory) for each in settings.rasters.values()):
         raise UsageError("`run` takes rasters as paths; for arrays, use Drainage.")
     names = [name for argument in arguments for name in _expand(argument, settings.out_dir)]
     # A shell's `*.tif` brings along the outputs of the last run.
@@ -55,7 +56,7 @@ def find_jobs(arguments: Sequence[str], settings: Settings) -> list[Job]:
     folder = Path(_real(settings.out_dir))
     files = (file for job in jobs for file in all_files(job.stem, settings.outputs, settings))
     planned = {os.path.normcase(folder / file) for file in files}
-    rasters = (each.address for each in settings.rasters.values())
+    rasters = (each.address for each in settings.rasters.values() if isinstance(each, AmountFile))
     for path in [*paths, *rasters, *settings.feature_files]:
         if isinstance(path, Path) and _real(path) in planned:
             raise UsageError(f"The input {path} would be overwritten; choose another folder.")

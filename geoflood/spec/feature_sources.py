@@ -114,6 +114,9 @@ def files_of(source: FeatureSource) -> list[Path]:
 
 
 def _sources(option: str, given: Any) -> tuple[FeatureSource, ...] | None:
+    is_geojson = isinstance(given, Mapping) and "type" in given
+    if is_geojson or (hasattr(given, "columns") and not _is_table(given)):
+        raise UsageError(f"A {type(given).__name__} holds no shapes; make it a GeoDataFrame.")
     several = isinstance(given, Iterable) and not isinstance(given, str) and not _is_table(given)
     items = list(given) if several else [given]
     is_pair = len(items) == 2 and all(isinstance(each, Real) for each in items)

@@ -222,6 +222,8 @@ class Model(Routing, Reading):
             raise UsageError("--curve-number computes the loss, so it excludes --loss; give one.")
         if self.surge and not self.sea:
             raise UsageError("--surge needs to know where the sea is; give --sea.")
+        if both := {f"surge_{label}" for label in self.surge or ()} & {*(self.rain or ())}:
+            raise UsageError(f"A rain and a surge both have the label {min(both)}; rename one.")
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Model":

@@ -91,7 +91,8 @@ def _factor(option: str, value: Any) -> Any:
         is_number = re.fullmatch(_AMOUNT, value) and not os.path.exists(value)
         value = float(value) if is_number else _amount_file(keys, value)
     is_known = isinstance(value, str | os.PathLike | Real) or hasattr(value, "to_crs")
-    return _amount_or_raster(keys, value) if is_known else value
+    is_scalar = getattr(value, "ndim", None) == 0
+    return _amount_or_raster(keys, value) if is_known or is_scalar else value
 
 
 def _curve_number(value: Any) -> Any:

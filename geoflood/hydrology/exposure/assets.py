@@ -20,6 +20,7 @@ from geoflood.spec.units import Measure
 _BYTES_AN_ASSET, _BYTES_A_VALUE = 100, 80
 # A buffer adds some 64 vertices to a shape.
 _ASSETS_AT_A_TIME, _BYTES_AT_A_TIME, _STEPS_A_QUARTER_CIRCLE = 4_000, 2_000_000, 16
+_WIDEST_BUFFER = 1e12  # which covers any DEM, and does not overflow
 _LINE, _POLYGON = 1, 2
 
 
@@ -37,9 +38,11 @@ class Assets:
     def read(cls, batches: Iterable[FeatureBatch], grid: Grid) -> "Assets":
         """Keep the assets that have a shape. Warns of invalid ones."""
         kept, ids, kinds, count, invalid = [], [], set(), 0, 0
+        spellings: dict[str, str] = {}
         for batch in batches:
             rows = np.flatnonzero(~shapely.is_missing(batch.shapes))
-            shapes, fields = batch.shapes[rows], {k: v[rows] for k, v in batch.fields.items()}
+            shapes = batch.shapes[rows]
+            fields = {k: v[rows] for k, v in _spelt_alike(batch.fields, spellings).items()}
             invalid += int((~shapely.is_valid(shapes)).sum())
             kinds |= {*np.unique(shapely.get_type_id(shapes)).tolist()}
             kept.append(FeatureBatch(shapely.to_wkb(shapes), fields, batch.amounts[rows]))
@@ -120,8 +123,18 @@ class Assets:
         shapes = shapely.set_coordinates(shapes.copy(), places)
         invalid = ~shapely.is_valid(shapes)  # of which a buffer may lose a part
         shapes[invalid] = shapely.make_valid(shapes[invalid])
-        shapes = shapely.buffer(shapes, buffer.amount, quad_segs=_STEPS_A_QUARTER_CIRCLE)
+        width = min(buffer.amount, _WIDEST_BUFFER)
+        shapes = shapely.buffer(shapes, width, quad_segs=_STEPS_A_QUARTER_CIRCLE)
         places, owners = shapely.get_coordinates(shapes, return_index=True)
         places = np.column_stack(grid.position(*(places / sizes[owners]).T[::-1]))
         grown: Array = shapely.set_coordinates(shapes, places)
         return grown
+
+
+def _spelt_alike(fields: Columns, spellings: dict[str, str]) -> Columns:
+    """Return fields in the letter case of the first file that had them, and note the new ones."""
+    alike: Columns = {}
+    for name, column in fields.items():
+        first = spellings.setdefault(name.lower(), name)
+        alike[name if first in fields or first in alike else first] = column
+    return alike

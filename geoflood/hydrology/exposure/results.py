@@ -61,7 +61,7 @@ class Exposure:
             warn(
                 f"Of the assets, {lost:,} {'lies' if lost == 1 else 'lie'} only on nodata or under "
                 f"the roofs of --walls, and so {'has' if lost == 1 else 'have'} no values; give "
-                "--buffer to take the ground around."
+                f"{'a wider ' * bool(self.model.buffer)}--buffer to take the ground around."
             )
         table = {"id": assets.ids}
         for name, column in found.items():
@@ -89,7 +89,8 @@ class Exposure:
 
     def layer(self) -> Features:
         """Return the table with the assets' own fields and shapes."""
-        table = with_own_fields(self.columns, self.assets.fields, "asset_")
+        fields = self.assets.fields  # of which asset_id must not get the values of id
+        table = with_own_fields(self.columns, fields, "asset_", spared=fields)
         return self.assets.with_shapes(Rows.of(table))
 
     @cached

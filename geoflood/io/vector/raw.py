@@ -1,5 +1,6 @@
 """Features as a source gives them, in batches of bounded size."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -43,4 +44,11 @@ class RawBatch(NamedTuple):
 
 def as_text(column: Iterable[Any]) -> Array:
     """Return a column as text, with None for its empty values."""
-    return np.array([None if each is None else str(each) for each in column], object)
+    return np.array([None if each is None else _text(each) for each in column], object)
+
+
+def _text(value: Any) -> str:
+    """Return a value as text. A list becomes JSON, as numpy would print only some of it."""
+    if not isinstance(value, np.ndarray) or not value.ndim:
+        return str(value)
+    return json.dumps(value.tolist(), ensure_ascii=False, default=str)

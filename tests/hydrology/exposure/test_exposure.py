@@ -1,5 +1,6 @@
 """The water that reaches buildings, roads and places, on worked cases."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -117,3 +118,44 @@ def test_the_town(real_dems, out):
     stats = gf.run(real_dems / "merewether_dtm.zip", out, outputs="exposure", **options)["stats"]
     assert [stats[f"wet_assets_{rain}mm"] for rain in (1, 5, 20)] == [5, 13, 19]
     assert (stats["assets"], round(stats["first_rain_to_wet_mm"], 2)) == (60, 0.16)
+
+
+def test_a_field_that_is_not_taken_keeps_its_name():
+    assets = geopandas.GeoDataFrame({"id": [7], "asset_id": ["B-12"]}, geometry=[HOUSE])
+    table = gf.Drainage(BASIN, assets=assets).exposure
+    assert table[["id", "asset_id", "asset_asset_id"]].to_numpy().tolist() == [[1, "B-12", 7]]
+
+
+def test_the_fields_of_several_files_match_in_any_letter_case():
+    fields = {"Name": ["a"]}, {"NAME": ["b"]}, {"name": ["c"], "NAME": ["d"]}
+    assets = [geopandas.GeoDataFrame(each, geometry=[HOUSE]) for each in fields]
+    table = gf.Drainage(BASIN, assets=assets).exposure
+    assert table.Name.tolist() == ["a", "b", "c"]
+    assert table.asset_NAME.fillna("").tolist() == ["", "", "d"]
+
+
+def test_lists_are_kept_whole_as_json(tmp_path):
+    fields = {"uses": ["café", "flat"], "meters": list(range(2000))}
+    point = {"type": "Point", "coordinates": [500_035, 5_999_965]}
+    feature = {"type": "Feature", "properties": fields, "geometry": point}
+    (tmp_path / "a.geojson").write_text(json.dumps(feature))
+    assets = f"{tmp_path / 'a.geojson'}|crs={UTM['crs']}"
+    table = gf.Drainage(save(tmp_path / "d.tif", BASIN), assets=assets).exposure
+    assert {name: json.loads(table[name][0]) for name in fields} == fields
+
+
+def test_the_widest_buffer_takes_all_cells():
+    assert gf.Drainage(BASIN, assets=(0.5, 0.5), buffer=1e300).exposure.max_depth[0] == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"assets": pd.DataFrame({"x": [1], "y": [1]})}, "A DataFrame holds no shapes"),
+        ({"assets": HOUSE.__geo_interface__}, "A dict holds no shapes"),
+        ({"sea": (0, 0), "surge": 2, "rain": {"surge_2": 30}}, "both have the label surge_2"),
+    ],
+)
+def test_wrong_options_get_a_sentence(options, cause):
+    with pytest.raises(gf.GeofloodError, match=cause):
+        gf.Drainage(BASIN, **options)

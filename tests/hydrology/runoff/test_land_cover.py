@@ -80,6 +80,31 @@ def test_another_field_a_number_or_a_unit():
     assert net_rain(loss="c.gpkg|loss=5") == [95] * 4
 
 
+def test_run_takes_polygons_in_memory(out):
+    options = {"rain": 100, "outputs": "rain_depth", "skip_existing": True}
+    jobs = [gf.run("d.tif", out, loss=cover(WHOLE, loss=[mm]), **options) for mm in (10, 50)]
+    assert [job["stats"]["rain_100mm_m3"] for job in jobs] == pytest.approx([72, 40])
+
+
+@pytest.mark.parametrize(
+    ("name", "driver"), [("c", "ESRI Shapefile"), ("c.geojsons", "GeoJSONSeq")]
+)
+def test_polygons_are_known_by_their_content(name, driver):
+    cover(WHOLE, loss=[10]).to_file(name, driver=driver)
+    assert net_rain(loss=name) == [90] * 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_table_of_polygons_may_start_with_numbers(encoding):
+    polygons = cover(WHOLE, EAST, id=[1, 2], area=[800, 240], loss=[10, 50])
+    polygons.to_csv("c.csv", index=False, encoding=encoding)
+    assert net_rain(loss="c.csv") == [90, 90, 90, 50]
+
+
+def test_an_array_of_no_dimensions_is_a_number():
+    assert net_rain(curve_number=np.array(100), runoff=np.array(0.5)) == [50] * 4
+
+
 def test_a_geopackage_may_still_be_a_raster():
     save("r.gpkg", 7 * FLAT, driver="GPKG")
     assert net_rain(loss="r.gpkg") == [93] * 4
@@ -127,6 +152,7 @@ def test_inches_and_centimetres_keep_their_labels():
         ("--curve-number=c.gpkg|curve_number=cn", 1, "curve number layer holds 0"),
         ("--loss=c.shp|band=1", 1, "|band= does not apply to c.shp"),
         ("--loss=d.tif|loss=5", 1, "|loss= does not apply to d.tif"),
+        ("--loss=none.gpkg|loss=5", 1, "none.gpkg does not exist"),
         ("--loss=lines.gpkg", 1, "must be polygons, but feature 1"),
     ],
 )
