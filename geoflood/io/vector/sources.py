@@ -30,6 +30,7 @@ from geoflood.spec.feature_sources import (
 
 # A zip with a password gives a RuntimeError.
 _UNREADABLE = DataSourceError, DataLayerError, OSError, zipfile.BadZipFile, zlib.error, RuntimeError
+_MOST_INT = np.uint64(np.iinfo(np.int64).max)
 
 
 def name_of(source: FeatureSource) -> str:
@@ -136,7 +137,10 @@ def _of_table(
 def _of_memory(given: Any, schema: FeatureSchema, amount: AmountField) -> RawBatch:
     fields = {}
     if hasattr(given, "columns"):
-        columns = {str(k): v for k, v in given.drop(columns=given.geometry.name).items()}
+        columns: dict[str, Any] = {}
+        for number, (name, column) in enumerate(given.items(), 1):
+            if name != given.geometry.name:  # a second of one name is numbered, as in a CSV
+                columns[f"{name}_{number}" if str(name) in columns else str(name)] = column
         fields = {name: _of_series(columns[name]) for name in _needed(schema, amount, [*columns])}
     shapes = np.array(list(getattr(given, "geometry", given)), object)
     return RawBatch(shapes, fields, getattr(given, "crs", None))
@@ -153,6 +157,9 @@ def _of_series(column: Any) -> Array:
             exact: Array = np.ma.masked_all(empty.size, given.dtype)
             exact[~empty] = given
             return exact
-    if values.dtype.kind in "biuf":
+    # A GeoPackage holds neither half floats nor integers of more than 63 bits.
+    if values.dtype == np.float16:
+        return values.astype(np.float32)
+    if values.dtype.kind in "bif" or (values.dtype.kind == "u" and (values <= _MOST_INT).all()):
         return values
     return as_text(None if lacks else each for each, lacks in zip(column, empty, strict=True))

@@ -144,6 +144,14 @@ def test_lists_are_kept_whole_as_json(tmp_path):
     assert {name: json.loads(table[name][0]) for name in fields} == fields
 
 
+def test_any_column_of_a_frame_is_written(tmp_path, out):
+    assets = in_utm([HOUSE], a=np.array([2**64 - 1], np.uint64), b=np.array([1.5], np.float16))
+    assets.insert(2, "b", [7], allow_duplicates=True)
+    done = gf.run(save(tmp_path / "d.tif", BASIN), out, assets=assets, outputs="exposure")
+    table = geopandas.read_file(done["outputs"]["exposure"])
+    assert table[["a", "b", "b_3"]].to_numpy().tolist() == [[str(2**64 - 1), 1.5, 7]]
+
+
 def test_the_widest_buffer_takes_all_cells():
     assert gf.Drainage(BASIN, assets=(0.5, 0.5), buffer=1e300).exposure.max_depth[0] == 4
 
