@@ -18,7 +18,7 @@ class Preset(NamedTuple):
     dialog_outputs: tuple[str, ...]  # which the dialog adds, for its map
     hint: str  # for the dialog's help, as HTML
     requires: str | None = None  # an option
-    dialog_only: Mapping[str, str] = {}  # further advanced options, for which --help has no room
+    dialog_only: Mapping[str, str] = {}  # further advanced options, for which the help has no room
     without: tuple[str, ...] = ()  # the shared options that do not bear on its answer
 
 
