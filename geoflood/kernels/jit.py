@@ -25,7 +25,7 @@ ZERO: Any = np.int64(0)
 
 _naming = threading.Lock()
 _ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^ *(?:from|import) (geoflood[\w.]*)", re.MULTILINE)
+_IMPORT = re.compile(rb"\n *(?:from|import) (geoflood[\w.]*)")
 
 
 class _QuickCache(FunctionCache):
@@ -79,16 +79,17 @@ def _source_digest(module: str) -> int:
     """
     modules = [module]
     for each in modules:
-        modules += sorted({*_IMPORT.findall(_source_of(each))} - {*modules})
-    return zlib.crc32("".join(map(_source_of, modules)).encode())
+        modules += sorted(_scanned(each)[1].difference(modules))
+    return zlib.crc32(repr([_scanned(each)[0] for each in modules]).encode())
 
 
 @functools.cache
-def _source_of(module: str) -> str:
-    """Return the text of a module, or of all the modules in a package."""
+def _scanned(module: str) -> tuple[int, set[str]]:
+    """Return the checksum and the imports of a module, or of all the modules in a package."""
     path = _ROOT.joinpath(*module.split("."))
-    files = sorted(path.glob("*.py")) or [path.with_suffix(".py")]
-    return "".join(file.read_text("utf-8") for file in files)
+    files = sorted(path.glob("*.py")) if path.is_dir() else [path.with_suffix(".py")]
+    source = b"".join(file.read_bytes() for file in files)
+    return zlib.crc32(source), {name.decode() for name in _IMPORT.findall(b"\n" + source)}
 
 
 def _type_of(value: Any) -> object:

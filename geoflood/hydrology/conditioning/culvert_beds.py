@@ -1,6 +1,6 @@
 """Lower the cells that culverts touch. Runs and segments are as in `features.rasterize`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,33 +11,69 @@ from geoflood.kernels.jit import inlined, kernel
 _HALF_A_CELL = 0.51  # with room for rounding
 
 
-def lower_to_beds(runs: Array, segments: Array, top: int, left: int, ground: Array) -> None:
-    """Lower `ground`, (rows, columns) float, to the bed at the point nearest to each centre."""
-    _lower(runs, segments, top, left, ground, np.empty(ground.shape), np.empty(ground.shape))
+class Grounds(NamedTuple):
+    """A chunk's heights at three stages. All are (rows, columns) float."""
+
+    bare: Array
+    walled: Array
+    cut: Array
+
+
+class Cuts(NamedTuple):
+    """What each culvert did in a chunk, at its first run. Both are (runs,)."""
+
+    depths: Array  # float64: its deepest cut below the bare ground
+    opens_wall: Array  # bool
+
+
+def lower_to_beds(runs: Array, segments: Array, top: int, left: int, grounds: Grounds) -> Cuts:
+    """Lower the cut ground, in place, to the bed at the point nearest to each centre."""
+    cuts = Cuts(np.zeros(len(runs)), np.zeros(len(runs), np.bool_))
+    _lower(runs, segments, top, left, grounds, np.empty(2 * grounds.cut.size), cuts)
+    return cuts
 
 
 @kernel
 def _lower(
-    runs: Array, segments: Array, top: int, left: int, ground: Array, nearest: Array, beds: Array
+    runs: Array, segments: Array, top: int, left: int, grounds: Grounds, buffer: Array, cuts: Cuts
 ) -> None:
-    start = 0
+    (bare, walled, ground), start = grounds, 0
     for stop in range(1, len(runs) + 1):
         first = runs[start, 0]
         if stop < len(runs) and runs[stop, 0] == first:
             continue
+        # Only a window around the culvert, so that most of the buffer's pages stay untouched.
+        upper, lower, west, east = _window(runs, start, stop)
+        rows, columns = lower - upper, east - west
+        window = buffer[: 2 * rows * columns].reshape((2, rows, columns))
+        nearest, beds = window[0], window[1]
         for run in range(start, stop):
-            for column in range(runs[run, 2], runs[run, 3]):
-                nearest[runs[run, 1], column], beds[runs[run, 1], column] = np.inf, np.nan
+            for column in range(runs[run, 2] - west, runs[run, 3] - west):
+                nearest[runs[run, 1] - upper, column] = np.inf
+                beds[runs[run, 1] - upper, column] = np.nan
         for at in range(first, segments.size):
             if segments[at]["feature"] != segments[first]["feature"]:
                 break
-            _offer_bed(segments[at], top, left, nearest, beds)
+            _offer_bed(segments[at], top + upper, left + west, nearest, beds)
         for run in range(start, stop):
             row = runs[run, 1]
             for column in range(runs[run, 2], runs[run, 3]):
-                if beds[row, column] < ground[row, column]:
-                    ground[row, column] = beds[row, column]
+                bed = ground.dtype.type(beds[row - upper, column - west])
+                if bed < walled[row, column]:
+                    ground[row, column] = min(ground[row, column], bed)
+                    cuts.depths[start] = max(cuts.depths[start], bare[row, column] - bed)
+                    cuts.opens_wall[start] |= walled[row, column] > bare[row, column]
         start = stop
+
+
+@inlined
+def _window(runs: Array, start: int, stop: int) -> tuple[int, int, int, int]:
+    """Return the first row of some runs and the one after their last, and the same for columns."""
+    upper, lower, west, east = runs[start, 1], runs[start, 1], runs[start, 2], runs[start, 3]
+    for run in range(start + 1, stop):
+        upper, lower = min(upper, runs[run, 1]), max(lower, runs[run, 1])
+        west, east = min(west, runs[run, 2]), max(east, runs[run, 3])
+    return upper, lower + 1, west, east
 
 
 @inlined

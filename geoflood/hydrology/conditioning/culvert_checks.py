@@ -1,18 +1,14 @@
 """Warn of culverts that were probably not meant as they were drawn."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
-import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.reservation import reserve_for_features
-from geoflood.chunks.sweep import sweep
 from geoflood.errors import warn
-from geoflood.features.segments import ChunkSegments
+from geoflood.hydrology.conditioning.culvert_beds import Cuts
 from geoflood.kernels.union_find import connected_sets
 
 _DEEP_METRES = 10
@@ -36,10 +32,10 @@ def warn_of_joints(batches: Sequence[Lines]) -> None:
     ends = np.concatenate([batch.ends for batch in batches])
     known = np.flatnonzero(np.isfinite(ends).all(axis=(1, 2)))
     ends = ends[known].reshape(-1, 3)
-    _, cells, counts = np.unique(
-        np.floor(ends[:, :2]), axis=0, return_inverse=True, return_counts=True
-    )
-    cells = cells.ravel()
+    rows, columns = np.floor(ends[:, :2]).astype(np.int64).T
+    _, cells, counts = np.unique((rows << 32) + columns, return_inverse=True, return_counts=True)
+    if counts.max(initial=0) < 2:
+        return
     chains, count = connected_sets(counts.size, cells[::2], cells[1::2])
     chain, is_free = chains[cells], counts[cells] == 1
     lows, highs = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
@@ -68,52 +64,37 @@ def _distance(one: Array, other: Array) -> Array:
     return distance
 
 
-def warn_of_deep_cuts(
-    batches: Sequence[Lines],
-    shares: dict[Index, ChunkSegments],
-    grounds: tuple[da.Array, da.Array, da.Array],
-    metres: float,
-) -> None:
-    """Warn of culverts that cut deep, or into a wall.
+def doubtful_lines(batch: int, shapes: Array, cuts: Cuts, metres: float) -> tuple[Array, Array]:
+    """Return the keys of the lines that cut deep, and of those that cut a wall.
 
-    `grounds` are the heights without walls, with them, and with the culverts too.
+    `shapes` has the shape of each run, and `metres` is per height unit.
     """
-    crossed = {index: shares[index] for index in Layout.of(grounds[0]) if shares[index].keys}
-    check = partial(_check, _DEEP_METRES / metres)
-    found = sweep("Checking culverts", check, *grounds, per_chunk=crossed).values()
+    is_deep = cuts.depths * metres > _DEEP_METRES
+    return _keys(batch, shapes[is_deep]), _keys(batch, shapes[cuts.opens_wall])
+
+
+def warn_of_cuts(batches: Sequence[Lines], doubtful: Sequence[tuple[Array, Array]]) -> None:
+    """Warn of the `doubtful_lines` of all chunks."""
     faults = (
         f"cuts over {_DEEP_METRES} m into the ground, and so leaves a canyon",
         "lowers the cells of a wall, and so opens that from top to bottom",
     )
     for at, fault in enumerate(faults):
-        if lines := [keys for chunk in found for keys in chunk[at] if keys.size]:
+        if lines := [found[at] for found in doubtful if found[at].size]:
             warn(
                 f"A culvert {fault} ({_named(batches, np.concatenate(lines))}); if that is not "
                 "meant, shorten or remove it."
             )
 
 
-def _check(
-    deep: float, _: Index, bare: Array, walled: Array, cut: Array, culverts: ChunkSegments
-) -> list[list[Array]]:
-    """Return the keys of the lines that cut deep, and of those that cut a wall."""
-    faults = np.fmin(bare, walled) - cut > deep, (walled > bare) & (cut < walled)
-    found: list[list[Array]] = [[], []]
-    for lines, fault in zip(found, faults, strict=True):
-        if not fault.any():
-            continue
-        before = np.pad(fault, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.int32)
-        for batch, segments, runs in culverts.touched(cut):
-            firsts, rows, starts, stops = runs.T
-            shapes = segments["feature"][firsts[before[rows, stops] > before[rows, starts]]]
-            lines.append(_keys(batch, np.unique(shapes)))
-    return found
-
-
 def _named(batches: Sequence[Lines], keys: Array) -> str:
     """Return the features of some lines, for a message."""
-    lines = (divmod(key, 1 << 32) for key in np.unique(keys).tolist())
-    features = [*dict.fromkeys((batches[at].source, batches[at].numbers[n]) for at, n in lines)]
+    of_batch, shapes = np.divmod(np.sort(keys), 1 << 32)
+    features = [
+        (batch.source, number)
+        for at, batch in enumerate(batches)
+        for number in np.unique(batch.numbers[shapes[of_batch == at]]).tolist()
+    ]
     by_source: dict[str, list[str]] = {}
     for source, number in features[:_MOST_NAMED]:
         by_source.setdefault(source, []).append(str(number))

@@ -1,21 +1,29 @@
 """Culverts: lower the touched cells to a bed of even slope between the two ends."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import chain
 
 import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Layout
-from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.sweep import sampled, stored
+from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.sweep import sampled, sweep
 from geoflood.errors import warn
 from geoflood.features.batches import FeatureBatch
 from geoflood.features.rasterize import ROUNDING
 from geoflood.features.segments import ChunkSegments, by_feature, segments_by_chunk, segments_of
 from geoflood.georef.grid import Grid
-from geoflood.hydrology.conditioning.culvert_beds import lower_to_beds
-from geoflood.hydrology.conditioning.culvert_checks import Lines, warn_of_deep_cuts, warn_of_joints
+from geoflood.hydrology.conditioning.culvert_beds import Grounds, lower_to_beds
+from geoflood.hydrology.conditioning.culvert_checks import (
+    Lines,
+    doubtful_lines,
+    warn_of_cuts,
+    warn_of_joints,
+)
+from geoflood.kernels.jit import plain_array
 
 
 def cut_culverts(
@@ -31,17 +39,18 @@ def cut_culverts(
         batches.append(Lines(batch.source, batch.numbers, shapes, ends))
         return segments
 
-    shares = segments_by_chunk(map(with_beds, culverts), Layout.of(heights))
+    layout = Layout.of(heights)
+    shares = segments_by_chunk(map(with_beds, culverts), layout)
     if unmeasured := sum(np.isnan(each.ends[..., 2]).all(axis=1).sum() for each in batches):
         warn(
             f"Of the culverts, {unmeasured:,} {'was' if unmeasured == 1 else 'were'} not cut, as "
             "both ends are on nodata or off the DEM."
         )
     warn_of_joints(batches)
-    lazy = map_chunks("culverts", _cut, shares, heights, dtype=heights.dtype)
-    cut = stored("Cutting culverts", lazy)
-    warn_of_deep_cuts(batches, shares, (bare, heights, cut), metres)
-    return cut
+    store, own = ChunkStore(), {index: shares[index] for index in layout}
+    found = sweep("Cutting culverts", partial(_cut, store, metres), heights, bare, per_chunk=own)
+    warn_of_cuts(batches, list(chain(*found.values())))
+    return store.to_dask("cut", layout, heights.dtype)
 
 
 def _lay_beds(segments: Array, heights: da.Array, grid: Grid) -> Array:
@@ -76,8 +85,14 @@ def _ground_at(rows: Array, columns: Array, heights: da.Array) -> Array:
     return lowest
 
 
-def _cut(culverts: ChunkSegments, heights: Array) -> Array:
-    ground = heights.copy() if culverts.keys else heights
-    for _, segments, runs in culverts.touched(heights):
-        lower_to_beds(runs, segments, culverts.top, culverts.left, ground)
-    return ground
+def _cut(
+    store: ChunkStore, metres: float, index: Index, walled: Array, bare: Array, own: ChunkSegments
+) -> list[tuple[Array, Array]]:
+    """Store a chunk's ground with the culverts cut, and return its `doubtful_lines`."""
+    cut, doubtful = walled.copy() if own.keys else walled, []
+    for batch, segments, runs in own.touched(walled):
+        grounds = Grounds(plain_array(bare), plain_array(walled), cut)
+        cuts = lower_to_beds(runs, segments, own.top, own.left, grounds)
+        doubtful.append(doubtful_lines(batch, segments["feature"][runs[:, 0]], cuts, metres))
+    store.put(index, cut)
+    return doubtful

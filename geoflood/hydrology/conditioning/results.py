@@ -13,7 +13,6 @@ from geoflood.features.batches import Batches
 from geoflood.georef.grid import Grid
 from geoflood.georef.heights import METRES_PER_UNIT, height_unit
 from geoflood.hydrology.caching import cached
-from geoflood.hydrology.conditioning.breach import breach
 from geoflood.hydrology.conditioning.changes import measure_changes
 from geoflood.hydrology.conditioning.closed_edges import with_lowest_edges
 from geoflood.hydrology.conditioning.drain_cells import DrainCells
@@ -77,7 +76,7 @@ class Ground:
 
     @cached
     def _corrected(self) -> _Corrected:
-        """Apply the corrections in their order. Only those with features import shapely."""
+        """Apply the corrections in their order. Each is imported only if it is needed."""
         model, grid, features = self.model, self.grid, self.features
         original = heights = read_surface(self.dem.cells)
         if model.fill_voids:
@@ -103,6 +102,8 @@ class Ground:
             outlets = with_lowest_edges(heights, outlets, grid, model.connectivity)
         drain_cells = DrainCells(outlets, model.closed)
         if model.breach and model.breach.amount:
+            from geoflood.hydrology.conditioning.breach import breach
+
             heights = stored("Cutting", breach(heights, drain_cells, model.breach, grid, model))
 
         if OUTPUTS["ground"].is_asked_for(model):

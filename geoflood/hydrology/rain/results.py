@@ -21,7 +21,6 @@ from geoflood.hydrology.rain.pits import find_pits
 from geoflood.hydrology.rain.ponds import Ponds, find_ponds
 from geoflood.hydrology.rain.puddle_columns import rain_columns
 from geoflood.hydrology.rain.rain_flow import rain_flow
-from geoflood.hydrology.rain.rain_to_wet import rain_to_wet
 from geoflood.hydrology.rain.standing_water import RainWater, distribute_rain
 from geoflood.hydrology.rain.terrain import RainTerrain
 from geoflood.hydrology.runoff.results import Runoff
@@ -75,6 +74,8 @@ class Rain:
     @cached
     def rain_to_wet(self) -> da.Array:
         """The even net rain above which each cell is wet, in mm."""
+        from geoflood.hydrology.rain.rain_to_wet import rain_to_wet
+
         areas = self._catchments(with_runoff=True)  # first, as a bad raster is refused here
         return rain_to_wet(self._terrain, areas, self.wet_depth)
 
