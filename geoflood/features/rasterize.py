@@ -28,38 +28,46 @@ _RUNS_AT_A_TIME = 100_000
 
 class _Buffers(NamedTuple):
     runs: Array
-    touched_by: Array  # (rows, columns) int32: the last feature's first segment, plus 1
+    touched_by: Array  # (rows, columns) int32: the last feature's first segment of all, from 1
     crossed: Array  # (rows, columns) bool: whether an edge passes just before a centre
     spans: Array  # (rows, 2) int64: the columns between which they do
     flips: Array  # (rows + 1,) bool: whether an edge left of the chunk begins or ends in a row
 
 
-def touched_runs(
-    segments: Array, top: int, left: int, rows: int, columns: int, centres_only: bool
-) -> Iterator[Array]:
-    """Yield the runs of touched cells in a chunk, some whole features at a time. They may overlap.
+class Rasterizer:
+    """Finds the touched cells in one chunk. Its buffers serve one batch after another."""
 
-    A polygon also needs its segments that lie left of the chunk. With `centres_only`, it has only
-    the cells whose centres it holds, and of two that share an edge just one has a centre on it.
-    """
-    # However long a feature is, each cell adds at most one run on its outline and one inside.
-    buffers = _Buffers(
-        np.empty((_RUNS_AT_A_TIME + 2 * rows * columns, 4), np.int32),
-        np.zeros((rows, columns), np.int32),
-        np.zeros((rows, columns), np.bool_),
-        np.zeros((rows, 2), np.int64),
-        np.zeros(rows + 1, np.bool_),
-    )
-    done = 0
-    while done < segments.size:
-        done, count = _find_runs(segments, done, top, left, _RUNS_AT_A_TIME, centres_only, buffers)
-        yield buffers.runs[:count].copy()
+    def __init__(self, top: int, left: int, rows: int, columns: int) -> None:
+        self._corner, self._segments_before = (top, left), 0
+        # However long a feature is, each cell adds at most one run on its outline and one inside.
+        self._buffers = _Buffers(
+            np.empty((_RUNS_AT_A_TIME + 2 * rows * columns, 4), np.int32),
+            np.zeros((rows, columns), np.int32),
+            np.zeros((rows, columns), np.bool_),
+            np.zeros((rows, 2), np.int64),
+            np.zeros(rows + 1, np.bool_),
+        )
+
+    def runs(self, segments: Array, centres_only: bool) -> Iterator[Array]:
+        """Yield the runs of touched cells, some whole features at a time. They may overlap.
+
+        A polygon also needs its segments that lie left of the chunk. With `centres_only`, it has
+        only the cells whose centres it holds. A centre on an edge belongs to one side of it.
+        """
+        done, before = 0, self._segments_before
+        self._segments_before += segments.size
+        while done < segments.size:
+            done, count = _find_runs(
+                segments, done, before, *self._corner, _RUNS_AT_A_TIME, centres_only, self._buffers
+            )
+            yield self._buffers.runs[:count].copy()
 
 
 @kernel
 def _find_runs(
     segments: Array,
     first: int,
+    before: int,
     top: int,
     left: int,
     enough: int,
@@ -85,8 +93,8 @@ def _find_runs(
             west, east = cells_between(west, east, margin, left, columns)
             is_new = False
             for column in range(west, east):
-                is_new |= touched_by[row, column] != first + 1
-                touched_by[row, column] = first + 1
+                is_new |= touched_by[row, column] != before + first + 1
+                touched_by[row, column] = before + first + 1
             if is_new and not centres_only:
                 count = _add_run(runs, count, first, row, west, east)
             middle = top + row + 0.5

@@ -12,7 +12,7 @@ from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.reservation import FEATURE_BATCH, reserve_for_features, reserve_memory
 from geoflood.chunks.store import ChunkStore, Key
 from geoflood.chunks.workspace import current_workspace
-from geoflood.features.rasterize import SEGMENT, touched_runs
+from geoflood.features.rasterize import SEGMENT, Rasterizer
 from geoflood.georef.grid import Grid
 
 _BYTES_A_VERTEX = 200
@@ -68,9 +68,10 @@ class ChunkSegments(NamedTuple):
     ) -> Iterator[tuple[int, Array, Array]]:
         """Yield a batch's number and segments, with the runs that some of its features touch."""
         window = self.top - halo, self.left - halo, len(chunk) + 2 * halo, chunk.shape[1] + 2 * halo
+        rasterizer = Rasterizer(*window)
         for key in self.keys:
             (segments,) = self.store.get(key)
-            for runs in touched_runs(segments, *window, centres_only):
+            for runs in rasterizer.runs(segments, centres_only):
                 yield key[0], segments, runs
 
 

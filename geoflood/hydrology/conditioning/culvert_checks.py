@@ -31,11 +31,11 @@ def warn_of_joints(batches: Sequence[Lines]) -> None:
     reserve_for_features(f"{total:,} culverts", total * _BYTES_A_LINE)
     ends = np.concatenate([batch.ends for batch in batches])
     known = np.flatnonzero(np.isfinite(ends).all(axis=(1, 2)))
-    ends = ends[known].reshape(-1, 3)
-    rows, columns = np.floor(ends[:, :2]).astype(np.int64).T
-    _, cells, counts = np.unique((rows << 32) + columns, return_inverse=True, return_counts=True)
-    if counts.max(initial=0) < 2:
-        return
+    places = np.floor(ends[known, :, :2]).astype(np.int64) @ (1 << 32, 1)
+    in_order = np.sort(places, axis=None)
+    joins = np.isin(places, in_order[1:][np.diff(in_order) == 0]).any(axis=1)
+    known, ends = known[joins], ends[known[joins]].reshape(-1, 3)
+    _, cells, counts = np.unique(places[joins].ravel(), return_inverse=True, return_counts=True)
     chains, count = connected_sets(counts.size, cells[::2], cells[1::2])
     chain, is_free = chains[cells], counts[cells] == 1
     lows, highs = np.full((count, 3), np.inf), np.full((count, 3), -np.inf)
