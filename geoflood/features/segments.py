@@ -109,7 +109,7 @@ def _by_chunk(segments: Array, layout: Layout) -> Iterator[tuple[Index, Array]]:
     for row, in_row in spanning(*rows):
         top, bottom = layout.row_edges[row] - 1, layout.row_edges[row + 1] + 1  # with the halo
         parts = np.split(in_row, range(_SEGMENTS_AT_A_TIME, in_row.size, _SEGMENTS_AT_A_TIME))
-        found = [_columns(segments[part], top, bottom, layout.column_edges) for part in parts]
+        found = [_columns(segments.take(part), top, bottom, layout.column_edges) for part in parts]
         firsts, stops, leads, ends = map(np.concatenate, zip(*found, strict=True))
         del found
 
@@ -117,7 +117,7 @@ def _by_chunk(segments: Array, layout: Layout) -> Iterator[tuple[Index, Array]]:
         starts = np.flatnonzero(np.diff(segments["feature"][in_row], prepend=-1))
         last = np.repeat(np.maximum.reduceat(stops, starts), np.diff(starts, append=stops.size))
         for column, which in spanning(firsts, np.where(leads, last, stops)):
-            own, passed = segments[in_row[which]], stops[which] <= column
+            own, passed = segments.take(in_row[which]), stops[which] <= column
             own["y1"][passed] = ends[which[passed]]
             own["x0"][passed] = own["x1"][passed] = _FAR_WEST
             yield (row, column), own

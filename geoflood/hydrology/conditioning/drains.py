@@ -36,15 +36,15 @@ def _mark(
     store: ChunkStore, index: Index, heights: Array, drains: ChunkSegments
 ) -> tuple[Array, Array]:
     """Store a chunk's drains. Return the features that touch any cell, and those on data."""
-    has_data, touched = ~np.isnan(heights), np.zeros(heights.shape)
+    has_data, touched = ~np.isnan(heights), np.zeros(heights.shape, np.uint8)
     touching, draining = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     before = None if has_data.all() else np.pad(has_data, ((0, 0), (1, 0))).cumsum(1, np.int32)
     for batch, segments, runs in drains.touched(heights):
-        paint_highest(runs, np.ones(len(runs)), touched)
+        paint_highest(runs, np.full(len(runs), DRAIN, np.uint8), touched)
         firsts, rows, starts, stops = runs.T
         numbers = segments["feature"][firsts] + np.int64(batch << 32)
         touching.append(np.unique(numbers))
         on_data = numbers if before is None else numbers[before[rows, stops] > before[rows, starts]]
         draining.append(np.unique(on_data))
-    store.put(index, ((touched > 0) & has_data) * np.uint8(DRAIN))
+    store.put(index, touched if before is None else touched * has_data)
     return np.concatenate(touching), np.concatenate(draining)

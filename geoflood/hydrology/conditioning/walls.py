@@ -12,6 +12,7 @@ from geoflood.features.batches import FeatureBatch
 from geoflood.features.rasterize import paint_highest
 from geoflood.features.segments import ChunkSegments, segments_by_chunk, segments_of
 from geoflood.georef.grid import Grid
+from geoflood.kernels.jit import kernel
 
 
 def raise_walls(
@@ -43,9 +44,18 @@ def _mark_roofs(walls: ChunkSegments, like: Array) -> Array:
 def _raise(walls: ChunkSegments, heights: Array) -> Array:
     if not walls.keys:
         return heights
-    rises = np.zeros(heights.shape)
+    raised, highest = heights.copy(), float(np.finfo(heights.dtype).max)
     for _, segments, runs in walls.touched(heights):
-        paint_highest(runs, segments["start"][runs[:, 0]], rises)
-    rises += heights
-    np.minimum(rises, np.finfo(heights.dtype).max, out=rises)
-    return rises.astype(heights.dtype)
+        _raise_runs(runs, segments["start"][runs[:, 0]], highest, heights, raised)
+    return raised
+
+
+@kernel
+def _raise_runs(runs: Array, rises: Array, highest: float, heights: Array, raised: Array) -> None:
+    """Raise each run's cells by its rise over `heights`, unless they are higher already."""
+    for at in range(len(runs)):
+        row = runs[at, 1]
+        for column in range(runs[at, 2], runs[at, 3]):
+            level = heights[row, column] + rises[at]
+            if level > raised[row, column]:
+                raised[row, column] = min(level, highest)

@@ -46,7 +46,8 @@ class ShapeSorter:
             right &= ~labels
         wrong = ~right & (dimensions >= 0)
         self._taken += int(right.sum())
-        self._skipped.update(np.where(labels, "texts", np.take(_KINDS, dimensions))[wrong].tolist())
+        kinds = np.where(labels[wrong], "texts", np.take(_KINDS, dimensions[wrong]))
+        self._skipped.update(kinds.tolist())
         if wrong.any() and not self._first_wrong:
             at = np.argmax(wrong)
             number = batch.first + rows[at] + 1
