@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -126,16 +127,17 @@ def test_nor_a_broken_table(hill, out):
 
 
 @posix
-def test_a_file_size_limit_gets_one_sentence(large, out, old_results):
+# With two threads, several files are written at a time, and any may reach the limit first.
+@pytest.mark.parametrize(("threads", "file"), [(1, r"filled\.tif"), (2, r"\w+\.\w+")])
+def test_a_file_size_limit_gets_one_sentence(large, out, old_results, threads, file):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
 
-    result = command(
-        "run", large, "-o", out, "--overwrite", "--outputs=all", "--quiet", preexec_fn=limit
-    )
+    flags = "--overwrite", "--outputs=all", "--quiet", f"--threads={threads}"
+    result = command("run", large, "-o", out, *flags, preexec_fn=limit)
     assert (result.returncode, listing(out)) == (1, old_results)
     (sentence,) = result.stderr.splitlines()
-    assert "hill_filled.tif (File too large)" in sentence
+    assert re.search(rf"hill_{file} \(File too large\)", sentence)
 
 
 @pytest.mark.parametrize(
