@@ -83,9 +83,22 @@ def test_corrections_on_a_cluster(address, tmp_path):
     dike = shapely.LineString([(-84.35, 36.2), (-84.2, 36.3)])
     options = {"walls": dike, "culverts": shapely.reverse(dike), "drains": dike.centroid}
     options |= {"fill_voids": True, "breach": "2km", "closed": True, "outputs": "ground,sinks"}
-    here = gf.run(JACKSBORO, tmp_path / "here", **options)
-    there = gf.run(JACKSBORO, tmp_path / "there", scheduler=address, chunks=128, **options)
+    with pytest.warns(gf.GeofloodWarning, match="A culvert (cuts over|lowers the cells)"):
+        here, there = (
+            gf.run(JACKSBORO, tmp_path / name, **options, **more)
+            for name, more in (("here", {}), ("there", {"scheduler": address, "chunks": 128}))
+        )
     assert here["stats"]["lowered_cells"] > 0
+    assert there["warnings"] == here["warnings"]
+    assert_same_rasters(there, here)
+
+
+def test_exposure_on_a_cluster(address, tmp_path):
+    options = {"assets": JACKSBORO.with_name("assets.csv"), "rain": 30, "chunks": 128}
+    options |= {"sea": (-84.2, 36.3), "surge": 400, "outputs": "rain_to_wet,ponds,exposure"}
+    here = gf.run(JACKSBORO, tmp_path / "here", **options)
+    there = gf.run(JACKSBORO, tmp_path / "there", scheduler=address, **options)
+    assert here["stats"]["wet_assets_30mm"] > 0
     assert_same_rasters(there, here)
 
 
