@@ -89,10 +89,12 @@ def _cut(
     store: ChunkStore, metres: float, index: Index, walled: Array, bare: Array, own: ChunkSegments
 ) -> list[tuple[Array, Array]]:
     """Store a chunk's ground with the culverts cut, and return its `doubtful_lines`."""
-    cut, doubtful = walled.copy() if own.keys else walled, []
+    if not own.keys:
+        store.put(index, walled)
+        return []
+    grounds, doubtful = Grounds(plain_array(bare), plain_array(walled), walled.copy()), []
     for batch, segments, runs in own.touched(walled):
-        grounds = Grounds(plain_array(bare), plain_array(walled), cut)
         cuts = lower_to_beds(runs, segments, own.top, own.left, grounds)
         doubtful.append(doubtful_lines(batch, segments["feature"][runs[:, 0]], cuts, metres))
-    store.put(index, cut)
+    store.put(index, grounds.cut)
     return doubtful

@@ -121,10 +121,9 @@ class Exposure:
         """Return each rain's column of wet lengths and its name, by the column that it follows."""
         from geoflood.hydrology.exposure.wet_length import wet_lengths
 
-        assets, labels = self.assets, list(self.model.rain or ())
-        lengths = dict.fromkeys(labels, np.full(assets.ids.size, np.nan))
-        if labels and assets.may_have_lines:
-            depths = self.rain.water.depths
+        assets, depths = self.assets, self.rain.water.depths if self.model.rain else {}
+        lengths = dict.fromkeys(depths, np.full(assets.ids.size, np.nan))
+        if depths and assets.may_have_lines:
             wet = {
                 k: cellwise(_wet, d, self.rain.wet_depth, self._counts) for k, d in depths.items()
             }

@@ -5,6 +5,7 @@ from functools import partial
 
 import dask.array as da
 import numpy as np
+import shapely
 
 from geoflood.array_types import Array
 from geoflood.chunks.halo import beside, with_halo
@@ -49,8 +50,6 @@ def find_starts(
 
 
 def _segments(batch: FeatureBatch, grid: Grid) -> Array:
-    import shapely
-
     segments = segments_of(batch.shapes, grid)
     is_point = shapely.get_dimensions(batch.shapes) == 0
     segments["start"] = np.where(is_point, _BY_A_POINT, _TOUCHED)[segments["feature"]]
