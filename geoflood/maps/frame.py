@@ -1,7 +1,6 @@
 """The map's frame: coordinates, labels, the north arrow and the CRS."""
 
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,6 +15,7 @@ from geoflood.maps.drawing import MARK, Mark, facing
 
 INK = "#222222"
 _PUDDLE_INK = "#08306b"
+_ARROW = 26  # points
 
 
 def ground_size(grid: Grid) -> tuple[float, float]:
@@ -27,7 +27,7 @@ def ground_size(grid: Grid) -> tuple[float, float]:
 
 
 def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
-    """Set the axes' limits and ticks, and add the marks and the north arrow."""
+    """Set the axes' limits and ticks, and add the marks."""
     (x, y), (across, up), halo = (
         grid.corners(),
         facing(grid),
@@ -63,24 +63,26 @@ def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
             weight="bold",
             path_effects=halo,
         )
-    if (north := _north(grid)) is not None:
-        arrow = {"arrowstyle": "-|>", "color": INK, "linewidth": 1.5, "path_effects": halo}
-        corner = axes.transAxes + ScaledTranslation(-0.3, -0.2, axes.figure.dpi_scale_trans)
-        place: dict[str, Any] = {
-            "xycoords": corner,
-            "textcoords": "offset points",
-            "ha": "center",
-            "va": "center",
-        }
-        axes.annotate(
-            "N",
-            (1, 1),
-            tuple(-30 * north),
-            **place,
-            arrowprops=arrow,
-            weight="bold",
-            path_effects=halo,
-        )
+
+
+def add_north_arrow(axes: Axes, grid: Grid, x: float = 1) -> None:
+    """Add a north arrow below the map, where it covers nothing. `x` is in the map's widths."""
+    if (north := _north(grid)) is None:
+        return
+    # Its middle stays in place, whichever way it points.
+    shift = (-0.1, -0.58) + north * _ARROW / 2 / 72
+    axes.annotate(
+        "N",
+        (x, 0),
+        tuple(-_ARROW * north),
+        xycoords=axes.transAxes + ScaledTranslation(*shift, axes.figure.dpi_scale_trans),
+        textcoords="offset points",
+        ha="center",
+        va="center",
+        arrowprops={"arrowstyle": "-|>", "color": INK, "linewidth": 1.5},
+        color=INK,
+        weight="bold",
+    )
 
 
 def _north(grid: Grid) -> Array | None:

@@ -8,7 +8,7 @@ from matplotlib.transforms import Affine2D
 from geoflood.maps.captions import caption
 from geoflood.maps.choice import Topic
 from geoflood.maps.drawing import draw
-from geoflood.maps.frame import frame, ground_size
+from geoflood.maps.frame import add_north_arrow, frame, ground_size
 from geoflood.maps.keys import keys_of
 from geoflood.maps.lettering import cut_to_fit, font_for
 from geoflood.maps.thumbnail import Preview
@@ -34,6 +34,7 @@ def plot(preview: Preview, topic: Topic, axes: Axes | None) -> Axes:
             transform=cells_to_map,
         )
     frame(axes, grid, drawing.marks)
+    add_north_arrow(axes, grid)
     (width, height), (x, y) = ground_size(grid), grid.corners()
     axes.set_aspect(height / np.ptp(y) * np.ptp(x) / width if grid.in_degrees else 1)
     text, label = "\n".join(caption(preview, topic)), topic.label

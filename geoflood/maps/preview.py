@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from PIL import Image
@@ -20,17 +21,19 @@ from geoflood.io.gdal import ignoring
 from geoflood.maps.captions import caption
 from geoflood.maps.choice import left_out
 from geoflood.maps.drawing import Drawing, draw
-from geoflood.maps.frame import INK, crs_caption, frame, ground_size
+from geoflood.maps.frame import INK, add_north_arrow, crs_caption, frame, ground_size
 from geoflood.maps.keys import Key, joined_keys
 from geoflood.maps.lettering import cut_to_fit, font_for
 from geoflood.maps.thumbnail import Preview
 from geoflood.spec.legends import number
+from geoflood.spec.summary_text import length_text
 
 _DPI = 125
-_MAP_SIDE, _LEGEND_WIDTH, _LEGEND_HEIGHT = 9.6, 2.8, 5.4  # inches
-_MARGIN, _HEADING, _CAPTION = 0.4, 0.9, 0.75
+_MAP_SIDE = 9.6  # inches, like all that follow
+_MARGIN, _HEADING, _CAPTION, _SCALE, _FOOTER = 0.4, 0.9, 0.75, 0.95, 0.4
 _LINE = 0.22  # a further line of a caption
-_LEAST_COLUMN = _MAP_SIDE / 2
+_LEAST_COLUMN, _LEAST_ROW = _MAP_SIDE / 2, _MAP_SIDE / 6
+_LEGEND_GAP = 0.12
 
 _one_at_a_time = threading.Lock()  # matplotlib shares its fonts between threads
 
@@ -39,11 +42,10 @@ def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
     """Write a PNG with a map for each scene, side by side."""
     grid, (width, height) = preview.grid, ground_size(preview.grid)
     with _one_at_a_time:
-        keys, maps = joined_keys(preview), len(preview.scenes)
-        is_mixed = len({topic.output for topic in preview.scenes}) > 1
-        more = _LINE if preview.model.assets else 0
-        figure, panels, corners = _lay_out(width, height, maps, more, keys, is_mixed)
+        maps, more = len(preview.scenes), _LINE if preview.model.assets else 0
+        figure = Figure(dpi=_DPI, facecolor="none")
         canvas = FigureCanvasAgg(figure)
+        panels = _lay_out(figure, width, height, maps, more, joined_keys(preview))
         picture = Image.new("RGB", canvas.get_width_height(), "white")
         page, column = (
             figure.get_figwidth() - 2 * _MARGIN,
@@ -62,9 +64,9 @@ def write_preview(preview: Preview, title: str, path: Path, name: str) -> None:
                 _add_text(figure, corner, line, name, room, size=10, weight=weight)
             frame(axes, grid, drawing.marks)
             _paste(picture, drawing, axes, grid, scene.small.step)
-        for key, corner in zip(keys, corners, strict=True):
-            _add_legend(figure, corner, key)
-        _add_scale(panels[-1], width, grid)
+        last_row = [axes for axes in panels if axes.bbox.y0 == panels[-1].bbox.y0]
+        _add_scale(last_row[0], width, grid)
+        add_north_arrow(last_row[0], grid, x=page / last_row[0].bbox.width * _DPI)
         crs = crs_caption(grid)
         _add_text(figure, (_MARGIN, 0.12), crs, crs, page, size=8)
         with ignoring(UserWarning, "Glyph"):
@@ -95,46 +97,50 @@ def _paste(picture: Image.Image, drawing: Drawing, axes: Axes, grid: Grid, step:
 
 
 def _lay_out(
-    width: float, height: float, maps: int, more: float, keys: list[Key], is_mixed: bool
-) -> tuple[Figure, list[Axes], list[tuple[float, float]]]:
-    """Return the figure, the maps' axes and the legends' corners. The page is about square.
+    figure: Figure, width: float, height: float, maps: int, more: float, keys: list[Key]
+) -> list[Axes]:
+    """Size the figure, add the legends at its foot, and return the maps' axes above them.
 
-    `more` is the further height of a caption. Maps of mixed outputs have many legends, which go
-    into the last row if it has room.
+    `more` is the further height of a caption.
     """
     inches = (_MAP_SIDE if maps == 1 else _MAP_SIDE * 2 / 3) / max(width, height)
     width, height = width * inches, height * inches
     heading, between = _HEADING + more, _CAPTION + more
-    pitch_x, pitch_y = max(width, _LEAST_COLUMN) + _MARGIN, height + between
-    columns = min(math.ceil(math.sqrt(maps * pitch_y / pitch_x)), maps)
-    rows, free = math.ceil(maps / columns), -maps % columns
-    down = max(rows * pitch_y - between, _LEGEND_HEIGHT) + heading + 2.5 * _MARGIN
-    left, top = (columns - free) * pitch_x + _MARGIN, heading + (rows - 1) * pitch_y
-    places, across = _stacked(keys, down - top - _MARGIN), columns * pitch_x + _MARGIN
-    if not (is_mixed and free and height > 3 and left + places[-1][0] + _LEGEND_WIDTH <= across):
-        places, top = _stacked(keys, down - heading), heading
-        across = columns * pitch_x + _LEGEND_WIDTH + _MARGIN + places[-1][0]
-        left = columns * pitch_x + _MARGIN / 2
-    figure, panels = Figure((across, down), _DPI, facecolor="none"), []
+    pitch_x, pitch_y = max(width, _LEAST_COLUMN) + _MARGIN, max(height, _LEAST_ROW) + between
+    columns = _count_columns(maps, pitch_x / pitch_y)
+    across = columns * pitch_x + _MARGIN
+    below = _add_legends(figure, keys, across - 2 * _MARGIN) + _SCALE
+    down = heading + math.ceil(maps / columns) * pitch_y - between + below
+    figure.set_size_inches(across, down)
+    panels = []
     for row, column in (divmod(at, columns) for at in range(maps)):
         x, y = _MARGIN + column * pitch_x, down - heading - row * pitch_y - height
         axes = figure.add_axes((x / across, y / down, width / across, height / down))
         axes.set_facecolor("none")
         axes.spines[:].set(color="#999999", linewidth=0.8)
         panels.append(axes)
-    return figure, panels, [((left + x) / across, 1 - (top + y) / down) for x, y in places]
+    return panels
 
 
-def _stacked(keys: list[Key], room: float) -> list[tuple[float, float]]:
-    """Return the inches across and down to each legend, in columns that are `room` high."""
-    places, x, y = [], 0.0, 0.0
+def _count_columns(maps: int, aspect: float) -> int:
+    """Return the columns that make the page most like a screen, with hardly a place left empty."""
+    full = [columns for columns in range(1, maps + 1) if -maps % columns <= min(maps // 5, 1)]
+    return min(full, key=lambda n: abs(math.log(aspect * n / math.ceil(maps / n) / 1.5)))
+
+
+def _add_legends(figure: Figure, keys: list[Key], room: float) -> float:
+    """Add the legends in lines that are `room` wide, and return the height of their top."""
+    placed, x, top, bottom = [], 0.0, 0.0, 0.0
     for key in keys:
-        lines = 0.21 * (len(key.classes) - 1)
-        if y and y + 0.3 + lines > room:
-            x, y = x + _LEGEND_WIDTH, 0
-        places.append((x, y))
-        y += 0.6 + lines
-    return places
+        legend = _add_legend(figure, key, room)
+        width, height = legend.get_window_extent().size / _DPI
+        if x and x + width > room:
+            x, top = 0, bottom + _LEGEND_GAP
+        placed.append((legend, x, top))
+        x, bottom = x + width + _MARGIN, max(bottom, top + height)
+    for legend, x, top in placed:
+        legend.set_bbox_to_anchor((_MARGIN + x, _FOOTER + bottom - top), figure.dpi_scale_trans)
+    return _FOOTER + bottom
 
 
 def _add_text(
@@ -150,23 +156,34 @@ def _add_text(
         cut_to_fit(label, name, width * _DPI)
 
 
-def _add_legend(figure: Figure, corner: tuple[float, float], key: Key) -> None:
-    figure.legend(
-        handles=key.patches(),
-        title=key.title,
-        title_fontproperties={"weight": "bold", "size": 10},
-        loc="upper left",
-        bbox_to_anchor=corner,
-        alignment="left",
-        frameon=False,
-        borderaxespad=0,
-    )
+def _add_legend(figure: Figure, key: Key, room: float) -> Legend:
+    """Add a legend with its classes side by side, in as few lines as fit."""
+    patches = key.patches()
+    for lines in range(1, len(patches) + 1):
+        legend = figure.legend(
+            handles=patches,
+            ncols=math.ceil(len(patches) / lines),
+            title=key.title,
+            title_fontproperties={"weight": "bold", "size": 10},
+            loc="upper left",
+            alignment="left",
+            frameon=False,
+            borderaxespad=0,
+            borderpad=0,
+            columnspacing=1.2,
+            handlelength=1.5,
+            handletextpad=0.5,
+        )
+        if legend.get_window_extent().width <= room * _DPI or lines == len(patches):
+            break
+        legend.remove()
+    return legend
 
 
 def _add_scale(axes: Axes, width: float, grid: Grid) -> None:
     power = 10.0 ** math.floor(math.log10(width / 4))
     length = max(n * power for n in (1, 2, 5) if n == 1 or n * power <= width / 4)
-    label = f"{number(length / 1000)} km" if length >= 1000 else f"{number(length)} m"
+    label = length_text(length)
     if grid.crs is None:
         label = f"{number(length)} {'map units' if grid.georeferenced else 'cells'}"
     bar = AnchoredSizeBar(
