@@ -4,7 +4,7 @@ from typing import Any
 
 from geoflood.spec.options import Settings
 from geoflood.spec.outputs import OUTPUTS, with_companions
-from geoflood.spec.summary_text import amount, brim_full, stored_volume
+from geoflood.spec.summary_text import amount, area_text, brim_full, stored_volume
 
 
 def describe(summary: dict[str, Any], settings: Settings) -> list[str]:
@@ -19,7 +19,7 @@ def describe(summary: dict[str, Any], settings: Settings) -> list[str]:
     with_sea = ", with the sea" * bool(stats.get("sea_volume_m3"))
     rows = {
         "connectivity": neighbours,
-        "wet cells": f"{wet} ({amount(stats['wet_area_m2'], 'm²')}){with_sea}",
+        "wet cells": f"{wet} ({area_text(stats['wet_area_m2'])}){with_sea}",
         "deepest water": amount(stats["max_depth_m"], "m") + with_sea,
         "stored volume": stored_volume(stats),
     }

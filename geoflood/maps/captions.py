@@ -6,7 +6,7 @@ from geoflood.maps.choice import TO_WET, Topic
 from geoflood.maps.keys import wetting_classes
 from geoflood.maps.thumbnail import Preview
 from geoflood.spec.legends import CLEAR, number
-from geoflood.spec.summary_text import has_loss
+from geoflood.spec.summary_text import area_text, has_loss
 
 
 def caption(preview: Preview, topic: Topic) -> list[str]:
@@ -24,8 +24,7 @@ def _of_water(preview: Preview, topic: Topic) -> str:
         never = "" if np.isfinite(scene.small.rasters[2]).any() else ": none does"
         return f"The {rain} that leaves over {preview.wet_depth:.3g} {preview.unit} of water{never}"
     if topic.output == "surge_depth":
-        area, unit = (scene.total / 1e6, "km²") if scene.total >= 1e6 else (scene.total, "m²")
-        return f"Sea level {topic.label} {preview.unit}: {number(area)} {unit} of land flooded"
+        return f"Sea level {topic.label} {preview.unit}: {area_text(scene.total)} of land flooded"
     stored = f"{number(scene.total)} m³ stored, {model.connectivity} neighbours"
     if topic.label:
         return f"Rain {topic.label}: {stored}"

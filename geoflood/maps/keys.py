@@ -38,7 +38,7 @@ def keys_of(preview: Preview, topic: Topic) -> dict[str, Key]:
     """Return a map's legends, by what they explain."""
     scene, unit = preview.scenes[topic], preview.unit
     alike = [each for other, each in preview.scenes.items() if other.output == topic.output]
-    depths = Values(0, max(each.small.deepest for each in alike), unit)
+    depths = Values(0, 0, unit)
     if topic.output in TO_WET:
         classes = [NOTHING, *wetting_classes(preview, topic)]
         keys = {"least": Key(_TO_WET_TITLES[topic.output], classes)}

@@ -25,7 +25,6 @@ class Thumbnail(NamedTuple):
     rasters: Array
     """Heights and depths, sampled, and the largest accumulation, so that no river breaks."""
     step: int  # the cells to a pixel's side
-    deepest: float
     flow_range: tuple[float, float]
 
 
@@ -104,8 +103,8 @@ def thumbnail(heights: da.Array, depth: da.Array, accumulation: da.Array) -> Thu
         target = rasters[:, top : top + small.shape[1], left : left + small.shape[2]]
         np.fmax(target, small, out=target)  # a pixel may straddle a seam
         extremes.append(found)
-    deepest, largest, negated_least = np.nan_to_num(np.fmax.reduce(extremes)).tolist()
-    return Thumbnail(rasters, step, deepest, (-negated_least, largest))
+    largest, negated_least = np.nan_to_num(np.fmax.reduce(extremes)).tolist()
+    return Thumbnail(rasters, step, (-negated_least, largest))
 
 
 def least_thumbnail(heights: da.Array, depth: da.Array, values: da.Array) -> Thumbnail:
@@ -124,8 +123,8 @@ def _reduce(
     small[2] = rivers
     sampled = [_sample(layout, step, index, each) for each in (heights, depth)]
     small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = sampled
-    deepest, largest = (float(np.fmax.reduce(each, axis=None)) for each in (depth, rivers))
-    return small, [deepest, largest, -float(np.fmin.reduce(accumulation, axis=None))]
+    largest, least = np.fmax.reduce(rivers, axis=None), np.fmin.reduce(accumulation, axis=None)
+    return small, [float(largest), -float(least)]
 
 
 def _largest_by_rows(cells: Array, step: int, skip: int) -> Array:

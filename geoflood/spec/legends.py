@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ _DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
 _EARLY_TO_LATE = ("#5b0a5e", "#a3195b", "#dc4436", "#f58a2e", "#fbc256", "#fbe9a6")
 _SAFE, _HIGH, _UNKNOWN = "#ffffff", "#cfe6c8", "#8c8c8c"
 _RAINS, _SEA_RISES = (10, 20, 50, 100, 200), (0.5, 1, 1.5, 2, 3, 5)
-_SEA_DEPTHS = (0.25, 0.5, 1, 2, 4)
+_DEPTHS = (0.1, 0.25, 0.5, 1, 2)
 _STEPS_A_METRE = {"ft": 4, "us-ft": 4, "dm": 10, "cm": 100, "mm": 1000}  # round, for a legend
 _MOST_PATCHES = 1000
 RIVER_SHARE = 0.03
@@ -46,8 +47,11 @@ _VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3
 _LEVEL = """'#' || "id" || ' spills at ' || round("level", 2) || ' {height}'"""
 PUDDLE = Symbol("100,184,228,110", "15,90,163,255", f"{_VOLUME} || ' m³'", "8,48,107,255", 7)
 SPILL_POINT = Symbol("232,89,12,255", "255,255,255,255", _LEVEL, "160,52,3,255", 12, drawn_from=4)
-_DIGITS = """if("{}" < 1e5, 4, if("{}" < 1e7, 2, 0))"""
-_AREA = f"""'#' || "id" || char(10) || format_number("{{}}" / 1e6, {_DIGITS}) || ' km²'"""
+_AREA = (
+    """'#' || "id" || char(10) || CASE WHEN "{}" < 1e4 THEN format_number("{}", 0) || ' m²' """
+    """WHEN "{}" < 1e6 THEN format_number("{}" / 1e4, 1) || ' ha' """
+    """ELSE format_number("{}" / 1e6, if("{}" < 1e7, 2, 0)) || ' km²' END"""
+)
 _RED, _DARK_RED = "176,48,42,255", "122,20,16,255"
 STREAM = Symbol("26,76,170,255", "", "", "", 0, width='0.25 * "strahler"')
 CATCHMENT = Symbol("0,0,0,0", _RED, _AREA.replace("{}", "area_m2"), _DARK_RED, 12, width="0.4")
@@ -98,9 +102,9 @@ class Legend(NamedTuple):
 
 
 def water(values: Values) -> Legend:
-    """Return blue depth classes, transparent where it is dry."""
-    least = values.least_depth
-    limits = [step for step in _round_steps(values.most) if step > least] or [math.inf]
+    """Return blue depth classes, clear where it is dry. They are fixed, so that runs compare."""
+    least, per_metre = values.least_depth, _STEPS_A_METRE.get(values.unit, 1)
+    limits = [depth * per_metre for depth in (*_DEPTHS, math.inf) if depth * per_metre > least]
     dry = f"under {number(least)} {values.unit}" if least else "dry"
     # Less a rounding, as a puddle of just that depth counts.
     return Legend(
@@ -109,10 +113,8 @@ def water(values: Values) -> Legend:
 
 
 def flooding(values: Values) -> Legend:
-    """Return fixed blue depth classes, since the deep open sea would stretch those of the data."""
-    limits = [depth * _STEPS_A_METRE.get(values.unit, 1) for depth in _SEA_DEPTHS]
-    wet = _classes(0, [*limits, math.inf], _WATER, values.unit)
-    return Legend([ColourClass(0, CLEAR, "dry"), *wet])
+    """Return the same classes for the sea, which has no least depth."""
+    return water(values._replace(least_depth=0))
 
 
 def wetting_rains(values: Values) -> Legend:
@@ -261,8 +263,10 @@ def compass(values: Values) -> Legend:
 
 
 def number(value: float) -> str:
-    """Format a number for a legend."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    """Format a number with at least four significant digits. Only extremes get an exponent."""
+    if not 1e-9 <= abs(value) < 1e15:
+        return f"{value:.4g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{Decimal(f'{value:.4g}'):f}"
 
 
 def pretty_unit(unit: str) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from geoflood.spec.legends import pretty_unit
+from geoflood.spec.legends import number, pretty_unit
 
 _ENDINGS = {
     "border": "over the border",
@@ -70,7 +70,7 @@ def describe_surge(stats: dict[str, Any], model: Any) -> dict[str, str]:
     for label in model.surge:
         volume, area = stats[f"surge_{label}_m3"], stats[f"surge_{label}_area_m2"]
         lines[f"surge {label}"] = (
-            f"{amount(volume, 'm³')} cover {amount(area, 'm²')}, with the open sea"
+            f"{amount(volume, 'm³')} cover {area_text(area)}, with the open sea"
         )
     return lines
 
@@ -99,13 +99,13 @@ def describe_streams(stats: dict[str, Any], _: Any) -> dict[str, str]:
     """Return the line on the stream network."""
     if not stats["reaches"]:
         return {"streams": "none; a smaller --stream-area may find some"}
-    length, order = amount(stats["stream_length_m"] / 1000, "km"), stats["highest_order"]
+    length, order = length_text(stats["stream_length_m"]), stats["highest_order"]
     return {"streams": f"{length} in {stats['reaches']:,} reaches, up to order {order}"}
 
 
 def describe_catchments(stats: dict[str, Any], _: Any) -> dict[str, str]:
     """Return the line on the catchments."""
-    area = amount(stats["catchment_area_m2"] / 1e6, "km²")
+    area = area_text(stats["catchment_area_m2"])
     return {"catchments": f"{stats['catchments']:,}, of {area} in all"}
 
 
@@ -131,7 +131,7 @@ def brim_full(stats: dict[str, Any]) -> str:
 
 
 def _water(volume: float, area: float, depth: float) -> str:
-    return f"{amount(volume, 'm³')} stand on {amount(area, 'm²')}, up to {amount(depth, 'm')} deep"
+    return f"{amount(volume, 'm³')} stand on {area_text(area)}, up to {amount(depth, 'm')} deep"
 
 
 def amount(value: float | None, unit: str) -> str:
@@ -139,4 +139,17 @@ def amount(value: float | None, unit: str) -> str:
     if value is None:
         return "none"
     unit = "cell" if (value, unit) == (1, "cells") else unit
-    return f"{value:,.0f} {unit}" if 1000 <= abs(value) < 1e15 else f"{value:.4g} {unit}"
+    return f"{number(value)} {unit}"
+
+
+def area_text(square_metres: float | None) -> str:
+    """Format an area in m², ha or km², whichever reads best."""
+    if square_metres is None or square_metres < 1e4:
+        return amount(square_metres, "m²")
+    unit, size = ("ha", 1e4) if square_metres < 1e6 else ("km²", 1e6)
+    return amount(square_metres / size, unit)
+
+
+def length_text(metres: float) -> str:
+    """Format a length in m or km, whichever reads best."""
+    return amount(metres, "m") if metres < 1000 else amount(metres / 1000, "km")

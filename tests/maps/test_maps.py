@@ -18,6 +18,7 @@ import geoflood as gf
 from geoflood.maps import choice, lettering, thumbnail
 from geoflood.spec import legends
 from geoflood.spec.legends import Values
+from geoflood.spec.summary_text import area_text
 
 
 def preview(path, out):
@@ -168,7 +169,38 @@ def test_classes_rise_and_cover_the_data(largest):
         limits = [each.upper for each in classes]
         assert limits == sorted(set(limits))
         assert (classes[0].colour, limits[-1]) == (legends.CLEAR, math.inf)
-    assert not largest or legends.water(Values(0, largest, "m")).classes[-2].upper < largest
+
+
+def test_depths_have_the_same_round_classes_in_every_run():
+    def labels(*values, **more):
+        return [each.label for each in legends.water(Values(*values, **more)).classes]
+
+    limits = ["0 – 0.1 m", "0.1 – 0.25 m", "0.25 – 0.5 m", "0.5 – 1 m", "1 – 2 m", "over 2 m"]
+    assert labels(0, 0.03, "m") == labels(0, 70, "m") == ["dry", *limits]
+    assert labels(0, 1, "m", least_depth=0.3) == ["under 0.3 m", "0.3 – 0.5 m", *limits[3:]]
+    assert labels(0, 1, "ft")[-2:] == ["4 – 8 ft", "over 8 ft"]
+
+
+@pytest.mark.parametrize(
+    ("area", "text"),
+    [(0, "0 m²"), (7.2e-5, "0.000072 m²"), (72, "72 m²"), (52_300, "5.23 ha"), (2e9, "2,000 km²")],
+)
+def test_areas_read_plainly(area, text):
+    assert area_text(area) == text
+
+
+@pytest.mark.parametrize("rains", [[30], [10, 30, 80], [10, 20, 30, 40, 50]])
+def test_no_quarter_of_the_preview_is_blank(tmp_path, out, rains):
+    dem = save(tmp_path / "d.tif", jacksboro((40, 40)))
+    picture = imread(gf.run(dem, out, outputs="preview", rain=rains)["outputs"]["preview"])
+    assert (picture[..., :3].min(axis=-1) < 1).mean() > 0.5
+
+
+def test_the_north_arrow_lies_beside_the_map(hill):
+    axes = gf.Drainage(hill).plot(Figure().add_subplot())
+    axes.figure.draw_without_rendering()
+    (arrow,) = (text for text in axes.texts if text.get_text() == "N")
+    assert not arrow.get_window_extent().overlaps(axes.bbox)
 
 
 def test_the_plugin_carries_geoflood(cli, tmp_path):

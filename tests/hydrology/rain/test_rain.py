@@ -175,14 +175,16 @@ def test_the_preview_and_the_plot_show_each_rain(tmp_path, out):
         counts = Image.open(file).getcolors(2**24)
         return {colour for count, colour in counts if count > 20_000}
 
-    deepest, two_classes_less = (0x06, 0x68, 0xBD), (0x1E, 0xA2, 0xE0)
-    assert colours(rain=[16, 100]) >= {deepest, two_classes_less}
+    # The bowl holds 0.08, 0.5 and 4 m, in the same classes whatever the run.
+    film, knee_deep, deepest = (0xA5, 0xE3, 0xF5), (0x45, 0xBB, 0xEA), (0x06, 0x68, 0xBD)
+    assert colours(rain=[16, 100]) >= {film, knee_deep}
+    assert film in colours(rain=16)
     assert deepest in colours() - colours(rain=0)
     land = gf.Drainage(dem, rain=[20, 100])
     for rain, title in [(20, "20mm: 10 m³"), ("20mm", "20mm: 10 m³"), (None, "100mm: 50 m³")]:
         axes = land.plot(Figure().subplots(), rain=rain)
         assert title in axes.get_title("left")
-        assert "0.2 – 0.5 m" in [text.get_text() for text in axes.get_legend().get_texts()]
+        assert "0.25 – 0.5 m" in [text.get_text() for text in axes.get_legend().get_texts()]
     with pytest.raises(gf.GeofloodError, match="no rain 5mm; the rains are 20mm, 100mm"):
         land.plot(rain=5)
 

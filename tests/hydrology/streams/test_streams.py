@@ -139,8 +139,8 @@ def test_the_hydrologists_line(cli, tmp_path, out):
     gauges.write_text("x,y,name,id,fid\n500025,5999965,=1+1,007,1\n500015,5999985,Bach,8,1\n")
     line = ["run", dem, "-o", out, "--outlets", gauges, "--stream-area", "400m2"]
     done = cli(*line, "--outputs", "streams,catchments,hand,wetness")
-    assert re.search(r"streams +0.04 km in 3 reaches, up to order 2", done.stdout)
-    assert re.search(r"catchments +2, of 0.0015 km² in all", done.stdout)
+    assert re.search(r"streams +40 m in 3 reaches, up to order 2", done.stdout)
+    assert re.search(r"catchments +2, of 1,500 m² in all", done.stdout)
     assert "points 1 (=1+1), 2 (Bach) reaches the DEM's border" in done.stderr
     assert (out / "d_catchments.csv").read_text().splitlines() == [
         "id,next_id,area_m2,upstream_m2,outlet_x,outlet_y,moved_m,name,point_id,point_fid",
