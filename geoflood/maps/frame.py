@@ -70,12 +70,12 @@ def add_north_arrow(axes: Axes, grid: Grid, x: float = 1) -> None:
     if (north := _north(grid)) is None:
         return
     # Its middle stays in place, whichever way it points.
-    shift = (-0.1, -0.58) + north * _ARROW / 2 / 72
+    right, up = (-0.1, -0.58) + north * _ARROW / 2 / 72
     axes.annotate(
         "N",
         (x, 0),
         tuple(-_ARROW * north),
-        xycoords=axes.transAxes + ScaledTranslation(*shift, axes.figure.dpi_scale_trans),
+        xycoords=axes.transAxes + ScaledTranslation(right, up, axes.figure.dpi_scale_trans),
         textcoords="offset points",
         ha="center",
         va="center",

@@ -133,7 +133,7 @@ def _add_legends(figure: Figure, keys: list[Key], room: float) -> float:
     placed, x, top, bottom = [], 0.0, 0.0, 0.0
     for key in keys:
         legend = _add_legend(figure, key, room)
-        width, height = legend.get_window_extent().size / _DPI
+        width, height = (side / _DPI for side in legend.get_window_extent().size)
         if x and x + width > room:
             x, top = 0, bottom + _LEGEND_GAP
         placed.append((legend, x, top))
