@@ -14,6 +14,7 @@ __all__ = [
     "GeofloodError",
     "GeofloodWarning",
     "accumulate",
+    "compare",
     "drop_total",
     "fill",
     "find_puddles",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
         flood_steps,
         flow_weights,
     )
+    from geoflood.api.compare import compare
     from geoflood.api.drainage import Drainage
     from geoflood.api.files import open_dem, write_raster
     from geoflood.api.run import run
@@ -45,7 +47,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'geoflood' has no attribute {name!r}")
-        homes = {"open_dem": "files", "write_raster": "files", "run": "run", "Drainage": "drainage"}
+        homes = {"open_dem": "files", "write_raster": "files", "Drainage": "drainage"}
+        homes |= {"run": "run", "compare": "compare"}
         return getattr(import_module(f"geoflood.api.{homes.get(name, 'arrays')}"), name)
 
     def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 import click
 
-from geoflood.cli.commands import preset_command, run_command
+from geoflood.cli.commands import compare_command, preset_command, run_command
 from geoflood.cli.explain import explain
 from geoflood.cli.qgis_plugin import qgis_plugin
 from geoflood.spec.presets import PRESETS
@@ -18,7 +18,13 @@ class _OrderedGroup(click.Group):
 @click.group(
     "geoflood",
     cls=_OrderedGroup,
-    commands=[*map(preset_command, PRESETS), run_command(), explain, qgis_plugin],
+    commands=[
+        *map(preset_command, PRESETS),
+        compare_command(),
+        run_command(),
+        explain,
+        qgis_plugin,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="geoflood")

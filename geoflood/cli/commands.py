@@ -1,11 +1,13 @@
-"""`geoflood run` and its presets, built from the declared options."""
+"""`geoflood run`, its presets and `geoflood compare`, built from the declared options."""
 
 from collections import defaultdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import click
 
+from geoflood.cli.compare import run_comparison
 from geoflood.cli.messages import exit_on_error
 from geoflood.cli.run import run_dems
 from geoflood.errors import UsageError
@@ -14,6 +16,7 @@ from geoflood.spec.outputs import default_outputs
 from geoflood.spec.presets import DEFAULTS, SHARED_OPTIONS, Preset
 
 _TYPES = {"number": float, "number or inf": float, "count": int}
+_QUIET_HELP = "Print no progress and no summary in words."
 
 _RUN_HELP = """Fill the depressions of each DEM, route the flow, and write any outputs.
 
@@ -29,6 +32,19 @@ Examples:
   geoflood run "tiles/*.tif" -o out --skip-existing --json
   geoflood run tiles -o out --mosaic valley --memory 2GB
   geoflood run dem.tif -o out --walls "houses.shp|height=HOEHE" --rain "radar.nc|band=sum"
+"""
+
+_COMPARE_HELP = """Does my measure help? Compare two jobs on one grid.
+
+BEFORE and AFTER are each a job's summary, or a folder that holds just one. You get the change of
+each depth that both have, and each asset's outcome. Saved is wet before and not after, and harmed
+is the reverse.
+
+\b
+Example:
+  geoflood rain dem.tif -o before --rain 30 --assets houses.gpkg
+  geoflood rain dem.tif -o after --rain 30 --assets houses.gpkg --culverts new.gpkg
+  geoflood compare before after -o change
 """
 
 
@@ -73,18 +89,40 @@ def preset_command(preset: Preset) -> click.Command:
     )
 
 
+def compare_command() -> click.Command:
+    """Return `geoflood compare`."""
+    job = click.Path(path_type=Path, readable=False)
+    return click.Command(
+        "compare",
+        callback=run_comparison,
+        params=[
+            *(click.Argument([name], type=job) for name in ("before", "after")),
+            _out_dir(),
+            *(_option(name, {}, hidden=False) for name in ("overwrite", "memory", "threads")),
+            click.Option(["--json", "as_json"], is_flag=True, help="Print the summary as JSON."),
+            click.Option(["--quiet"], is_flag=True, help=_QUIET_HELP),
+        ],
+        help=_COMPARE_HELP,
+        short_help="Does my measure help? Compare two jobs.",
+    )
+
+
+def _out_dir() -> click.Option:
+    return click.Option(
+        ["-o", "--out-dir"], metavar="DIR", required=True, help="The results' folder."
+    )
+
+
 def _parameters(
     shown: list[str], defaults: dict[str, Any], hide_printing: bool
 ) -> list[click.Parameter]:
     printing = partial(click.Option, is_flag=True, hidden=hide_printing)
     return [
         click.Argument(["dems"], metavar="DEM...", nargs=-1, required=True),
-        click.Option(
-            ["-o", "--out-dir"], metavar="DIR", required=True, help="The results' folder."
-        ),
+        _out_dir(),
         *(_option(name, defaults, name not in shown) for name in dict.fromkeys([*shown, *OPTIONS])),
         printing(["--json", "as_json"], help="Print each DEM's summary as a line of JSON."),
-        printing(["--quiet"], help="Print no progress and no summary in words."),
+        printing(["--quiet"], help=_QUIET_HELP),
     ]
 
 

@@ -57,8 +57,7 @@ def compose(
         on = key in (shown.values() or [written[0].key])
         if is_mixed:
             for geometry, style in by_geometry.items():
-                kind = geometry.replace("Line", "LineString")
-                only = f"{source}|layername={key}|geometrytype={kind}"
+                only = of_one_geometry(f"{source}|layername={key}", geometry)
                 title = f"{layer.title} of {geometry.lower()}s: {stem}"
                 members.append(MapLayer(title, only, style, on, geometry))
         elif by_geometry:
@@ -73,6 +72,11 @@ def compose(
         else:
             members.append(MapLayer(name, source, styles[0], on, tints=tints))
     return Group(stem, [*members, *shading])
+
+
+def of_one_geometry(source: str, geometry: str) -> str:
+    """Return the source of only the points, the lines or the polygons of a mixed layer."""
+    return f"{source}|geometrytype={geometry.replace('Line', 'LineString')}"
 
 
 def reader_for_qgis(source: Source) -> BandReader | None:

@@ -51,7 +51,7 @@ def output_files(stem: str, outputs: Iterable[str], model: "Model") -> dict[str,
 def is_named_like_an_output(name: str) -> bool:
     """Return whether a file's name ends like one of our rasters."""
     patterns = (f"*_{row.name}{'_*' * bool(row.each)}.tif" for row in RASTERS.values())
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return any(fnmatchcase(name, pattern) for pattern in (*patterns, "*_depth_change.tif"))
 
 
 def summary_file(stem: str) -> str:

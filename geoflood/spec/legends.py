@@ -177,6 +177,58 @@ POND = Symbol("", "", _POND, "8,48,107,255", 7, classes=_pond_classes)
 ASSET = Symbol("", "255,255,255,255", "", "", 0, classes=_asset_classes)
 
 
+NO_CHANGE_METRES = 0.001
+"""A smaller change is rounding: float32 holds a height of 4,000 m to half a millimetre."""
+_CHANGES = (NO_CHANGE_METRES, 0.05, 0.25, 1)
+_DRIER = ("#f3dfae", "#e0b566", "#bd7f2a", "#84500c")
+_WETTER = ("#b5d9f2", "#6fb1e3", "#2f7bc8", "#123f94")
+_NO_OUTCOME = "#c8c8c8"
+OUTCOME_COLOURS = {"harmed": "#d81b4a", "saved": "#00a07a", "wet": "#5a6378", "dry": _SAFE}
+
+
+def depth_change(unit: str) -> Legend:
+    """Return fixed classes from drier to wetter, transparent where nothing changed."""
+    limits = [change * _STEPS_A_METRE.get(unit, 1) for change in _CHANGES]
+    drier, wetter = (
+        _classes(limits[0], [*limits[1:], math.inf], c, unit) for c in (_DRIER, _WETTER)
+    )
+    falls = [
+        ColourClass(-least, colour, f"{label} drier")
+        for least, (_, colour, label) in zip(limits, drier, strict=True)
+    ]
+    rises = [each._replace(label=f"{each.label} wetter") for each in wetter]
+    return Legend([*reversed(falls), ColourClass(limits[0], CLEAR, "no change"), *rises])
+
+
+def outcomes(column: str) -> Symbol:
+    """Return the style of the assets' outcomes in a column of a comparison."""
+    field = '"{}"'.format(column.replace('"', '""'))
+    labels = {"wet": "still wet", "dry": "still dry"}
+    classes = [
+        FeatureClass(f"{field} = '{outcome}'", colour, labels.get(outcome, outcome))
+        for outcome, colour in OUTCOME_COLOURS.items()
+    ]
+    unknown = FeatureClass(f"{field} IS NULL", _NO_OUTCOME, "no data")
+    return ASSET._replace(classes=lambda _: [*classes, unknown])
+
+
+def _sea_change_classes(values: Values) -> list[FeatureClass]:
+    """Return whether a higher or a lower sea reaches an asset. An empty level is never reached."""
+    rise = 'coalesce("sea_to_wet_after", 1e30) - coalesce("sea_to_wet_before", 1e30)'
+    noise = NO_CHANGE_METRES * _STEPS_A_METRE.get(values.unit, 1)
+    known = '"ground_level_before" + "ground_level_after" IS NOT NULL'
+    classes = (
+        (f"{rise} < -{noise}", OUTCOME_COLOURS["harmed"], "wet from a lower sea"),
+        (f"{rise} > {noise}", OUTCOME_COLOURS["saved"], "dry up to a higher sea"),
+        (f"abs({rise}) <= {noise}", _SAFE, "no change"),
+    )
+    found = [FeatureClass(f"{known} AND {test}", colour, label) for test, colour, label in classes]
+    return [*found, FeatureClass(f"NOT ({known})", _NO_OUTCOME, "no data")]
+
+
+SEA_CHANGE = ASSET._replace(classes=_sea_change_classes)
+
+
 def sea(level: float, unit: str) -> Legend:
     """Return a legend that shows only the cells of the filled surface that lie at sea level."""
     rounding = max(abs(level) * 2e-7, 1e-6)
