@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.colors import LightSource, to_rgba_array
+from matplotlib.colors import to_rgba_array
 
 from geoflood.array_types import Array
 from geoflood.features.layers import Columns
@@ -12,6 +12,7 @@ from geoflood.georef.grid import Grid
 from geoflood.georef.heights import METRES_PER_UNIT
 from geoflood.maps.assets import DRY, WET, asset_colours, asset_image
 from geoflood.maps.choice import TO_WET, Topic
+from geoflood.maps.hillshade import hillshade
 from geoflood.maps.keys import DIVIDE, keys_of, sea_cells, wetting_classes
 from geoflood.maps.thumbnail import LONGEST_SIDE, Preview
 from geoflood.spec.legends import CLEAR, ColourClass
@@ -135,32 +136,6 @@ def _fullest(
             x, y = grid.position(row * step + 0.5, column * step + 0.5)
             marks.append(Mark(x, y, f"{prefix}{found[at]}", False))
     return marks
-
-
-def facing(grid: Grid) -> tuple[int, int]:
-    """Return -1 or 1 for x and y: -1 where x grows westwards, or y southwards."""
-    across, up = grid.axis_signs
-    return across, up if grid.georeferenced else -1
-
-
-def hillshade(metres: Array, grid: Grid, step: int) -> Array:
-    """Return a light grey hillshade as bytes, lit from the north-west. Nodata is white."""
-    padded, slopes = np.pad(metres, 1, "edge"), []
-    dx, dy = (float(sizes[len(sizes) // 2]) * step for sizes in grid.cell_sizes)
-    for before, after, distance in (
-        (padded[1:-1, :-2], padded[1:-1, 2:], dx),
-        (padded[:-2, 1:-1], padded[2:, 1:-1], dy),
-    ):
-        before, after = (np.where(np.isnan(side), metres, side) for side in (before, after))
-        slopes.append((after - before) / (2 * distance))
-    # From along the rows and the columns to eastwards and northwards.
-    a, b, _, d, e, _ = grid.transform[:6]
-    turn = np.array([[a, b], [d, e]]) / np.hypot((a, b), (d, e))
-    slopes = list(np.tensordot(np.diag(facing(grid)) @ turn, slopes, 1))
-    east, north, up = LightSource(315, 45).direction
-    lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
-    shade = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1)
-    return (255 * np.where(np.isnan(metres + shade), 1, shade)).astype(np.uint8)
 
 
 def coloured(cells: Array, classes: list[ColourClass]) -> Array:

@@ -8,10 +8,9 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from geoflood.array_types import Array
-from geoflood.georef import crs as systems
 from geoflood.georef.grid import Grid
-from geoflood.maps.drawing import MARK, Mark, facing
+from geoflood.maps.drawing import MARK, Mark
+from geoflood.maps.orientation import facing, true_north
 
 INK = "#222222"
 _PUDDLE_INK = "#08306b"
@@ -67,7 +66,7 @@ def frame(axes: Axes, grid: Grid, marks: list[Mark]) -> None:
 
 def add_north_arrow(axes: Axes, grid: Grid, x: float = 1) -> None:
     """Add a north arrow below the map, where it covers nothing. `x` is in the map's widths."""
-    if (north := _north(grid)) is None:
+    if (north := true_north(grid)) is None:
         return
     # Its middle stays in place, whichever way it points.
     right, up = (-0.1, -0.58) + north * _ARROW / 2 / 72
@@ -83,30 +82,3 @@ def add_north_arrow(axes: Axes, grid: Grid, x: float = 1) -> None:
         color=INK,
         weight="bold",
     )
-
-
-def _north(grid: Grid) -> Array | None:
-    """Return true north at the map's centre as a direction on the page, or None."""
-    crs = grid.projection
-    if not (crs and crs.is_projected and crs.geodetic_crs):
-        return np.array([0, 1]) if grid.georeferenced else None
-    there, back = (
-        systems.transformer(crs, crs.geodetic_crs),
-        systems.transformer(crs.geodetic_crs, crs),
-    )
-    if not (there and back):
-        return None
-    middle = grid.position(grid.shape[0] / 2, grid.shape[1] / 2)
-    longitude, latitude = there.transform(*middle)
-    step: Array = np.subtract(back.transform(longitude, latitude + 1e-3), middle) * facing(grid)
-    return step / np.hypot(*step) if np.isfinite(step).all() and step.any() else None
-
-
-def crs_caption(grid: Grid) -> str:
-    """Return the CRS's name and code, for the map's footer."""
-    if grid.projection is None:
-        return "No CRS" if grid.georeferenced else "No georeferencing: columns and rows"
-    name, code = grid.projection.name, systems.name_of(grid.projection)
-    if name.lower() in ("unnamed", "unknown", ""):
-        return "A CRS with no name" if name == code else code
-    return name if name == code else f"{name} ({code})"

@@ -21,9 +21,10 @@ from geoflood.io.gdal import ignoring
 from geoflood.maps.captions import caption
 from geoflood.maps.choice import left_out
 from geoflood.maps.drawing import Drawing, draw
-from geoflood.maps.frame import INK, add_north_arrow, crs_caption, frame, ground_size
+from geoflood.maps.frame import INK, add_north_arrow, frame, ground_size
 from geoflood.maps.keys import Key, joined_keys
 from geoflood.maps.lettering import cut_to_fit, font_for
+from geoflood.maps.orientation import crs_caption
 from geoflood.maps.thumbnail import Preview
 from geoflood.spec.legends import number
 from geoflood.spec.summary_text import length_text

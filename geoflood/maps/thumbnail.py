@@ -118,13 +118,19 @@ def _reduce(
     layout: Layout, step: int, index: Index, heights: Array, depth: Array, accumulation: Array
 ) -> tuple[Array, list[float]]:
     skips = [-span.start % step for span in layout.window(index)]
-    rivers = _largest_by_rows(_largest_by_rows(accumulation, step, skips[0]).T, step, skips[1]).T
+    rivers = largest_by_pixel(layout, step, index, accumulation)
     small = np.full((3, *rivers.shape), np.nan, heights.dtype)
     small[2] = rivers
     sampled = [_sample(layout, step, index, each) for each in (heights, depth)]
     small[:2, int(skips[0] > 0) :, int(skips[1] > 0) :] = sampled
     largest, least = np.fmax.reduce(rivers, axis=None), np.fmin.reduce(accumulation, axis=None)
     return small, [float(largest), -float(least)]
+
+
+def largest_by_pixel(layout: Layout, step: int, index: Index, chunk: Array) -> Array:
+    """Return a chunk's maximum in each pixel that it touches. A pixel is `step` cells wide."""
+    down, across = (-span.start % step for span in layout.window(index))
+    return _largest_by_rows(_largest_by_rows(chunk, step, down).T, step, across).T
 
 
 def _largest_by_rows(cells: Array, step: int, skip: int) -> Array:

@@ -1,0 +1,29 @@
+"""The hillshade under a map."""
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.georef.grid import Grid
+from geoflood.maps.orientation import facing
+
+_SUN = -0.5, 0.5, 0.5**0.5  # east, north and up: from the north-west, 45° high
+
+
+def hillshade(metres: Array, grid: Grid, step: int) -> Array:
+    """Return a light grey hillshade as bytes, lit from the north-west. Nodata is white."""
+    padded, slopes = np.pad(metres, 1, "edge"), []
+    dx, dy = (float(sizes[len(sizes) // 2]) * step for sizes in grid.cell_sizes)
+    for before, after, distance in (
+        (padded[1:-1, :-2], padded[1:-1, 2:], dx),
+        (padded[:-2, 1:-1], padded[2:, 1:-1], dy),
+    ):
+        before, after = (np.where(np.isnan(side), metres, side) for side in (before, after))
+        slopes.append((after - before) / (2 * distance))
+    # From along the rows and the columns to eastwards and northwards.
+    a, b, _, d, e, _ = grid.transform[:6]
+    turn = np.array([[a, b], [d, e]]) / np.hypot((a, b), (d, e))
+    slopes = list(np.tensordot((np.diag(facing(grid)) @ turn).astype(metres.dtype), slopes, 1))
+    east, north, up = _SUN
+    lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
+    shade = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1)
+    return (255 * np.where(np.isnan(metres + shade), 1, shade)).astype(np.uint8)
