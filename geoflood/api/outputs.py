@@ -362,3 +362,22 @@ class Outputs(ABC):
         [0.75]
         """
         return self._table("exposure")
+
+    @property
+    def earthworks(self) -> "GeoDataFrame":
+        """The cut and fill of each earthwork, with its own fields and shape. It needs `earthworks`.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``id``, ``cut_m3``, ``fill_m3``, ``area_m2`` of the cells that it changed, and the
+            numbers that it was built by.
+
+        Examples
+        --------
+        >>> import geopandas, shapely
+        >>> pit = geopandas.GeoDataFrame({"lower_by": [2]}, geometry=[shapely.Point(25, 25)])
+        >>> geoflood.Drainage(land.ground, earthworks=pit).earthworks.cut_m3.tolist()
+        [200.0]
+        """
+        return self._table("earthworks")

@@ -1,6 +1,6 @@
 """The user's features, read in batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,16 +17,22 @@ class FeatureBatch(NamedTuple):
 
     shapes: Array  # None for one that is blank or off the DEM
     fields: Columns
-    amounts: Array  # from the field that the option reads, or NaN
+    amounts: Array  # from the field that the option reads, or NaN; several have a column each
     source: str = ""  # for messages
     numbers: Array = np.empty(0, np.int64)  # of each shape's feature in that source, from 1
+    constants: tuple[str, ...] = ()  # the amounts that are one number for all of the source
 
 
 class Batches(Protocol):
     """Reads the features that an option names, a bounded number at a time."""
 
-    def __call__(self, *, metres: float = 1.0) -> Iterator[FeatureBatch]:
-        """Yield them, with heights in a unit of so many metres."""
+    def __call__(
+        self, *, metres: float = 1.0, reach: Callable[[Array], Array] | None = None
+    ) -> Iterator[FeatureBatch]:
+        """Yield them, with heights in a unit of so many metres.
+
+        `reach` takes a batch's amounts, and returns how far off the DEM each shape still counts.
+        """
 
 
 def joined(batches: Iterable[FeatureBatch]) -> FeatureBatch:
@@ -41,6 +47,15 @@ def joined(batches: Iterable[FeatureBatch]) -> FeatureBatch:
     fields = {name: _joined_field(every, name) for name in names}
     shapes = np.concatenate([batch.shapes for batch in every])
     return FeatureBatch(shapes, fields, np.concatenate([batch.amounts for batch in every]))
+
+
+def spelt_alike(fields: Columns, spellings: dict[str, str]) -> Columns:
+    """Return fields in the letter case of the first file that had them, and note the new ones."""
+    alike: Columns = {}
+    for name, column in fields.items():
+        first = spellings.setdefault(name.lower(), name)
+        alike[name if first in fields or first in alike else first] = column
+    return alike
 
 
 def _joined_field(batches: list[FeatureBatch], name: str) -> Array:

@@ -1,7 +1,7 @@
 """Cut features into segments, and store each with the chunks that it may touch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +17,10 @@ from geoflood.georef.grid import Grid
 
 _BYTES_A_VERTEX = 200
 _SEGMENTS_AT_A_TIME = 100_000
-_FAR_WEST = -2.0  # a column that no chunk touches
+_FAR_WEST = -np.inf  # the column of an edge that only stands in for others
+
+Margins = Callable[[Array], tuple[Array, Array]]
+"""Returns how many rows and columns away each segment may matter."""
 
 
 def segments_of(shapes: Array, grid: Grid) -> Array:
@@ -75,16 +78,18 @@ class ChunkSegments(NamedTuple):
                 yield key[0], segments, runs
 
 
-def segments_by_chunk(batches: Iterable[Array], layout: Layout) -> dict[Index, ChunkSegments]:
+def segments_by_chunk(
+    batches: Iterable[Array], layout: Layout, margins: Margins | None = None
+) -> dict[Index, ChunkSegments]:
     """Store the segments by chunk. Only one batch is in memory at a time."""
-    store, most = ChunkStore(), 0
+    store, most, size = ChunkStore(), 0, 0
     keys: dict[Index, list[Key]] = defaultdict(list)
     for number, segments in enumerate(batches):
-        for index, own in _by_chunk(segments, layout):
+        for index, own in _by_chunk(segments, layout, margins or _margins):
             keys[index].append((number, *index))
             store.put((number, *index), own)
-            most = max(most, own.size)
-    if (size := most * SEGMENT.itemsize) * current_workspace().threads > FEATURE_BATCH:
+            most, size = max(most, own.size), max(size, own.nbytes)
+    if size * current_workspace().threads > FEATURE_BATCH:
         reserve_memory(f"{most:,} vertices in one chunk", size, size)
     corners = {index: [span.start for span in layout.window(index)] for index in {*layout, *keys}}
     return {index: ChunkSegments(store, keys[index], *corner) for index, corner in corners.items()}
@@ -103,13 +108,16 @@ def spanning(firsts: Array, stops: Array) -> Iterator[tuple[int, Array]]:
         starts, waiting, held = starts[begun:], waiting[begun:], held[stops[held] > number + 1]
 
 
-def _by_chunk(segments: Array, layout: Layout) -> Iterator[tuple[Index, Array]]:
+def _by_chunk(segments: Array, layout: Layout, margins: Margins) -> Iterator[tuple[Index, Array]]:
     """Yield each chunk that needs some of the segments, with those."""
-    rows = _chunks_between(layout.row_edges, segments["y0"], segments["y1"], _margins(segments, 1))
+    rows = _chunks_between(layout.row_edges, segments["y0"], segments["y1"], margins(segments)[0])
     for row, in_row in spanning(*rows):
         top, bottom = layout.row_edges[row] - 1, layout.row_edges[row + 1] + 1  # with the halo
         parts = np.split(in_row, range(_SEGMENTS_AT_A_TIME, in_row.size, _SEGMENTS_AT_A_TIME))
-        found = [_columns(segments.take(part), top, bottom, layout.column_edges) for part in parts]
+        found = [
+            _columns(segments.take(part), top, bottom, layout.column_edges, margins)
+            for part in parts
+        ]
         firsts, stops, leads, ends = map(np.concatenate, zip(*found, strict=True))
         del found
 
@@ -123,18 +131,20 @@ def _by_chunk(segments: Array, layout: Layout) -> Iterator[tuple[Index, Array]]:
             yield (row, column), own
 
 
-def _columns(segments: Array, top: int, bottom: int, edges: Array) -> tuple[Array, ...]:
+def _columns(
+    segments: Array, top: int, bottom: int, edges: Array, margins: Margins
+) -> tuple[Array, ...]:
     """Return each segment's range of chunks in a row of them, if it leads a chain, and its last y.
 
     A chain is a polygon's edges that follow each other and end in the same chunk. East of that,
     one edge from its start to its end stands in for it.
     """
     y0, x0, y1, x1 = (segments[name] for name in ("y0", "x0", "y1", "x1"))
-    margins = _margins(segments, 1)
+    rows, columns = margins(segments)
     with np.errstate(all="ignore"):  # a level segment gets the shares 0 and 1
-        shares = ((y - y0) / (y1 - y0) for y in (top - margins, bottom + margins))
+        shares = ((y - y0) / (y1 - y0) for y in (top - rows, bottom + rows))
         one, other = (x0 + np.nan_to_num(share).clip(0, 1) * (x1 - x0) for share in shares)
-    firsts, stops = _chunks_between(edges, one, other, _margins(segments, -1))
+    firsts, stops = _chunks_between(edges, one, other, columns)
 
     leads = np.ones(segments.size, np.bool_)
     leads[1:] = y0[1:].clip(top, bottom) != y1[:-1].clip(top, bottom)
@@ -143,11 +153,10 @@ def _columns(segments: Array, top: int, bottom: int, edges: Array) -> tuple[Arra
     return firsts, stops, leads & segments["bounds_area"], ends
 
 
-def _margins(segments: Array, power: int) -> Array:
-    """Return how many rows (for the power 1) or columns (-1) away a segment may matter."""
+def _margins(segments: Array) -> tuple[Array, Array]:
     # A culvert's nearest point to a touched cell may lie outside that cell.
-    margins: Array = 1 + np.where(segments["aspect"] > 0, segments["aspect"], 1) ** power
-    return margins
+    aspects = np.where(segments["aspect"] > 0, segments["aspect"], 1)
+    return 1 + aspects, 1 + 1 / aspects
 
 
 def _chunks_between(edges: Array, one: Array, other: Array, margins: Array) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from geoflood.hydrology.catchments.results import Catchments
 from geoflood.hydrology.conditioning.results import Ground
 from geoflood.hydrology.exposure.results import Exposure
 from geoflood.hydrology.fill.results import Fill
+from geoflood.hydrology.fill.surface import fill as fill_surface
 from geoflood.hydrology.flow.results import Flow
 from geoflood.hydrology.leaks import Leaks
 from geoflood.hydrology.puddles.results import Puddles
@@ -43,7 +44,7 @@ class Analysis:
         # Read now, or a fault in them would show only after all the other work.
         outlets = joined(features["outlets"]()) if model.has("points") else None
         self.model, self.grid = model, dem.grid
-        self.ground = ground = Ground(model, dem, features)
+        self.ground = ground = Ground(model, dem, features, fill_surface)
         self.fill = fill = Fill(model, ground)
         self.runoff = runoff = Runoff(model, ground, rasters)
         self.flow = flow = Flow(model, ground, fill, runoff)
@@ -123,6 +124,7 @@ _LAYERS: dict[str, Callable[[Analysis], Features]] = {
     "whole_catchments": lambda of: of.catchments.whole(of.layer("catchments")),
     "ponds": lambda of: chained([each.outlines(of.model.connectivity) for each in of.rain.ponds]),
     "exposure": lambda of: of.exposure.layer(),
+    "earthworks": lambda of: of.ground.earthworks.layer(),
 }
 
 
@@ -137,4 +139,5 @@ _STATS: dict[str, Callable[[Analysis], dict[str, float]]] = {
     "ponds": lambda of: {f"ponds_{each.label}": each.table.kept.size for each in of.rain.ponds},
     "surge_depth": lambda of: of.surge.stats,
     "exposure": lambda of: of.exposure.stats,
+    "earthworks": lambda of: of.ground.earthworks.stats,
 }

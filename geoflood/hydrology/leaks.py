@@ -1,4 +1,4 @@
-"""Warn where water is lost: in voids, and at the edge of a clipped DEM."""
+"""Warn where water is lost or made up: in voids, and at the edge of a clipped DEM."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.halo import on_the_edge, with_halo
-from geoflood.chunks.layout import Index
+from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import cellwise
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.georef.compass import NO_SINK, OUTLET
@@ -38,6 +38,7 @@ _LARGE_RIVER_SHARE, _LARGE_RIVER_CELLS = 0.1, 50
 _FAR_METRES, _FAR_SHARE = 5, 0.1
 # A square on a plane has a quarter, and a hilltop less.
 _LEAST_INWARD_SHARE = 0.2
+_LEAST_FALSE_SHARE = 0.25  # of the stored water, on filled voids
 
 
 _FOLLOW_WATER = {"accumulation", "stream_order", "rain_depth", "rain_to_wet"}
@@ -59,6 +60,9 @@ class Leaks:
     @cached
     def warnings(self) -> list[str]:
         """The messages. They depend on the DEM, the options and the planned outputs alone."""
+        return [*filter(None, [self._of_false_lakes()]), *self._of_losses()]
+
+    def _of_losses(self) -> list[str]:
         valid, cells = self.fill.totals.valid_cells, self.ground.heights.size
         if self.model.closed or not valid:
             return []
@@ -99,6 +103,22 @@ class Leaks:
             f"{taken}, as the cells beside nodata drain; if that is not meant, give --fill-voids."
         )
 
+    def _of_false_lakes(self) -> str | None:
+        ground, voids = self.ground, self.ground.filled_voids
+        if voids is None or self.model.dry_voids or not ground.stats["filled_void_cells"]:
+            return None
+        areas = Layout.of(voids).rows_by_chunk(ground.grid.cell_areas())
+        depth = self.fill.without_sea(self.fill.depth)
+        chunks = sweep("Measuring voids", _volumes, depth, voids, per_chunk=areas)
+        on_voids, stored = np.sum(list(chunks.values()), axis=0) * ground.metres
+        if not on_voids > _LEAST_FALSE_SHARE * stored:
+            return None
+        return (
+            f"Of the {amount(stored, 'm³')} that the depressions store, {amount(on_voids, 'm³')} "
+            f"({on_voids / stored:.0%}) stand on filled voids; unless those are lakes, give "
+            "--dry-voids."
+        )
+
     def _of_clipping(self) -> str | None:
         measure = partial(_measure_edge, self._offsets)
         chunks = sweep("Measuring the edge", measure, *self._padded)
@@ -131,7 +151,7 @@ class Leaks:
     @cached
     def _voids(self) -> Voids | None:
         ground = self.ground
-        voids = None if self.model.fill_voids else find_voids(ground.heights, ground.dem.outside)
+        voids = None if self.model.fills_voids else find_voids(ground.heights, ground.dem.outside)
         return voids if voids and voids.total else None
 
     @cached
@@ -150,6 +170,12 @@ class Leaks:
         paths = FlowPaths("Following the runoff", self.flow.edge_sinks.cells, grid)
         ones = on_land(cellwise(np.isfinite, heights), np.ones(grid.shape[0]))
         return paths.carry_down("Summing the runoff", ones)
+
+
+def _volumes(_: Index, depth: Array, voids: Array, areas: Array) -> list[float]:
+    """Return the water on the voids, and all water, in m² times the height unit."""
+    wet = depth > 0
+    return [depth.sum(1, np.float64, where=cells) @ areas for cells in (wet & voids, wet)]
 
 
 def _at_the_ends(task: Callable[..., R], padded: int, _: Index, *chunks: Array) -> R:

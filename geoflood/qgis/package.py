@@ -52,7 +52,7 @@ def declarations() -> dict[str, Any]:
         {"name": name, "form": option.kind.form, "choices": option.kind.choices}
         | {key: getattr(option, key) for key in ("default", "label", "help", "dialog")}
         | {"shapes": schemas[name].kinds if name in schemas else ()}
-        | {"number": schemas[name].number if name in schemas else None}
+        | {"numbers": schemas[name].numbers if name in schemas else ()}
         | {"takes_polygons": name in LAND_COVER}
         | {"takes_raster": "raster" in option.kind.python_type, "several": option.kind is RAINS}
         for name, option in OPTIONS.items()

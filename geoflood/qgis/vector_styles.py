@@ -20,7 +20,7 @@ def geometries_among(types: Sequence[str]) -> list[str]:
 def vector_style(look: Symbol, geometries: Sequence[str], values: Values) -> list[Element]:
     """Return the symbols and labels of a layer that has these geometries."""
     if look.classes:
-        renderer = _by_class(look.classes(values), geometries, look.outline)
+        renderer = _by_class(look.classes(values), geometries, look)
     else:
         renderer = node(
             "renderer-v2", node("symbols", _plain(look, *geometries)), type="singleSymbol"
@@ -60,7 +60,7 @@ def _plain(look: Symbol, geometry: str) -> Element:
     return _symbol(geometry, layer)
 
 
-def _by_class(classes: list[FeatureClass], geometries: Sequence[str], halo: str) -> Element:
+def _by_class(classes: list[FeatureClass], geometries: Sequence[str], look: Symbol) -> Element:
     """Return a renderer with a rule for each class. Several geometries get a branch each."""
     symbols, branches = node("symbols"), []
     for geometry in geometries:
@@ -68,14 +68,14 @@ def _by_class(classes: list[FeatureClass], geometries: Sequence[str], halo: str)
         branches.append(node("rule", key=geometry, filter=is_it, label=f"{geometry}s"))
         for at, (condition, colour, label) in enumerate(classes):
             name = f"{geometry}{at}"
-            symbols.append(_outlined(geometry, colour, halo, len(classes) - at))
+            symbols.append(_outlined(geometry, colour, look, len(classes) - at))
             symbols[-1].set("name", name)
             branches[-1].append(node("rule", key=name, symbol=name, filter=condition, label=label))
     rules = node("rules", *(branches if len(branches) > 1 else branches[0]), key="all")
     return node("renderer-v2", rules, symbols, type="RuleRenderer", symbollevels=1)
 
 
-def _outlined(geometry: str, colour: str, halo: str, level: int) -> Element:
+def _outlined(geometry: str, colour: str, look: Symbol, level: int) -> Element:
     """Return a symbol with a dark edge. Its halo sets it off from a raster of its own colour."""
     parts = bytes.fromhex(colour[1:])
     fill, edge = (
@@ -88,10 +88,11 @@ def _outlined(geometry: str, colour: str, halo: str, level: int) -> Element:
         strokes = (edge, 1.2), (fill, 0.8)
         layers = [_layer("SimpleLine", line_color=c, line_width=w, **_ROUND) for c, w in strokes]
     else:
-        layers = [_layer("SimpleFill", **paint, joinstyle="round")]
+        hatching = {"style": "b_diagonal"} if look.is_hatched else {}
+        layers = [_layer("SimpleFill", **paint, **hatching, joinstyle="round")]
     for above, layer in enumerate(layers):
         layer.set("pass", str(2 * level + above))
-    return _symbol(geometry, *([_halo(geometry, halo)] if halo else []), *layers)
+    return _symbol(geometry, *([_halo(geometry, look.outline)] if look.outline else []), *layers)
 
 
 def _halo(geometry: str, colour: str) -> Element:

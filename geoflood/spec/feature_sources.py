@@ -16,6 +16,8 @@ from geoflood.spec.file_keys import ENCODING, NODATA, Keys, keys_text, parse_key
 from geoflood.spec.values import CRS, NUMBER, TEXT, Kind
 
 OUTLET_KINDS = ("mouths", "reaches", "puddles")
+EARTHWORK_AMOUNTS = ("raise_to", "lower_to", "raise_by", "lower_by")
+EARTHWORK_NUMBERS = (*EARTHWORK_AMOUNTS, "width", "slope")
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".dat", ".map", ".id", ".mid")
 _COORDINATE = rf"\s*({NUMBER})\s*"
 _FIELD = Kind("text", "str", "a number, or the name of a field", lambda text: text.strip() or None)
@@ -25,7 +27,7 @@ class FeatureSchema(NamedTuple):
     """The geometry types and fields that an option reads from its features."""
 
     kinds: tuple[str, ...]
-    number: str | None = None  # the name of a numeric field
+    numbers: tuple[str, ...] = ()  # the names of its numeric fields
     other_fields: bool = False
     needs_number: bool = False
     keeps_whole: bool = False  # whether a multi-part feature stays one
@@ -33,22 +35,25 @@ class FeatureSchema(NamedTuple):
     @property
     def keys(self) -> Mapping[str, Kind]:
         """The keys that may follow a file's name."""
-        numeric = {self.number: _FIELD, "nodata": NODATA} if self.number else {}
+        numeric = dict.fromkeys(self.numbers, _FIELD) | {"nodata": NODATA} if self.numbers else {}
         return {"layername": TEXT, **numeric, "crs": CRS, "encoding": ENCODING}
 
 
 FEATURES = {
-    "outlets": FeatureSchema(("points",), "area_km2", other_fields=True),
-    "walls": FeatureSchema(("lines", "polygons"), "height"),
+    "outlets": FeatureSchema(("points",), ("area_km2",), other_fields=True),
+    "walls": FeatureSchema(("lines", "polygons"), ("height",)),
     "culverts": FeatureSchema(("lines",)),
     "clip": FeatureSchema(("polygons",)),
     "drains": FeatureSchema(("points", "lines", "polygons")),
     "assets": FeatureSchema(("points", "lines", "polygons"), other_fields=True, keeps_whole=True),
     "sea": FeatureSchema(("points", "lines", "polygons")),
+    "earthworks": FeatureSchema(
+        ("points", "lines", "polygons"), EARTHWORK_NUMBERS, other_fields=True, keeps_whole=True
+    ),
 }
 # These options also take a number or a raster.
 LAND_COVER = {
-    name: FeatureSchema(("polygons",), name, needs_number=True)
+    name: FeatureSchema(("polygons",), (name,), needs_number=True)
     for name in ("loss", "runoff", "curve_number")
 }
 
@@ -120,7 +125,7 @@ def _sources(option: str, given: Any) -> tuple[FeatureSource, ...] | None:
     several = isinstance(given, Iterable) and not isinstance(given, str) and not _is_table(given)
     items = list(given) if several else [given]
     is_pair = len(items) == 2 and all(isinstance(each, Real) for each in items)
-    if is_pair and "points" in FEATURES[option].kinds:
+    if is_pair and _takes_typed_points(option):
         return (TypedPoint(*map(float, items)),) if all(map(math.isfinite, items)) else None
     if items and all(_is_shape(each) or each is None for each in items):
         return (InMemory(items),)
@@ -141,7 +146,7 @@ def _source(option: str, item: Any) -> tuple[FeatureSource, ...] | None:
     if isinstance(item, os.PathLike) or (isinstance(item, str) and item):
         text = os.fspath(item)
         typed = re.fullmatch(f"{_COORDINATE},{_COORDINATE}", text)
-        if typed and "points" in FEATURES[option].kinds and not os.path.exists(text):
+        if typed and _takes_typed_points(option) and not os.path.exists(text):
             return _sources(option, map(float, typed.groups()))
         if isinstance(address_of(text), Remote):
             raise UsageError(f"Features must be a file on this computer; download {text} first.")
@@ -149,6 +154,11 @@ def _source(option: str, item: Any) -> tuple[FeatureSource, ...] | None:
         return (FeatureFile(Path(path), tuple(pair for pair in keys if pair[1] != "")),)
     is_more = _is_shape(item) or (isinstance(item, Iterable) and not isinstance(item, str))
     return _sources(option, item) if is_more else None
+
+
+def _takes_typed_points(option: str) -> bool:
+    # A typed point has no fields, and an earthwork needs one.
+    return "points" in FEATURES[option].kinds and option != "earthworks"
 
 
 def _is_table(value: Any) -> bool:
@@ -202,6 +212,6 @@ OUTLETS = Kind(
 def shapes_for(option: str) -> Kind:
     """Return the kind of value that an option of FEATURES takes."""
     parse = partial(_sources, option)
-    if "points" in FEATURES[option].kinds:
+    if _takes_typed_points(option):
         return Kind("features", "features or (x, y)", "a vector file, X,Y, or shapes", parse)
     return Kind("features", "features", "a vector file, or shapes", parse)

@@ -41,6 +41,7 @@ class Symbol(NamedTuple):
     drawn_from: int = 0  # like `labelled_from`, for a point
     classes: "Callable[[Values], list[FeatureClass]] | None" = None
     """These replace `colour`. The `outline` is then a halo, if there is one."""
+    is_hatched: bool = False  # whether the classes' polygons let the water in them show
 
 
 _VOLUME = """'#' || "id" || char(10) || format_number("volume_m3", if("volume_m3" < 10, 2, 0))"""
@@ -227,6 +228,18 @@ def _sea_change_classes(values: Values) -> list[FeatureClass]:
 
 
 SEA_CHANGE = ASSET._replace(classes=_sea_change_classes)
+
+
+def _earthwork_classes(_: Values) -> list[FeatureClass]:
+    return [
+        FeatureClass('"fill_m3" > "cut_m3"', "#a6611a", "fill: dikes, raised ground"),
+        FeatureClass('"cut_m3" >= "fill_m3" AND "area_m2" > 0', "#018571", "cut: ditches, basins"),
+        FeatureClass('"area_m2" = 0', _UNKNOWN, "no change"),
+    ]
+
+
+_MOVED = """'#' || "id" || char(10) || format_number("cut_m3" + "fill_m3", 0) || ' m³'"""
+EARTHWORK = Symbol("", "", _MOVED, "64,38,10,255", 4, classes=_earthwork_classes, is_hatched=True)
 
 
 def sea(level: float, unit: str) -> Legend:

@@ -212,6 +212,12 @@ class Model(Routing, Reading):
         "Grow each asset: in m, or with km or cells.", "LENGTH", tunes="assets")
     wet_depth: float | None = option(ASSETS, None, values.AMOUNT, "Wet depth",
         "Water deeper than this counts as wet, in the height unit. By default 0.1 m.", "D")
+    earthworks: Any = option(CORRECTIONS, None, shapes_for("earthworks"),
+        "Earthworks (dikes, ditches, basins)",
+        "Build these features by their field raise_to, lower_to, raise_by or lower_by, with a "
+        "width and a slope.", "FEATURES")
+    dry_voids: bool = option(CORRECTIONS, False, SWITCH, "Dry voids",
+        "Fill the voids, and then raise them so that no lake stands on them.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -244,6 +250,11 @@ class Model(Routing, Reading):
             return "outlets" in self.feature_sources
         value, default = getattr(self, name), OPTIONS[name].default
         return value != default if isinstance(value, Real | str) else value is not None
+
+    @property
+    def fills_voids(self) -> bool:
+        """Whether the voids get heights."""
+        return self.fill_voids or self.dry_voids
 
     @property
     def filters_puddles(self) -> bool:

@@ -142,6 +142,7 @@ _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
 _RAINING, _TRACING = Bytes(60, heights=5, neighbour=10), Bytes(110, heights=5)
 # The water of brim-full puddles would cover these, or be taken for a part of them.
 _ANSWERS = ("rain_depth", "rain_to_wet", "sea_to_wet", "surge_depth")
+_CORRECTIONS = ("ground", "earthworks")  # which every other output rests on
 
 # fmt: off
 _ROWS = (
@@ -220,7 +221,8 @@ _ROWS = (
         unit="ln(m)", dtype="float32", needs=("weights",), memory=_ROUTING, scratch=Bytes(7),
         style=legends.wetness, z_order=44),
     Raster("ground", "Corrected ground", unit="{height}", dtype=None, smooth=True,
-        asked_by=("fill_voids", "walls", "culverts", "breach"), only_if_asked=True,
+        asked_by=("fill_voids", "walls", "culverts", "breach", "earthworks", "dry_voids"),
+        only_if_asked=True,
         needs=("filled",), memory=Bytes(32, heights=5), scratch=Bytes(heights=1),
         style=legends.terrain, z_order=12, shown=True, printed=summary_text.describe_ground),
     Picture("preview", "Preview picture", asked_by=(), needs=("depth",),
@@ -257,6 +259,13 @@ _ROWS = (
         layers=(
             Vector("exposure", "Exposure", geometry="MultiPolygon", style=legends.ASSET,
                 z_order=78, shown=True),
+        )),
+    Table("earthworks", "Earthworks", csv=True, asked_by=("earthworks",), requires="earthworks",
+        needs=("ground",), memory=Bytes(64, heights=5), scratch=Bytes(heights=1),
+        libraries=("vectors",), printed=summary_text.describe_earthworks,
+        layers=(
+            Vector("earthworks", "Earthworks", geometry="MultiPolygon", style=legends.EARTHWORK,
+                z_order=76, shown=True),
         )),
 )
 # fmt: on
@@ -303,7 +312,9 @@ def extras_among(outputs: str | Iterable[str] | None, model: Any) -> tuple[str, 
 
 def with_companions(names: Collection[str], model: Any) -> list[str]:
     """Return these outputs, and those whose statistics are reported with them."""
-    extra = {companion for name in names for companion in (*OUTPUTS[name].companions, "ground")}
+    extra = {
+        companion for name in names for companion in (*OUTPUTS[name].companions, *_CORRECTIONS)
+    }
     extra = {name for name in extra if OUTPUTS[name].is_asked_for(model)}
     return [name for name in OUTPUTS if name in names or name in extra]
 

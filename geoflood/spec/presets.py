@@ -25,12 +25,14 @@ class Preset(NamedTuple):
 DEFAULTS = {"connectivity": 8}
 
 SHARED_OPTIONS = {
+    "earthworks": "Earthworks (dikes, ditches, basins)",
     "culverts": "Culverts (lines)",
     "breach": "Cut through dams up to this long (m)",
     "clip": "Area to work on",
 }
 SHARED_ADVANCED = {
     "fill_voids": "Fill holes in the terrain's data",
+    "dry_voids": "Fill them so that they hold no lakes",
     "walls": "Buildings and dikes",
     "wall_height": "Their height (3 m if not set)",
     "breach_depth": "Deepest cut (in height units)",
@@ -72,15 +74,17 @@ PRESETS = (
         advanced={
             "curve_number": "Curve number, in the place of the loss",
             **_WHAT_IS_WET,
-            "min_depth": "Least puddle depth (in height units)",
-            "min_area": "Least puddle area (m²)",
             "resample": "Resample rasters that lie on another grid",
         },
         examples=("--rain 30,80 --loss 5", "--rain 50 --walls houses.gpkg --assets houses.gpkg"),
         tags=("rain", "cloudburst", "bluespot", "flood", "pluvial", "depressions", "puddles"),
         dialog_outputs=("ground", "filled", "depth"),
         hint=_CULVERTS,
-        dialog_only={"runoff": "Runoff coefficient from a raster"},
+        dialog_only={
+            "runoff": "Runoff coefficient from a raster",
+            "min_depth": "Least puddle depth (in height units)",
+            "min_area": "Least puddle area (m²)",
+        },
     ),
     Preset(
         "catchments",

@@ -27,6 +27,12 @@ def describe_ground(stats: dict[str, Any], _: Any) -> dict[str, str]:
     return {"ground": ", ".join(changes) or "unchanged"}
 
 
+def describe_earthworks(stats: dict[str, Any], _: Any) -> dict[str, str]:
+    """Return the line on the earth that the earthworks move."""
+    cut, fill = (amount(stats[f"earthworks_{part}_m3"], "m³") for part in ("cut", "fill"))
+    return {"earthworks": f"{stats['earthworks']:,}, with {cut} of cut and {fill} of fill"}
+
+
 def describe_puddles(stats: dict[str, Any], _: Any) -> dict[str, str]:
     """Return the line on the number of puddles."""
     found, kept = stats["puddles_found"], stats["puddles_kept"]

@@ -53,6 +53,36 @@ def cut_culverts(heights, culverts):
     return ground
 
 
+def falls(shape, width, slope, like, to_metres):
+    """`to_metres(row)` is the matrix from columns and rows to metres, for the cells of a row."""
+    found = np.where(touched_by_parts(shape, like), 0, np.inf)
+    x = np.arange(like.shape[1])
+    for y in range(len(like)):
+        cells = shapely.box(x + 1e-6, y + 1e-6, x + 1 - 1e-6, y + 1 - 1e-6)
+        own, cells, centres = (
+            shapely.transform(each, lambda places, y=y: places @ to_metres(y).T)
+            for each in (shape, cells, shapely.points(x + 0.5, y + 0.5))
+        )
+        found[y, shapely.distance(own, cells) < width / 2] = 0
+        if slope:
+            found[y] = np.minimum(found[y], (shapely.distance(own, centres) - width / 2) / slope)
+    return np.maximum(found, 0)
+
+
+def touched_by_parts(shape, like):
+    return np.any([touched(part, like) for part in shapely.get_parts(shape)], axis=0)
+
+
+def build(heights, fall, raise_to=None, lower_to=None, raise_by=0, lower_by=0):
+    ground = heights.astype(float)
+    if raise_to is not None:
+        ground = np.maximum(ground, raise_to - fall)
+    if lower_to is not None:
+        ground = np.minimum(ground, lower_to + fall)
+    ground += np.maximum(raise_by - fall, 0) - np.maximum(lower_by - fall, 0)
+    return ground.astype(heights.dtype)
+
+
 def exits(heights, drains, closed, connectivity):
     """The drain cells, and those of them that are outlets whatever lies around them."""
     outlets = {cell for cell in valid_cells(heights) if drains[cell]}

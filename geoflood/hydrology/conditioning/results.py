@@ -1,8 +1,8 @@
 """The corrected ground of one DEM."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import dask.array as da
 
@@ -16,9 +16,12 @@ from geoflood.hydrology.caching import cached
 from geoflood.hydrology.conditioning.changes import measure_changes
 from geoflood.hydrology.conditioning.closed_edges import with_lowest_edges
 from geoflood.hydrology.conditioning.drain_cells import DrainCells
-from geoflood.hydrology.conditioning.voids import fill_voids
+from geoflood.hydrology.conditioning.voids import dry_voids, fill_voids, mark_filled
 from geoflood.spec.options import Model
 from geoflood.spec.outputs import OUTPUTS
+
+if TYPE_CHECKING:
+    from geoflood.hydrology.conditioning.earthworks.results import Earthworks
 
 _WALL_METRES = 3
 
@@ -28,6 +31,9 @@ class _Corrected(NamedTuple):
     drain_cells: DrainCells
     changes: dict[str, float]
     roofs: da.Array | None
+    earthworks: "Earthworks | None"
+    voids: da.Array | None
+    filled: da.Array | None
 
 
 @dataclass
@@ -37,6 +43,7 @@ class Ground:
     model: Model
     dem: InputRaster
     features: Mapping[str, Batches]
+    fill: Callable[[da.Array, Model, DrainCells], da.Array]  # of a later subject, to dry the voids
 
     @property
     def grid(self) -> Grid:
@@ -70,6 +77,22 @@ class Ground:
         return self._corrected.roofs
 
     @property
+    def earthworks(self) -> "Earthworks":
+        """The earthworks, with their cut and fill."""
+        assert self._corrected.earthworks, "The output earthworks requires its option."
+        return self._corrected.earthworks
+
+    @property
+    def filled_voids(self) -> da.Array | None:
+        """True in the voids, if they were filled."""
+        return self._corrected.voids
+
+    @property
+    def filled(self) -> da.Array | None:
+        """The filled surface, if it was computed to dry the voids. That does not change it."""
+        return self._corrected.filled
+
+    @property
     def stats(self) -> dict[str, float]:
         """How much the corrections changed."""
         return self._corrected.changes
@@ -79,9 +102,11 @@ class Ground:
         """Apply the corrections in their order. Each is imported only if it is needed."""
         model, grid, features = self.model, self.grid, self.features
         original = heights = read_surface(self.dem.cells)
-        if model.fill_voids:
+        outlets = roofs = earthworks = voids = filled = None
+        if model.fills_voids:
             heights = stored("Filling voids", fill_voids(heights, self.dem.outside))
-        void_free, outlets, roofs = heights, None, None
+            voids = stored("Marking voids", mark_filled(heights, original))
+        void_free = heights
         if model.walls:
             from geoflood.hydrology.conditioning.walls import raise_walls
 
@@ -94,6 +119,12 @@ class Ground:
             from geoflood.hydrology.conditioning.culverts import cut_culverts
 
             heights = cut_culverts(heights, void_free, features["culverts"](), grid, self.metres)
+        if model.earthworks:
+            from geoflood.hydrology.conditioning.earthworks.results import build_earthworks
+
+            heights, earthworks = build_earthworks(
+                heights, features["earthworks"], grid, self.metres
+            )
         if model.drains:
             from geoflood.hydrology.conditioning.drains import mark_drains
 
@@ -105,9 +136,14 @@ class Ground:
             from geoflood.hydrology.conditioning.breach import breach
 
             heights = stored("Cutting", breach(heights, drain_cells, model.breach, grid, model))
+        if model.dry_voids and voids is not None:
+            filled = self.fill(heights, model, drain_cells)
+            heights = stored("Drying voids", dry_voids(heights, voids, filled))
 
+        changes = {}
         if OUTPUTS["ground"].is_asked_for(model):
             changes = measure_changes(original, void_free, heights, grid, self.metres)
-            return _Corrected(heights, drain_cells, changes, roofs)
-        assert heights is original, "Add the new correction to `asked_by` of the output ground."
-        return _Corrected(heights, drain_cells, {}, roofs)
+        assert changes or heights is original, (
+            "Add the new correction to `asked_by` of the output ground."
+        )
+        return _Corrected(heights, drain_cells, changes, roofs, earthworks, voids, filled)

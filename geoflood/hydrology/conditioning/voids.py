@@ -11,7 +11,7 @@ from geoflood.array_types import Array
 from geoflood.chunks.gaps import without_inner_gaps
 from geoflood.chunks.halo import with_halo
 from geoflood.chunks.layout import Index, Layout, Rim
-from geoflood.chunks.lazy import map_chunks, with_gaps_of
+from geoflood.chunks.lazy import cellwise, map_chunks, with_gaps_of
 from geoflood.chunks.regions import RegionMinima, RimParts, region_minima
 from geoflood.chunks.sweep import sweep
 from geoflood.georef.grid import compass_offsets
@@ -42,6 +42,16 @@ def fill_voids(heights: da.Array, outside: da.Array | None) -> da.Array:
     padded = with_halo(heights, np.nan)
     _, lowest = _join(heights, _by_lowest_neighbour, padded, outside)
     return map_chunks("voids", _fill, lowest, padded, dtype=heights.dtype)
+
+
+def mark_filled(heights: da.Array, original: da.Array) -> da.Array:
+    """Return True where `fill_voids` gave heights to the original's nodata."""
+    return cellwise(np.logical_and, cellwise(np.isfinite, heights), cellwise(np.isnan, original))
+
+
+def dry_voids(heights: da.Array, voids: da.Array, filled: da.Array) -> da.Array:
+    """Return the heights with the voids raised to the filled surface."""
+    return cellwise(np.where, voids, filled, heights)
 
 
 def _join(

@@ -10,7 +10,7 @@ import shapely
 from geoflood.array_types import Array
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.errors import warn
-from geoflood.features.batches import FeatureBatch, joined
+from geoflood.features.batches import FeatureBatch, joined, spelt_alike
 from geoflood.features.geometries import Geometries, layer_types, single_parts
 from geoflood.features.layers import Batch, Columns, Features, Rows
 from geoflood.features.segments import segments_of
@@ -42,7 +42,7 @@ class Assets:
         for batch in batches:
             rows = np.flatnonzero(~shapely.is_missing(batch.shapes))
             shapes = batch.shapes[rows]
-            fields = {k: v[rows] for k, v in _spelt_alike(batch.fields, spellings).items()}
+            fields = {k: v[rows] for k, v in spelt_alike(batch.fields, spellings).items()}
             invalid += int((~shapely.is_valid(shapes)).sum())
             kinds |= {*np.unique(shapely.get_type_id(shapes)).tolist()}
             kept.append(FeatureBatch(shapely.to_wkb(shapes), fields, batch.amounts[rows]))
@@ -129,12 +129,3 @@ class Assets:
         places = np.column_stack(grid.position(*(places / sizes[owners]).T[::-1]))
         grown: Array = shapely.set_coordinates(shapes, places)
         return grown
-
-
-def _spelt_alike(fields: Columns, spellings: dict[str, str]) -> Columns:
-    """Return fields in the letter case of the first file that had them, and note the new ones."""
-    alike: Columns = {}
-    for name, column in fields.items():
-        first = spellings.setdefault(name.lower(), name)
-        alike[name if first in fields or first in alike else first] = column
-    return alike

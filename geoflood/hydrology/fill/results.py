@@ -27,7 +27,12 @@ class Fill:
     @cached
     def filled(self) -> da.Array:
         """The filled surface."""
-        return fill(self.ground.heights, self.model, self.ground.drain_cells)
+        ground = self.ground
+        return (
+            fill(ground.heights, self.model, ground.drain_cells)
+            if ground.filled is None
+            else ground.filled
+        )
 
     @cached
     def depth(self) -> da.Array:

@@ -1,9 +1,10 @@
-"""Read the numeric field of an option, such as a wall's height, in the unit that it needs."""
+"""Read the numeric fields of an option, such as a wall's height, in the units that it needs."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from geoflood.errors import FileError, warn
 from geoflood.features.layers import Columns
 from geoflood.georef.heights import METRES_PER_UNIT, known_unit
 from geoflood.io.vector.numbers import Cell, decimal_mark, own_mark, parse_number, split_unit
+from geoflood.spec.feature_sources import EARTHWORK_AMOUNTS, EARTHWORK_NUMBERS, FeatureSchema
 
 _SQUARE_KILOMETRES: dict[str, float] = {
     r"(sq)?km2?": 1,
@@ -20,15 +22,25 @@ _SQUARE_KILOMETRES: dict[str, float] = {
     r"mi2|sqmi(les?)?": 2.589988110336,
     r"ac(res?)?": 0.0040468564224,
 }
-_FACTORS: dict[str | None, dict[str, float]] = {
+_FACTORS: dict[str, dict[str, float]] = {
     "area_km2": _SQUARE_KILOMETRES,
     "loss": {"mm": 1, "cm": 10, "in(ch(es)?)?": 25.4},
     "runoff": {"%|pct|percent": 0.01},
 }
 _UNIT_IN_A_NAME = re.compile(r"[ _(\[]+((?:sq[ _]?)?[a-z]+\^?[2²]?)[)\]]?$")
-_LIKE_A_HEIGHT = re.compile("height|hgt|h(oe|ö|o)he|hauteur|altura|altezza|hoogte", re.IGNORECASE)
+# Parts of the names of fields that may have been meant, and what becomes of a file without one.
+_LIKELY = {
+    "height": (
+        "height|hgt|h(oe|ö|o)he|hauteur|altura|altezza|hoogte",
+        "all its walls are of one height",
+    ),
+    "width": ("wid(th|ht)|breite|largeur|breedte", "its earthworks are no wider than their shapes"),
+    "slope": ("slope|batter|b(oe|ö|o)schung|talud", "its earthworks have upright sides"),
+}
 _LONGEST_IN_A_SHAPEFILE = 10
 _UNKNOWN = (-1, -9, -99, -999, -9999, -99999, -32768)
+_UNKNOWN_IN_EARTHWORKS = _UNKNOWN[3:]  # the others are levels, or mistakes
+_LEVELS = ("raise_to", "lower_to")  # which may be negative
 
 
 def field_key(name: str) -> str:
@@ -41,7 +53,7 @@ class AmountField:
     """Where one source has an option's number."""
 
     source: str  # for messages
-    key: str | None  # the field's usual name, such as "height"
+    key: str  # the field's usual name, such as "height"
     given: str | None = None  # after the bar: a field's name, or one number for all
     nodata: float | None = None
     metres: float = 1.0  # per height unit of the DEM
@@ -50,10 +62,10 @@ class AmountField:
 
     def find(self, names: Iterable[str]) -> str | None:
         """Return the field that holds the number. One that was named must exist."""
-        if self.key is None:
-            return None
         names, wanted = list(names), self.given or self.key
         found = [name for name in names if name == wanted]
+        if self.key == "slope":  # which is a ratio
+            names = [name for name in names if name == wanted or not {*name} & {*"%°"}]
         found += [name for name in names if field_key(name) == field_key(wanted) != ""]
         found += [name for name in names if field_key(self._split(name)[0]) == field_key(wanted)]
         found += [
@@ -69,13 +81,15 @@ class AmountField:
         return found[0] if found else None
 
     def warn_of_likely_field(self, names: Iterable[str]) -> None:
-        """Warn if heights seem to stand in a field that is not read."""
-        names = list(names)
-        likely = [name for name in names if _LIKE_A_HEIGHT.search(name)]
-        if self.key == "height" and likely and not (self.given or self.find(names)):
+        """Warn if the numbers seem to stand in a field that is not read."""
+        if self.key not in _LIKELY or self.given:
+            return
+        names, (pattern, outcome) = list(names), _LIKELY[self.key]
+        likely = [name for name in names if re.search(pattern, name, re.IGNORECASE)]
+        if likely and not self.find(names):
             warn(
-                f"{self.source} has no field height, so all its walls are of one height; to use "
-                f"its field {likely[0]}, add |height={likely[0]} to the file's name."
+                f"{self.source} has no field {self.key}, so {outcome}; to use its field "
+                f"{likely[0]}, add |{self.key}={likely[0]} to the file's name."
             )
 
     def read(self, fields: Columns, first: int, count: int) -> Array:
@@ -112,14 +126,15 @@ class AmountField:
             values = np.ma.filled(column.astype(np.float64), np.nan)
         if self.nodata is not None:
             values[(values == self.nodata) | (values == np.float32(self.nodata))] = np.nan
-        unknown = np.isin(values, _UNKNOWN) & (not name.startswith("|"))
+        codes = _UNKNOWN_IN_EARTHWORKS if self.key in EARTHWORK_NUMBERS else _UNKNOWN
+        unknown = np.isin(values, codes) & (not name.startswith("|"))
         self._unknown.update((name, value) for value in values[unknown].tolist())
         values[unknown] = np.nan
-        if (wrong := (values < 0) | np.isinf(values)).any():
-            row = int(np.argmax(wrong))
+        if (wrong := ((values < 0) & (self.key not in _LEVELS)) | np.isinf(values)).any():
+            row, allowed = int(np.argmax(wrong)), " from 0 up" * (self.key not in _LEVELS)
             raise FileError(
-                f"The {name} of feature {first + row + 1} of {self.source} must be a number from 0 "
-                f"up, or empty, not {values[row]:g}; if that stands for empty, add "
+                f"The {name} of feature {first + row + 1} of {self.source} must be a number"
+                f"{allowed}, or empty, not {values[row]:g}; if that stands for empty, add "
                 f"|nodata={values[row]:g} to the file's name."
             )
         amounts: Array = values * factors
@@ -151,8 +166,44 @@ class AmountField:
 
     def _factor(self, unit: str) -> float | None:
         """Return the factor from a unit to the one that the option needs, if it is known."""
-        if self.key == "height":
+        if self.key in ("height", "width", *EARTHWORK_AMOUNTS):
             known = known_unit("ft" if unit == "'" else unit)
-            return METRES_PER_UNIT[known] / self.metres if known and "2" not in unit else None
+            metres = 1 if self.key == "width" else self.metres
+            return METRES_PER_UNIT[known] / metres if known and "2" not in unit else None
         known_units, plain = _FACTORS.get(self.key, {}).items(), field_key(unit) or unit
         return next((factor for each, factor in known_units if re.fullmatch(each, plain)), None)
+
+
+class AmountFields(NamedTuple):
+    """Where one source has all the numbers of an option, which may be none."""
+
+    source: str  # for messages
+    each: list[AmountField]
+
+    @classmethod
+    def of(
+        cls, source: str, schema: FeatureSchema, keys: Mapping[str, Any], metres: float
+    ) -> "AmountFields":
+        """Return those of a schema. `keys` stand after the bar, and `metres` is per height unit."""
+        shared = keys.get("nodata"), metres, schema.needs_number
+        return cls(source, [AmountField(source, k, keys.get(k), *shared) for k in schema.numbers])
+
+    def find(self, names: list[str]) -> dict[str, AmountField]:
+        """Return the fields that hold numbers, by their names."""
+        return {name: each for each in self.each if (name := each.find(names)) is not None}
+
+    def constants(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Return the keys that have one number for all features."""
+        return tuple(each.key for each in self.each if each.given and each.find(names) is None)
+
+    def read(self, fields: Columns, first: int, count: int) -> Array:
+        """Return the numbers of a batch, or NaN. Several fields have a column each."""
+        columns = [each.read(fields, first, count) for each in self.each] or [
+            np.full(count, np.nan)
+        ]
+        return np.column_stack(columns) if len(columns) > 1 else columns[0]
+
+    def warn_of_likely_fields(self, names: Iterable[str]) -> None:
+        """Warn of each number that seems to stand in a field that is not read."""
+        for each in self.each:
+            each.warn_of_likely_field(names)

@@ -1,6 +1,6 @@
 """The one reader of features: an option's sources as shapes in the DEM's CRS."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import shapely
@@ -9,7 +9,7 @@ from geoflood.array_types import Array
 from geoflood.errors import warn
 from geoflood.features.batches import FeatureBatch
 from geoflood.georef.grid import Grid
-from geoflood.io.vector.amounts import AmountField
+from geoflood.io.vector.amounts import AmountFields
 from geoflood.io.vector.reproject import on_the_dem, reprojected
 from geoflood.io.vector.shapes import ShapeSorter
 from geoflood.io.vector.sources import load, name_of
@@ -22,13 +22,14 @@ def read_features(
     schema: FeatureSchema,
     grid: Grid,
     metres: float = 1.0,
+    reach: Callable[[Array], Array] | None = None,
 ) -> Iterator[FeatureBatch]:
-    """Yield an option's features in the order given. The DEM's height unit is so many `metres`."""
+    """Yield an option's features in the order given. `Batches` explains `metres` and `reach`."""
     total = blanks = offs = 0
     for source in sources:
         for batch in _read_source(option, source, schema, grid, metres):
             blank = shapely.is_missing(batch.shapes)
-            off = ~blank & ~on_the_dem(batch.shapes, grid)
+            off = ~blank & ~on_the_dem(batch.shapes, grid, reach(batch.amounts) if reach else None)
             total, blanks, offs = total + blank.size, blanks + blank.sum(), offs + off.sum()
             batch.shapes[off] = None
             yield batch
@@ -46,10 +47,7 @@ def _read_source(
     option: str, source: FeatureSource, schema: FeatureSchema, grid: Grid, metres: float
 ) -> Iterator[FeatureBatch]:
     name, keys = name_of(source), dict(source.keys if isinstance(source, FeatureFile) else ())
-    given = keys.get(schema.number or "")
-    amount = AmountField(
-        name, schema.number, given, keys.get("nodata"), metres, schema.needs_number
-    )
+    amount = AmountFields.of(name, schema, keys, metres)
     sorter = ShapeSorter(option, name, schema)
 
     def placed(shapes: Array) -> Array:
@@ -59,8 +57,10 @@ def _read_source(
         amounts = amount.read(batch.fields, batch.first, batch.shapes.size)
         shapes, rows = sorter.parts(batch)
         fields = {field: column[rows] for field, column in batch.fields.items()}
-        yield FeatureBatch(placed(shapes), fields, amounts[rows], name, batch.first + rows + 1)
+        numbers, constants = batch.first + rows + 1, amount.constants(fields)
+        yield FeatureBatch(placed(shapes), fields, amounts[rows], name, numbers, constants)
     if (areas := sorter.enclosed()).size:
         yield FeatureBatch(placed(areas), {}, np.full(areas.size, np.nan), name)
     sorter.finish()
-    amount.warn_of_unknown()
+    for each in amount.each:
+        each.warn_of_unknown()

@@ -82,12 +82,15 @@ def _wrapped_longitudes(shapes: Array, grid: Grid) -> Array:
     return moved
 
 
-def on_the_dem(shapes: Array, grid: Grid) -> Array:
-    """Return True for the shapes that touch the DEM."""
+def on_the_dem(shapes: Array, grid: Grid, reaches: Array | None = None) -> Array:
+    """Return True for the shapes that touch the DEM, or lie within their reaches in map units."""
     frame = shapely.polygons(np.column_stack(grid.corners()))
     shapely.prepare(frame)
     places, owners = shapely.get_coordinates(shapes, return_index=True)
     on: Array = ~shapely.is_missing(shapes)
     on[owners[~np.isfinite(places).all(axis=1)]] = False
-    on[on] = shapely.intersects(frame, shapes[on])
+    if reaches is None:
+        on[on] = shapely.intersects(frame, shapes[on])
+    else:
+        on[on] = shapely.dwithin(frame, shapes[on], reaches[on])
     return on

@@ -15,7 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoflood.array_types import Array
 from geoflood.errors import FileError, root_cause
-from geoflood.io.vector.amounts import AmountField
+from geoflood.io.vector.amounts import AmountFields
 from geoflood.io.vector.datasets import TEXT_TABLES, Layer, list_layers, opened_layer
 from geoflood.io.vector.ogr import read_fields, read_layer
 from geoflood.io.vector.raw import RawBatch, as_text
@@ -57,7 +57,7 @@ def has_layers(path: Path) -> bool:
         return False
 
 
-def load(source: FeatureSource, schema: FeatureSchema, amount: AmountField) -> Iterator[RawBatch]:
+def load(source: FeatureSource, schema: FeatureSchema, amount: AmountFields) -> Iterator[RawBatch]:
     """Yield at least one batch of features. Fields that are not needed may be left out."""
     if isinstance(source, FeatureFile):
         yield from _read_file(source, schema, amount)
@@ -73,14 +73,14 @@ def load(source: FeatureSource, schema: FeatureSchema, amount: AmountField) -> I
         yield RawBatch(shapely.points([[source.x, source.y]]), {})
 
 
-def _needed(schema: FeatureSchema, amount: AmountField, names: list[str]) -> list[str]:
+def _needed(schema: FeatureSchema, amount: AmountFields, names: list[str]) -> list[str]:
     measured = amount.find(names)
-    amount.warn_of_likely_field(names)
-    return [name for name in names if schema.other_fields or name == measured]
+    amount.warn_of_likely_fields(names)
+    return [name for name in names if schema.other_fields or name in measured]
 
 
 def _read_file(
-    source: FeatureFile, schema: FeatureSchema, amount: AmountField
+    source: FeatureFile, schema: FeatureSchema, amount: AmountFields
 ) -> Iterator[RawBatch]:
     require_present([source])
     keys = dict(source.keys)
@@ -89,7 +89,9 @@ def _read_file(
         if not layer.has_geometry:
             yield from _of_table(layer, encoding, schema, amount).split()
             return
-        needs_text = schema.other_fields or not (amount.given or "").isascii()
+        needs_text = schema.other_fields or not all(
+            (each.given or "").isascii() for each in amount.each
+        )
         if layer.dataset.suffix.lower() == ".shp" and not needs_text:
             encoding = encoding or "ISO-8859-1"  # decodes any name, whatever the .cpg says
         yield from read_layer(amount.source, layer, encoding, partial(_needed, schema, amount))
@@ -121,20 +123,20 @@ def _why_unknown(path: Path) -> str:
 
 
 def _of_table(
-    layer: Layer, encoding: str | None, schema: FeatureSchema, amount: AmountField
+    layer: Layer, encoding: str | None, schema: FeatureSchema, amount: AmountFields
 ) -> RawBatch:
     points = "points" in schema.kinds
     if layer.dataset.suffix.lower() in TEXT_TABLES:
         sheet = read_csv(layer.dataset, amount, encoding, points)
     else:
         sheet = read_cells(read_fields(layer, encoding), amount, points)
-    amount.warn_of_likely_field(sheet.fields)
+    amount.warn_of_likely_fields(sheet.fields)
     prj = layer.dataset.with_suffix(".prj")  # as GDAL writes it beside WKT
     crs = sheet.crs or (prj.read_text("latin-1") if sheet.is_wkt and prj.is_file() else None)
     return RawBatch(sheet.shapes, sheet.fields, crs)
 
 
-def _of_memory(given: Any, schema: FeatureSchema, amount: AmountField) -> RawBatch:
+def _of_memory(given: Any, schema: FeatureSchema, amount: AmountFields) -> RawBatch:
     fields = {}
     if hasattr(given, "columns"):
         columns: dict[str, Any] = {}

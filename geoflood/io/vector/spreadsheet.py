@@ -16,7 +16,7 @@ from geoflood.array_types import Array
 from geoflood.errors import FileError, warn
 from geoflood.features.layers import Columns
 from geoflood.io.text import encoding_of_text
-from geoflood.io.vector.amounts import AmountField, field_key
+from geoflood.io.vector.amounts import AmountFields, field_key
 from geoflood.io.vector.columns import Pair, other_pairs, usual_pairs, wkt_columns
 from geoflood.io.vector.numbers import Cell, decimal_mark, parse_number, split_unit
 from geoflood.io.vector.raw import as_text
@@ -63,7 +63,7 @@ class _Table(NamedTuple):
         return [Cell(f"{self.source}, line {line}", name, row[column]) for line, row in self.rows]
 
 
-def read_csv(path: Path, amount: AmountField, encoding: str | None, points: bool) -> Sheet:
+def read_csv(path: Path, amount: AmountFields, encoding: str | None, points: bool) -> Sheet:
     """Read a CSV with any usual separator and encoding. `points` says if points are wanted."""
     reserve_for_csv(path)
     content, source = path.read_bytes(), amount.source
@@ -81,7 +81,7 @@ def read_csv(path: Path, amount: AmountField, encoding: str | None, points: bool
     return _read(_DELIMITERS, partial(_split, source, content), amount, points)
 
 
-def read_cells(fields: Columns, amount: AmountField, points: bool) -> Sheet:
+def read_cells(fields: Columns, amount: AmountFields, points: bool) -> Sheet:
     """Read the cells of a workbook, or of a database table with no geometry."""
     reserve_for_cells(max(map(len, fields.values()), default=0), len(fields))
     columns = (np.ma.masked_invalid(c) if c.dtype.kind == "f" else c for c in fields.values())
@@ -104,7 +104,7 @@ def _split(source: str, content: bytes, delimiter: str) -> Iterator[_Line]:
 def _read(
     delimiters: Iterable[str],
     split: Callable[[str], Iterator[_Line]],
-    amount: AmountField,
+    amount: AmountFields,
     points: bool,
 ) -> Sheet:
     """Read the rows below the first header that names coordinates or shapes."""
@@ -169,7 +169,7 @@ def _table(source: str, rows: _Lines, header: int) -> _Table:
     return _Table(source, names, rows, [""] * len(names))
 
 
-def _of_points(table: _Table, pairs: list[Pair], amount: AmountField, delimiter: str) -> Sheet:
+def _of_points(table: _Table, pairs: list[Pair], amount: AmountFields, delimiter: str) -> Sheet:
     (x, y, in_degrees), *others = pairs
     if others:
         warn(
@@ -187,7 +187,7 @@ def _of_points(table: _Table, pairs: list[Pair], amount: AmountField, delimiter:
     return Sheet(shapes, _fields(table, (x, y), amount, mark), crs, is_wkt=False)
 
 
-def _of_wkt(table: _Table, column: int, amount: AmountField, delimiter: str) -> Sheet:
+def _of_wkt(table: _Table, column: int, amount: AmountFields, delimiter: str) -> Sheet:
     cells = table.cells(column)
     found = [_WKT.fullmatch(cell.text) for cell in cells]
     with np.errstate(invalid="ignore"):
@@ -203,25 +203,24 @@ def _of_wkt(table: _Table, column: int, amount: AmountField, delimiter: str) -> 
     return Sheet(shapes, fields, codes[0] if codes else None, is_wkt=True)
 
 
-def _mark(table: _Table, coordinates: list[Cell], amount: AmountField, delimiter: str) -> str:
+def _mark(table: _Table, coordinates: list[Cell], amount: AmountFields, delimiter: str) -> str:
     """Return the table's decimal mark."""
-    name = amount.find(table.names)
-    amounts = [] if name is None else table.cells(table.names.index(name))
+    amounts = chain(*(table.cells(table.names.index(name)) for name in amount.find(table.names)))
     bare = (cell._replace(text=split_unit(cell.text)[0]) for cell in amounts)
     return decimal_mark(chain(coordinates, bare), expects_commas=delimiter == ";")
 
 
-def _fields(table: _Table, taken: Sequence[int], amount: AmountField, mark: str) -> Columns:
+def _fields(table: _Table, taken: Sequence[int], amount: AmountFields, mark: str) -> Columns:
     fields: Columns = {}
     measured = amount.find(table.names)
     for at, name in enumerate(table.names):
         texts = [row[at] for _, row in table.rows]
         if at in taken or not (name or any(texts)):
             continue
-        if name == measured and name in fields:
+        if name in measured and name in fields:
             raise FileError(f"{table.source} has two columns called {name}; keep one.")
-        if name == measured:
-            is_named = field_key(table.units[at]) == field_key(amount.unit_of(name))
+        if name in measured:
+            is_named = field_key(table.units[at]) == field_key(measured[name].unit_of(name))
             fields[name] = _measured(table.cells(at), "" if is_named else table.units[at], mark)
         else:
             name = f"{name or 'field'}_{at + 1}" if not name or name in fields else name

@@ -63,7 +63,8 @@ def with_pickers(fields: Iterable[Field]) -> Iterator[Field]:
             if field["several"]:
                 label, text = f"Add up all bands of the {noun} raster", "For time steps."
                 yield _further(f"{flag}_sum", flag, "sum", label, text, key="band", **beside)
-        elif layer["form"] == "features" and (key := field["number"]):
+        elif layer["form"] == "features" and len(field["numbers"]) == 1:
+            (key,) = field["numbers"]
             label = f"Field with their {key.replace('_km2', ' (km²)')}"
             text = f"If empty, a field called {key} is used."
             yield _further(f"{flag}_{key}_field", flag, "field", label, text, key=key, **beside)

@@ -1,0 +1,1 @@
+"""Earthworks: dikes, ditches, basins and levelled ground, with side slopes."""
