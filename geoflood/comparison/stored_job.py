@@ -160,12 +160,12 @@ class StoredJob:
     def exposure(self) -> "Assets":
         """The table `exposure`. All its columns are among the `fields`."""
         from geoflood.hydrology.exposure.assets import Assets
-        from geoflood.io.vector.amounts import AmountField
+        from geoflood.io.vector.amounts import AmountFields
         from geoflood.io.vector.sources import load
 
         file = FeatureFile(self.file("exposure"), (("layername", "exposure"),))
         with _quietly():
-            raw = load(file, FEATURES["assets"], AmountField(str(file.path), None, None, None))
+            raw = load(file, FEATURES["assets"], AmountFields(str(file.path), []))
             first = next(raw)
             grid = self.grid or Grid((1, 1), crs=first.crs and CRS.from_user_input(first.crs))
             batches = chain([first], raw)
