@@ -40,7 +40,8 @@ class ArrayAnalysis:
         self.analysis = inputs.analyse(planned)
         read = self.analysis.ground.dem
         if model.breach:
-            demand, side = inputs.demand(Settings(breach=model.breach)), max(read.cells.chunksize)
+            settings = Settings(breach=model.breach, boundary=model.boundary)
+            demand, side = inputs.demand(settings), max(read.cells.chunksize)
             require_memory_to_breach(
                 demand, read.grid, usable_memory() // usable_cores(), int(side)
             )

@@ -14,12 +14,14 @@ from geoflood.api.files import FeaturesLike
 from geoflood.api.public import public
 from geoflood.array_types import Array
 from geoflood.chunks.gaps import read_surface
-from geoflood.chunks.lazy import cellwise
+from geoflood.chunks.lazy import cellwise, with_joins
 from geoflood.chunks.sweep import stored
 from geoflood.errors import GeofloodError, LimitError, UsageError, warn
 from geoflood.georef.compass import NO_SINK, OUTLET, directions
-from geoflood.georef.grid import sink_codes
+from geoflood.georef.globe import check_boundary
+from geoflood.georef.grid import Grid, sink_codes
 from geoflood.georef.heights import METRES_PER_UNIT, height_unit, sea_height
+from geoflood.hydrology.conditioning.lowest_cell import with_lowest_cell
 from geoflood.hydrology.fill import surface as filling
 from geoflood.hydrology.fill import textbook
 from geoflood.hydrology.flow import accumulation
@@ -28,6 +30,7 @@ from geoflood.hydrology.flow import weights as weighting
 from geoflood.hydrology.puddles import table as puddles
 from geoflood.io.arrays.raster import ArrayRaster, RasterLike
 from geoflood.spec.options import (
+    JOINS,
     OPTIONS,
     Model,
     check_runoff,
@@ -41,11 +44,18 @@ if TYPE_CHECKING:
 
 
 @public
-def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = None) -> xr.DataArray:
+def fill(
+    dem: RasterLike,
+    *,
+    connectivity: int = 4,
+    boundary: str = "edge",
+    sea_level: float | None = None,
+) -> xr.DataArray:
     """Fill the depressions of a DEM, as endless rain would.
 
-    Water leaves over the border and into nodata. Each level is a copy of some cell's height,
-    or of `sea_level`. The work is done at once, chunk by chunk.
+    Water leaves over the border and into nodata or, on a torus with neither, at the lowest
+    cell. Each level is a copy of some cell's height, or of `sea_level`. The work is done at
+    once, chunk by chunk.
 
     Parameters
     ----------
@@ -63,9 +73,11 @@ def fill(dem: RasterLike, *, connectivity: int = 4, sea_level: float | None = No
     >>> geoflood.fill([[5, 5, 5], [5, 1, 5], [5, 4, 5]]).values[1]
     array([5., 4., 5.])
     """
-    model = Model(connectivity=connectivity, sea_level=sea_level)
-    ground = ArrayRaster.of(dem, "dem")
-    return ground.result("filled", filling.fill(read_surface(ground.cells), model), model)
+    model = Model.among(locals())
+    ground = _joined(ArrayRaster.of(dem, "dem"), model)
+    heights = read_surface(ground.cells)
+    drain_cells = with_lowest_cell(heights, ground.grid, model.sea_level)
+    return ground.result("filled", filling.fill(heights, model, drain_cells), model)
 
 
 @public
@@ -194,8 +206,9 @@ def find_sinks(
     model = Model.among(locals())
     surface = _surface(filled, "filled", model)
     ground = None if dem is None else surface.aligned(dem, "dem")
-    heights = ground.cells if ground else None
-    found = sinking.find_sinks(read_surface(surface.cells), heights, surface.grid, model)
+    found = _sinks(
+        read_surface(surface.cells), ground.cells if ground else None, surface.grid, model
+    )
     return surface.result("sinks", found.cells, model, ground)
 
 
@@ -219,7 +232,7 @@ def accumulate(
         What each cell adds, in any unit. By default 1.
     units : {'cells', 'm2'}, default 'cells'
         With 'm2', the runoff is multiplied by each cell's area in square metres.
-    boundary : {'edge', 'wrap'}, optional
+    boundary : {'edge', 'wrap', 'cylinder', 'torus'}, optional
         By default the boundary that the weights record, else 'edge'.
 
     Returns
@@ -238,10 +251,12 @@ def accumulate(
     model = Model(boundary=boundary or recorded or "edge", accumulation_units=units)
     if recorded and model.boundary != recorded:
         raise UsageError(f"The weights were made with boundary={recorded!r}, not {boundary!r}.")
+    check_boundary(shares.grid, model.boundary)
     rain = None if runoff is None else shares.aligned(runoff, "runoff")
-    ordered = _in_compass_order(shares)
+    ordered = with_joins(model.joins, _in_compass_order(shares))
     lakes_stop = shares.given.attrs.get("lakes") == "not routed"
-    runoff_cells, surface = rain.cells if rain else 1.0, ordered[0] if lakes_stop else None
+    runoff_cells = rain.cells if rain else 1.0
+    surface = with_joins(model.joins, ordered[0]) if lakes_stop else None
     found = accumulation.accumulate(ordered, shares.grid, model, runoff_cells, surface)
     if lakes_stop and found.stats[f"ended_flats_{units}"]:
         warn(
@@ -258,6 +273,7 @@ def find_puddles(
     *,
     dem: RasterLike,
     connectivity: int = 4,
+    boundary: str = "edge",
     z_unit: str | None = None,
     min_depth: float = 0,
     min_area: float = 0,
@@ -294,7 +310,7 @@ def find_puddles(
     grid = surface.grid
     unit = height_unit(z_unit, ground.unit or surface.unit, grid)
     levels, heights = read_surface(surface.cells), stored("Reading", ground.cells)
-    sinks = sinking.find_sinks(levels, heights, grid, model)
+    sinks = _sinks(levels, heights, grid, model)
     return pd.DataFrame(
         puddles.find_puddles(
             levels, heights, sinks, grid, model, METRES_PER_UNIT[unit]
@@ -397,7 +413,9 @@ class FloodStep(NamedTuple):
 
 
 @public
-def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[FloodStep]:
+def flood_steps(
+    dem: RasterLike, *, boundary: str = "edge", sea_level: float | None = None
+) -> Iterator[FloodStep]:
     """Run the plain priority-flood with 4 neighbours, one cell at a time, to watch it.
 
     In the first step the cells on the edge are to-do. In each later one, the lowest to-do
@@ -423,9 +441,10 @@ def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[
     >>> second.current, float(second.level[1, 1])
     ((2, 1), 4.0)
     """
-    model = Model(sea_level=sea_level)
-    ground = ArrayRaster.of(dem, "dem")
+    model = Model.among(locals())
+    ground = _joined(ArrayRaster.of(dem, "dem"), model)
     heights = ground.cells.compute()
+    sea = sea_height(sea_level, heights.dtype)
     blank = ground.result("filled", ground.cells, model).drop_attrs(deep=False)
     return (
         FloodStep(
@@ -434,7 +453,7 @@ def flood_steps(dem: RasterLike, *, sea_level: float | None = None) -> Iterator[
             blank.copy(data=step.state).rename("state"),
             step.current,
         )
-        for step in textbook.flood_steps(heights, ground.grid, sea_height(sea_level, heights.dtype))
+        for step in textbook.flood_steps(heights, ground.grid, sea, model.joins)
     )
 
 
@@ -446,7 +465,23 @@ def _surface(array: RasterLike, name: str, model: Model) -> ArrayRaster:
             f"`{name}` was made with {made_with} neighbours, but this step takes "
             f"{model.connectivity}; pass connectivity={made_with} to each step, or use Drainage."
         )
-    return surface
+    joined_by = str(surface.given.attrs.get("boundary"))
+    if joined_by in JOINS and model.boundary not in (joined_by, "wrap"):
+        warn(
+            f"`{name}` was made for a {joined_by}, but this step takes the boundary "
+            f"{model.boundary}; pass --boundary {joined_by} to each step, or use Drainage."
+        )
+    return _joined(surface, model)
+
+
+def _joined(raster: ArrayRaster, model: Model) -> ArrayRaster:
+    check_boundary(raster.grid, model.boundary)
+    return raster.with_joins(model.joins)
+
+
+def _sinks(surface: da.Array, ground: da.Array | None, grid: Grid, model: Model) -> sinking.Sinks:
+    drain_cells = with_lowest_cell(surface, grid, model.sea_level, ground=ground)
+    return sinking.find_sinks(surface, ground, grid, model, drain_cells)
 
 
 def _with_water(

@@ -60,7 +60,11 @@ class ChunkLayer(Mapping[Any, Any]):
         return math.prod(self.layout.counts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
+        return _BuiltLayer, (dict(self),), {"layout": self.layout, "blank": self.blank}
+
+
+class _BuiltLayer(dict[Any, Any]):
+    """A pickled ChunkLayer: all its tasks, with its `layout` and `blank` as attributes."""
 
 
 def chunk_array(

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from geoflood.array_types import Array
 from geoflood.chunks.graph_layer import blank_of, chunk_array, chunk_of
-from geoflood.chunks.layout import Index, Layout, task_name
+from geoflood.chunks.layout import ALL_JOINS, Index, Layout, task_name
 from geoflood.chunks.store import release_pages
 
 WRAP = "periodic"
@@ -28,18 +28,22 @@ def with_halo(array: da.Array, beyond: float | str) -> da.Array:
     Outside the border, the halo holds the constant `beyond` or, with WRAP, the opposite side.
     """
     layout = Layout.of(array)
+    reach = halo_layout(layout, beyond)
 
     def node(key: Any, index: Index) -> Task:
         around = {}
         for down, across in product((-1, 0, 1), repeat=2):
-            row, column = index[0] + down, index[1] + across
-            wrapped = row % layout.counts[0], column % layout.counts[1]
-            if beyond == WRAP or wrapped == (row, column):
-                around[down, across] = chunk_of(array, wrapped)
+            if neighbour := reach.neighbour(index, down, across):
+                around[down, across] = chunk_of(array, neighbour)
         return Task(key, partial(_surround, beyond, list(around)), *around.values())
 
     name, blank = task_name("halo"), blank_of(array)
     return chunk_array(name, layout, node, array.dtype, needs=[array], blank=blank, halo=1)
+
+
+def halo_layout(layout: Layout, beyond: float | str) -> Layout:
+    """Return the layout in which a halo finds its neighbours. WRAP joins all borders for it."""
+    return layout.with_joins(ALL_JOINS) if beyond == WRAP else layout
 
 
 def empty_with_halo(shape: tuple[int, ...], dtype: DTypeLike, beyond: float | str) -> Array:

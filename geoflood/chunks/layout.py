@@ -16,6 +16,13 @@ from geoflood.kernels.positions import CellPositions
 
 Index = tuple[int, int]
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
+Joins = tuple[bool, bool]
+"""Whether the last row lies beside the first, and whether the last column does."""
+
+NO_JOINS, ALL_JOINS = (False, False), (True, True)
+
+OUTWARD = (-1, 0), (1, 0), (0, -1), (0, 1)
+"""The step across each side of a chunk, in the order of `Rim`."""
 
 DEFAULT_SIDE = 1024
 BLOCK_SIDE = 256
@@ -63,17 +70,19 @@ class Layout:
 
     A gap is a chunk with no data in it or in its halo, even where the map wraps. So no water ever
     crosses its seams, and a step can pass it over. The first chunk is never a gap.
+
+    A joined border is a seam like any other, and no border. A chunk may then be its own neighbour.
     """
 
-    def __init__(self, chunks: Chunks, gaps: Array | None = None) -> None:
-        self.chunks = chunks
+    def __init__(self, chunks: Chunks, gaps: Array | None = None, joins: Joins = NO_JOINS) -> None:
+        self.chunks, self.joins = chunks, joins
         self.gaps = gaps if gaps is not None and gaps.any() else None  # bool, by chunk
         self.counts = len(chunks[0]), len(chunks[1])
         self.row_edges, self.column_edges = (np.cumsum((0, *sizes)) for sizes in chunks)
 
     @classmethod
     def of(cls, array: da.Array) -> "Layout":
-        """Return an array's layout. Only our own steps keep gaps; others may have filled them."""
+        """Return an array's layout. Only our own steps keep its gaps and joins."""
         own: Layout | None = getattr(top_layer(array), "layout", None)
         return own or cls(array.chunks[-2:])
 
@@ -90,17 +99,50 @@ class Layout:
     def __contains__(self, index: Index) -> bool:
         return self.gaps is None or not self.gaps[index]
 
-    def __reduce__(self) -> tuple[type["Layout"], tuple[Chunks, Array | None]]:
-        return Layout, (self.chunks, self.gaps)
+    def __reduce__(self) -> tuple[type["Layout"], tuple[Chunks, Array | None, Joins]]:
+        return Layout, (self.chunks, self.gaps, self.joins)
+
+    def with_gaps(self, gaps: Array | None) -> "Layout":
+        """Return the same chunks and joins, with other gaps."""
+        return Layout(self.chunks, gaps, self.joins)
+
+    def with_joins(self, joins: Joins) -> "Layout":
+        """Return the same chunks and gaps, with other joins."""
+        return Layout(self.chunks, self.gaps, joins)
 
     def around(self, boxes: Iterable[Box]) -> "Layout":
         """Return the same chunks, with gaps everywhere but around these boxes."""
         gaps = np.ones(self.counts, np.bool_)
         gaps[0, 0] = False
+        if self.joins[1]:  # the bottom border is then apart from the top, and needs a chunk too
+            gaps[-1, 0] = False
         for box in boxes:
             rows, columns = self._met_by(tuple(slice(s.start - 1, s.stop + 1) for s in box))
             gaps[np.ix_(np.mod(rows, self.counts[0]), np.mod(columns, self.counts[1]))] = False
-        return Layout(self.chunks, gaps)
+        return self.with_gaps(gaps)
+
+    def neighbour(self, index: Index, down: int, across: int) -> Index | None:
+        """Return the chunk or gap that lies one step away, or None beyond the border."""
+        row, column = index[0] + down, index[1] + across
+        row = row % self.counts[0] if self.joins[0] else row
+        column = column % self.counts[1] if self.joins[1] else column
+        return (row, column) if 0 <= row < self.counts[0] and 0 <= column < self.counts[1] else None
+
+    def cells_at(self, rows: Array, columns: Array) -> Array:
+        """Return the flat raster indices of these rows and columns, or -1 beyond the border."""
+        height, width = self.shape
+        rows = rows % height if self.joins[0] else rows
+        columns = columns % width if self.joins[1] else columns
+        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+        return np.where(inside, rows * width + columns, -1)
+
+    def copies(self, box: Box) -> Iterator[Box]:
+        """Yield a box, and its copies across the joins, as far as they meet the raster."""
+        height, width = self.shape
+        downs = (0, -height, height) if self.joins[0] else (0,)
+        acrosses = (0, -width, width) if self.joins[1] else (0,)
+        moved = (shifted(box, *shift) for shift in product(downs, acrosses))
+        return (each for each in moved if shared(each, np.s_[0:height, 0:width]))
 
     def size(self, index: Index) -> tuple[int, int]:
         """Return a chunk's number of rows and columns."""
@@ -148,8 +190,12 @@ class Layout:
         return numbers
 
     def touching(self, box: Box) -> Iterator[Index]:
-        """Yield the chunks that intersect a box."""
-        return filter(self.__contains__, product(*self._met_by(box)))
+        """Yield the chunks that intersect a box, which may reach beyond the raster."""
+        rows, columns = (
+            range(max(met.start, 0), min(met.stop, count))
+            for met, count in zip(self._met_by(box), self.counts, strict=True)
+        )
+        return filter(self.__contains__, product(rows, columns))
 
     def _met_by(self, box: tuple[slice, ...]) -> tuple[range, range]:
         rows, columns = (
@@ -160,9 +206,7 @@ class Layout:
 
     def on_border(self, index: Index) -> Array:
         """Return which sides of a chunk, in the order of `Rim`, lie on the raster's border."""
-        row, column = index
-        last_row, last_column = self.counts[0] - 1, self.counts[1] - 1
-        return np.array([row == 0, row == last_row, column == 0, column == last_column])
+        return np.array([self.neighbour(index, *step) is None for step in OUTWARD])
 
 
 def mark_sides(chunk: Array, sides: Array) -> Array:

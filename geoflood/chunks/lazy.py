@@ -1,4 +1,4 @@
-"""Lazy chunk-wise operations. Unlike dask's own, they keep the first array's gaps."""
+"""Lazy chunk-wise operations. Unlike dask's own, they keep the first array's gaps and joins."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from geoflood.array_types import Array, Box
 from geoflood.chunks.graph_layer import Blank, blank_of, chunk_array, chunk_of
-from geoflood.chunks.layout import Chunks, Index, Layout, overlap, task_name
+from geoflood.chunks.layout import Chunks, Index, Joins, Layout, overlap, task_name
 from geoflood.chunks.store import release_pages
 
 
@@ -84,9 +84,16 @@ def _scatter(own: tuple[Array, Array], like: Array) -> Array:
     return chunk
 
 
+def with_joins(joins: Joins, array: da.Array) -> da.Array:
+    """Return the array with these borders joined, for all steps that work on it."""
+    own = Layout.of(array)
+    return array if own.joins == joins else with_gaps_of(own.with_joins(joins), array)
+
+
 def with_gaps_of(layout: Layout, array: da.Array) -> da.Array:
-    """Return the array with the layout's gaps in the place of its own."""
-    if layout.gaps is None and Layout.of(array).gaps is None:
+    """Return the array with the layout's gaps and joins in the place of its own."""
+    own = Layout.of(array)
+    if layout.gaps is None and own.gaps is None and layout.joins == own.joins:
         return array
     return chunk_array(
         task_name(array.name.rpartition("-")[0]),
@@ -104,7 +111,8 @@ def rechunked(array: da.Array, chunks: Chunks) -> da.Array:
     old, blank, bands = Layout.of(array), blank_of(array), array.shape[:-2]
     if old.chunks == chunks:
         return array
-    new = Layout(chunks) if old.gaps is None else Layout(chunks).around(map(old.window, old))
+    new = Layout(chunks, joins=old.joins)
+    new = new if old.gaps is None else new.around(map(old.window, old))
 
     def node(key: Any, index: Index) -> Task:
         parts = list(old.touching(new.window(index)))

@@ -10,8 +10,8 @@ from dask.task_spec import Alias
 from numpy.typing import DTypeLike
 
 from geoflood.array_types import Array
-from geoflood.chunks.graph_layer import chunk_array, chunk_of
-from geoflood.chunks.halo import WRAP, empty_with_halo
+from geoflood.chunks.graph_layer import blank_of, chunk_array, chunk_of
+from geoflood.chunks.halo import WRAP, empty_with_halo, halo_layout
 from geoflood.chunks.layout import Index, Layout, task_name
 
 _ROWS_AT_A_TIME = 6
@@ -33,17 +33,18 @@ def map_with_halo(
     own trimming goes wrong with a new axis.
     """
     layout = Layout.of(array)
+    (all_rows, all_columns), joins = layout.counts, halo_layout(layout, beyond).joins
+    outside = blank_of(array) if beyond == WRAP else beyond
     # dask plans every chunk, gaps too. So it gets a few rows at a time, less their empty columns.
-    height = layout.counts[0] if layout.gaps is None else _ROWS_AT_A_TIME
-    visited = np.ones(layout.counts, np.bool_) if layout.gaps is None else ~layout.gaps
+    height = all_rows if layout.gaps is None else _ROWS_AT_A_TIME
+    visited: Array = np.ones(layout.counts, np.bool_) if layout.gaps is None else ~layout.gaps
     parts = {}
     for top in sorted({row - row % height for row, _ in layout}):
-        near = np.unique(np.arange(top - 1, top + height + 1) % layout.counts[0])
-        rows = [row for row in near.tolist() if visited[row].any()]
-        columns = np.flatnonzero(visited[rows].any(axis=0)).tolist()
+        rows = _around(top, top + height, joins[0], visited)
+        columns = _around(0, all_columns, joins[1], visited.take(rows, 0, mode="wrap").T)
         own, *rest = (_only(rows, columns, each) for each in (array, *others))
-        own_rows = np.concatenate([by_row[layout.window((row, 0))[0]] for row in rows])
-        step = _Step(name, function, Layout(own.chunks), beyond)
+        own_rows = np.concatenate([by_row[layout.window((row % all_rows, 0))[0]] for row in rows])
+        step = _Step(name, function, Layout(own.chunks), outside)
         parts[top] = _overlapped(step, own, own_rows, rest, dtype, bands), rows, columns
 
     def node(key: Any, index: Index) -> Alias:
@@ -52,6 +53,15 @@ def map_with_halo(
 
     needs = [mapped for mapped, *_ in parts.values()]
     return chunk_array(task_name(name), layout, node, dtype, needs=needs, bands=bands)
+
+
+def _around(first: int, stop: int, is_joined: bool, visited: Array) -> list[int]:
+    """Return the rows of `visited` in a range and next to it, less those that are all gaps.
+
+    Beyond a joined border lies the opposite row again, with the number -1 or `len(visited)`.
+    """
+    places = range(max(first - 1, -is_joined), min(stop + 1, len(visited) + is_joined))
+    return [place for place in places if visited[place % len(visited)].any()]
 
 
 def _overlapped(
@@ -68,7 +78,7 @@ def _overlapped(
         da.from_array(by_row, (array.chunks[0], -1), name=False),
         *others,
         depth=[1, 0, *(0 for _ in others)],
-        boundary=[WRAP if step.beyond == WRAP else "none", "none", *("none" for _ in others)],
+        boundary="none",
         trim=False,
         align_arrays=False,
         allow_rechunk=False,
@@ -84,6 +94,7 @@ def _only(rows: list[int], columns: list[int], array: da.Array) -> da.Array:
         return Alias(key, chunk_of(array, (rows[index[0]], columns[index[1]])).key)
 
     heights, widths = array.chunks
+    rows, columns = [y % len(heights) for y in rows], [x % len(widths) for x in columns]
     layout = Layout((tuple(heights[y] for y in rows), tuple(widths[x] for x in columns)))
     return chunk_array(task_name("chunks"), layout, node, array.dtype, needs=[array])
 
@@ -94,7 +105,7 @@ class _Step:
     def __init__(
         self, name: str, function: Callable[..., Array], layout: Layout, beyond: float | str
     ) -> None:
-        self._function, self._layout, self.beyond = function, layout, beyond
+        self._function, self._layout, self._beyond = function, layout, beyond
         self.__name__, self._token = name, uuid.uuid4().hex
 
     def __dask_tokenize__(self) -> str:
@@ -102,8 +113,8 @@ class _Step:
 
     def __call__(self, chunk: Array, *others: Array, block_id: Index) -> Array:
         on_border = self._layout.on_border(block_id[-2:])
-        if self.beyond != WRAP and on_border.any():
-            padded = empty_with_halo(self._layout.size(block_id[-2:]), chunk.dtype, self.beyond)
+        if on_border.any():
+            padded = empty_with_halo(self._layout.size(block_id[-2:]), chunk.dtype, self._beyond)
             top, _, left, _ = on_border.astype(int)
             padded[top : top + chunk.shape[0], left : left + chunk.shape[1]] = chunk
             chunk = padded

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from geoflood.array_types import Array
 from geoflood.chunks.gaps import gap_groups
-from geoflood.chunks.layout import Index, Layout, Rim
+from geoflood.chunks.layout import OUTWARD, Index, Layout, Rim
 from geoflood.chunks.seams import across_seams
 from geoflood.kernels.union_find import connected_sets
 
@@ -40,12 +40,12 @@ def join_regions(
 
 def _across_gaps(layout: Layout, rims: Mapping[Index, Rim]) -> Array:
     """Return the (2, pairs) labels of nodata that are connected through a gap."""
-    groups, first, pairs = np.pad(gap_groups(layout), 1), {}, []  # type: ignore[var-annotated]
-    for (y, x), rim in rims.items():
-        facing = groups[y, x + 1], groups[y + 2, x + 1], groups[y + 1, x], groups[y + 1, x + 2]
-        for side, group in zip(rim, facing, strict=True):
-            if group and side[0] >= 0:
-                pairs.append((side[0], first.setdefault(group, side[0])))
+    groups, first, pairs = gap_groups(layout), {}, []  # type: ignore[var-annotated]
+    for index, rim in rims.items():
+        for side, step in zip(rim, OUTWARD, strict=True):
+            facing = layout.neighbour(index, *step)
+            if facing and groups[facing] and side[0] >= 0:
+                pairs.append((side[0], first.setdefault(groups[facing], side[0])))
     return np.array(pairs, np.int64).reshape(-1, 2).T
 
 

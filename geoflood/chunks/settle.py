@@ -27,12 +27,11 @@ class Exchange:
     Returns messages to cells of its halo."""
     state: ChunkStore
     fixed: ChunkStore | None = None
-    wrap: bool = False
 
     def post(self, sender: Index, messages: Array, mail: Mailboxes) -> None:
         """Sort one chunk's messages into the mailboxes of their receivers."""
         layout = self.layout
-        chunks = readdress(messages, *sender, layout.row_edges, layout.column_edges, self.wrap)
+        chunks = readdress(messages, *sender, layout.row_edges, layout.column_edges, layout.joins)
         for chunk in sorted(set(chunks.tolist()) - {OFF_THE_MAP}):
             mail.setdefault(divmod(chunk, layout.counts[1]), []).append(messages[chunks == chunk])
 
@@ -66,10 +65,11 @@ def settle(stage: str, exchange: Exchange, outboxes: Iterable[Mailboxes]) -> int
 
 
 def _quad_of(exchange: Exchange, index: Index, shift: int) -> Index:
-    """Return a chunk's quad. On a wrapped map, shifted quads reach across the border."""
+    """Return a chunk's quad. Shifted quads reach across a joined border."""
+    layout = exchange.layout
     row, column = (
-        ((place + shift) % count if exchange.wrap else place + shift) // 2
-        for place, count in zip(index, exchange.layout.counts, strict=True)
+        ((place + shift) % count if is_joined else place + shift) // 2
+        for place, count, is_joined in zip(index, layout.counts, layout.joins, strict=True)
     )
     return row, column
 

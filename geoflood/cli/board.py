@@ -13,6 +13,7 @@ from geoflood.array_types import Array
 from geoflood.chunks.raster import InputRaster
 from geoflood.georef.compass import NO_SINK, OUTLET
 from geoflood.georef.grid import Grid, sink_codes
+from geoflood.georef.heights import sea_height
 from geoflood.hydrology.analysis import Analysis
 from geoflood.hydrology.fill.textbook import DONE, NODATA, TODO, UNKNOWN, Cell, Step, flood_steps
 from geoflood.spec.options import Model
@@ -30,11 +31,10 @@ _LOOKS = {
 class Board:
     """The steps of a textbook flood on a small DEM, as text."""
 
-    def __init__(
-        self, heights: Array, grid: Grid, unit: str | None, sea_level: float | None
-    ) -> None:
-        self._heights, self._grid, self._unit, self._sea_level = heights, grid, unit, sea_level
-        self._steps = list(flood_steps(heights, grid, math.nan if sea_level is None else sea_level))
+    def __init__(self, heights: Array, grid: Grid, unit: str | None, model: Model) -> None:
+        self._heights, self._grid, self._unit, self._model = heights, grid, unit, model
+        sea = sea_height(model.sea_level, heights.dtype)
+        self._steps = list(flood_steps(heights, grid, sea, model.joins))
         self._digits = max(len(_number(height)) for height in heights.flat)
         arrows = "↑→↓←" if "utf" in (sys.stdout.encoding or "").lower() else "^>v<"
         self._arrows = dict(zip(sink_codes(4).tolist(), arrows, strict=True)) | {OUTLET: "o"}
@@ -60,12 +60,8 @@ class Board:
 
     def ending(self) -> str:
         """Return the final grid, and the list of its puddles."""
-        cells = da.from_array(self._heights, chunks=-1)
-        dem, model = (
-            InputRaster(cells, self._grid, self._unit or "m"),
-            Model(sea_level=self._sea_level),
-        )
-        table = Analysis(model, dem, {}, {}, ["puddles"]).puddles.table.rows.whole()
+        dem = InputRaster(da.from_array(self._heights, chunks=-1), self._grid, self._unit or "m")
+        table = Analysis(self._model, dem, {}, {}, ["puddles"]).puddles.table.rows.whole()
         count = table["id"].size
         lines = [self._draw(self._steps[-1])]
         lines.append(
@@ -108,8 +104,12 @@ class Board:
     def _narrate(self, before: Step, step: Step) -> str:
         reached = [(y, x) for y, x in np.argwhere((step.state == TODO) & (before.state == UNKNOWN))]
         if step.current is None:
-            where = "on the border" + " or beside nodata" * bool((step.state == NODATA).any())
-            return f"the {len(reached)} tiles {where} become to-do, each at its own height."
+            borders = {"cylinder": ["on the north and south borders"], "torus": []}
+            places = borders.get(self._model.boundary, ["on the border"])
+            places += ["beside nodata"] * bool((step.state == NODATA).any())
+            if where := " or ".join(places):
+                return f"the {len(reached)} tiles {where} become to-do, each at its own height."
+            return f"there is no border, so the lowest tile, {self._name(*reached)}, is the outlet."
         level = _number(step.level[step.current])
         gifts = [
             f"{self._name(cell)} gets max({level}, {_number(self._heights[cell])}) = "

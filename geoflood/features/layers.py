@@ -60,7 +60,7 @@ class Features(NamedTuple):
     table: Rows  # which may have further rows, with no shape
     batches: list[Callable[[], Batch]]
     corners: Array | None = None  # about how many vertices each row has, where that is known
-    types: tuple[str, ...] = ()  # GDAL's names for its geometries, if they are the user's own
+    types: tuple[str, ...] = ()  # GDAL's names for its geometries, if not the declared one
 
     def whole(self) -> tuple[Columns, Array]:
         """Return all rows, and their shapely geometries."""
@@ -124,7 +124,7 @@ def reserve_for_corners(count: int, next_count: int = 0) -> None:
 
 def in_batches(
     table: Rows,
-    shapes: Callable[[slice, list[Index]], Ragged],
+    shapes: Callable[[slice, list[Index]], "Ragged | Geometries"],
     corners: Array,
     rows: Mapping[Index, Array],
 ) -> Features:

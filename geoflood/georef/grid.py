@@ -145,8 +145,12 @@ class Grid:
         return steps
 
     def downstream(self, cells: Array, sinks: Array) -> Array:
-        """Return the cells that these D8 codes point at. Cells are flat indices."""
-        below: Array = cells + (self.steps_by_code() @ (self.shape[1], 1))[sinks]
+        """Return the cells that these D8 codes point at. Cells are flat indices.
+
+        A code that points over the border gives the cell on the opposite side.
+        """
+        rows, columns = np.divmod(cells, self.shape[1]) + self.steps_by_code()[sinks].T
+        below: Array = rows % self.shape[0] * self.shape[1] + columns % self.shape[1]
         return below
 
     def position(self, row: Any, column: Any) -> tuple[Any, Any]:

@@ -20,7 +20,6 @@ from geoflood.hydrology.leaks import Leaks
 from geoflood.hydrology.puddles.results import Puddles
 from geoflood.hydrology.rain.results import Rain
 from geoflood.hydrology.runoff.results import Runoff
-from geoflood.hydrology.streams.lines import stream_lines
 from geoflood.hydrology.streams.results import Streams
 from geoflood.hydrology.surge.results import Surge
 from geoflood.spec.options import Model
@@ -118,7 +117,7 @@ _RASTERS: dict[str, Callable[[Analysis], da.Array | dict[str, da.Array]]] = {
 _LAYERS: dict[str, Callable[[Analysis], Features]] = {
     "puddles": lambda of: of.puddles.outlines(of.rain.puddle_rows),
     "spill_points": lambda of: points(of.rain.puddle_rows, "spill_x", "spill_y"),
-    "streams": lambda of: stream_lines(of.streams.network),
+    "streams": lambda of: of.streams.lines(),
     "catchments": lambda of: of.catchments.outlines(),
     "outlets": lambda of: points(of.catchments.table.rows, "outlet_x", "outlet_y"),
     "whole_catchments": lambda of: of.catchments.whole(of.layer("catchments")),

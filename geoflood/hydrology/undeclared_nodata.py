@@ -97,7 +97,8 @@ def warn_of_sea_at_zero(
     layout = Layout.of(heights)
     sides = {index: layout.on_border(index) for index in layout if layout.on_border(index).any()}
     on_border = sum(sweep("Looking for the sea", _zeros_on, heights, per_chunk=sides).values())
-    if on_border >= _SEA_SHARE * 2 * sum(layout.shape):
+    border = 2 * np.dot(layout.shape[::-1], np.logical_not(layout.joins))
+    if on_border and on_border >= _SEA_SHARE * border:
         warn(
             f"{share:.0%} of the cells, some on the border, are exactly 0 and were taken for flat "
             "land, which rivers cross; give --nodata 0 if they are the sea."

@@ -99,6 +99,8 @@ class _Batch:
         if self._several and isinstance(opened.inputs, Exception):
             yield _Attempt(job, opened, self._settings).run(self._share)
             return
+        if isinstance(opened.inputs, UsageError):  # the options do not suit the only DEM
+            raise UsageError(f"{job.name}: {opened.inputs}")
         is_small = self._several and self._is_small(opened)
         yield from self._wait_until(self._resources.threads - 1 if is_small else 0)
         attempt = _Attempt(job, opened, self._settings, reporter(job))

@@ -136,8 +136,10 @@ class Demand:
             return 0
         window, in_reach = (
             math.prod(
-                min(n + 2 * more, most)
-                for n, more, most in zip(box, self.reach, self.shape, strict=True)
+                n + 2 * more if is_joined else min(n + 2 * more, most)
+                for n, more, most, is_joined in zip(
+                    box, self.reach, self.shape, self.settings.joins, strict=True
+                )
             )
             for box in ((rows, columns), (1, 1))
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Union
 from geoflood.chunks.layout import DEFAULT_SIDE, Layout
 from geoflood.errors import GeofloodError
 from geoflood.features.batches import Batches
+from geoflood.georef.globe import check_boundary
 from geoflood.hydrology.analysis import Analysis
 from geoflood.io.read.further import open_further
 from geoflood.io.read.mosaic import Mosaic
@@ -74,6 +75,8 @@ class Inputs:
 def open_inputs(dem: "Sequence[Address] | ArrayRaster", model: Model, *, tiles: bool) -> Inputs:
     """Open a DEM and the rasters that options name. With `tiles`, an archive may hold several."""
     surface = open_surface(dem, model, tiles=tiles) if isinstance(dem, Sequence) else dem
+    if not model.clip:
+        check_boundary(surface.grid, model.boundary)
     rasters: dict[str, _Raster] = {}
     land_cover = {}
     for name, given in model.rasters.items():

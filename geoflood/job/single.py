@@ -12,7 +12,14 @@ from typing import NamedTuple
 
 from geoflood.chunks.machine import return_free_memory
 from geoflood.chunks.workspace import Report, current_workspace, is_local, working_in
-from geoflood.errors import FileError, GeofloodError, LimitError, collecting_warnings, warn
+from geoflood.errors import (
+    FileError,
+    GeofloodError,
+    LimitError,
+    UsageError,
+    collecting_warnings,
+    warn,
+)
 from geoflood.hydrology.analysis import Analysis
 from geoflood.io.read.source import Source
 from geoflood.io.write.staging import claimed_folder, publish
@@ -83,7 +90,8 @@ def run_job(
     except FileError:
         raise
     except GeofloodError as error:
-        raise GeofloodError(f"{job.name}: {error}") from error
+        kind = UsageError if isinstance(error, UsageError) else GeofloodError
+        raise kind(f"{job.name}: {error}") from error
 
 
 def write_job(

@@ -21,14 +21,19 @@ def make_messages(cells: Array, *, donors: int = 0, value: float | Array = 0.0) 
 
 
 def readdress(
-    messages: Array, row: int, column: int, row_edges: Array, column_edges: Array, wrap: bool
+    messages: Array,
+    row: int,
+    column: int,
+    row_edges: Array,
+    column_edges: Array,
+    joins: tuple[bool, bool],
 ) -> Array:
     """Convert the cells of messages from chunk (row, column) in place, and return their chunks.
 
-    `messages` is (n,) MESSAGE. The edges are those of a Layout, (chunks + 1,) int64.
+    `messages` is (n,) MESSAGE. The edges, (chunks + 1,) int64, and the joins are a Layout's.
     """
     chunks = np.empty(messages.size, np.int64)
-    _readdress(messages, row, column, row_edges, column_edges, wrap, chunks)
+    _readdress(messages, row, column, row_edges, column_edges, joins, chunks)
     return chunks
 
 
@@ -39,7 +44,7 @@ def _readdress(
     column: int,
     row_edges: Array,
     column_edges: Array,
-    wrap: bool,
+    joins: tuple[bool, bool],
     chunks: Array,
 ) -> None:
     chunk_rows, chunk_columns = row_edges.size - 1, column_edges.size - 1
@@ -48,10 +53,11 @@ def _readdress(
     for number in range(messages.size):
         y, x = divmod(messages[number]["cell"], width + 2)
         to_row, to_column = row + (y > height) - (y == 0), column + (x > width) - (x == 0)
-        if not (wrap or (0 <= to_row < chunk_rows and 0 <= to_column < chunk_columns)):
+        to_row = to_row % chunk_rows if joins[0] else to_row
+        to_column = to_column % chunk_columns if joins[1] else to_column
+        if not (0 <= to_row < chunk_rows and 0 <= to_column < chunk_columns):
             chunks[number] = OFF_THE_MAP
             continue
-        to_row, to_column = to_row % chunk_rows, to_column % chunk_columns
         to_height = row_edges[to_row + 1] - row_edges[to_row]
         to_width = column_edges[to_column + 1] - column_edges[to_column]
         y = to_height if y == 0 else 1 if y > height else y

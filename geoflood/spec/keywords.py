@@ -6,13 +6,13 @@ Messages are written with flags, as the command prints them and a summary stores
 import re
 
 from geoflood.spec.feature_sources import OUTLET_KINDS
-from geoflood.spec.options import OPTIONS
+from geoflood.spec.options import JOINS, OPTIONS
 from geoflood.spec.values import NUMBER, SWITCH
 
 FLAG_PATTERN = (
     r"`[^`]*`"  # another program's command stays as it is
     r"|(?<!\S)--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w/\\-]|\.\w)"  # a flag, but no part of a path
-    rf"(?: (?P<value>{NUMBER}[A-Za-z]*(?<!\.)|EPSG:\d+|wrap|{'|'.join(OUTLET_KINDS)}))?"
+    rf"(?: (?P<value>{NUMBER}[A-Za-z]*(?<!\.)|EPSG:\d+|wrap|{'|'.join((*JOINS, *OUTLET_KINDS))}))?"
 )
 
 

@@ -35,6 +35,8 @@ from geoflood.spec.values import SWITCH, Kind, one_of
 
 STREAM_AREA, SNAP = Measure(1000, in_cells=True), Measure(10, in_cells=True)
 WET_METRES = 0.1
+JOINS = {"cylinder": (False, True), "torus": (True, True)}
+"""The boundaries that join borders: whether they join the rows, and the columns."""
 
 # The groups of `geoflood run --help`, in their order.
 GROUPS = (
@@ -134,13 +136,19 @@ class Routing(_Checked):
 
     connectivity: int = option(ROUTING, 4, one_of(4, 8), "Connectivity (neighbours)",
         "Water flows to 4 neighbours, or diagonally too. Most GIS tools use 8.", dialog="main")
-    boundary: str = option(ROUTING, "edge", one_of("edge", "wrap"), "Boundary",
-        "What lies beyond the border: nothing (edge), or the opposite side (wrap).")
+    boundary: str = option(ROUTING, "edge", one_of("edge", "wrap", *JOINS), "Boundary",
+        "What lies beyond the border: nothing (edge), or the opposite side. A cylinder joins east "
+        "and west, as on a globe, and a torus north and south too; wrap joins only the weights.")
     distance: str = option(ROUTING, "ground", one_of("ground", "cells"), "Distance",
         "Measure the distance to a neighbour on the ground, or in cells.")
     sea_level: float | None = option(ROUTING, None, values.FINITE, "Sea level",
         "Surround the terrain with a sea at this level, in the height unit. Every border and void "
         "is sea, also inland.", "H", dialog="main")
+
+    @property
+    def joins(self) -> tuple[bool, bool]:
+        """Whether the last row lies beside the first in every step, and whether the last column."""
+        return JOINS.get(self.boundary, (False, False))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,6 +232,10 @@ class Model(Routing, Reading):
         if self.closed and (self.sea_level is not None or self.boundary == "wrap"):
             other = "--boundary wrap" if self.sea_level is None else "--sea-level"
             raise UsageError(f"--closed and {other} contradict each other at the edge; give one.")
+        if self.boundary in JOINS and self.has("clip"):
+            raise UsageError(
+                f"--clip cuts away the borders that --boundary {self.boundary} joins; give one."
+            )
         if self.has("curve_number") and self.has("loss"):
             raise UsageError("--curve-number computes the loss, so it excludes --loss; give one.")
         if self.surge and not self.sea:

@@ -133,7 +133,7 @@ def test_write_raster_keeps_an_existing_file(tmp_path):
         (lambda: gf.fill(BOWL, connectivity=6), "4 or 8"),
         (lambda: gf.fill(BOWL, sea_level=1e39), "does not fit"),
         (lambda: gf.fill(xr.DataArray(BOWL, {"y": [0, 1, 5], "x": [0, 1, 2]})), "evenly spaced"),
-        (lambda: gf.drop_total(BOWL, boundary="mirror"), "edge or wrap"),
+        (lambda: gf.drop_total(BOWL, boundary="mirror"), "edge, wrap, cylinder or torus"),
         (lambda: gf.drop_total(BOWL, water=np.zeros((2, 2))), "`water` is not on the grid"),
         (lambda: gf.flow_weights(BOWL, sinks=BOWL * 0 + 2), "no direction with 4"),
         (lambda: gf.flood(BOWL, outputs=["puddles"]), "output must be"),

@@ -32,27 +32,41 @@ def neighbour(surface, cell, name, boundary="edge"):
     """The cell in that direction, or None for nodata and beyond the border."""
     rows, columns = surface.shape
     row, column = cell[0] + STEPS[name][0], cell[1] + STEPS[name][1]
-    if boundary == "wrap":
-        row, column = row % rows, column % columns
+    if boundary in ("wrap", "torus"):
+        row %= rows
+    if boundary != "edge":
+        column %= columns
     inside = 0 <= row < rows and 0 <= column < columns
     return (row, column) if inside and not math.isnan(surface[row, column]) else None
 
 
-def is_drain(surface, cell, connectivity):
-    return any(neighbour(surface, cell, name) is None for name in names(connectivity))
+def unwrapped(boundary):
+    """The boundary of all but the drops, which alone wrap."""
+    return "edge" if boundary == "wrap" else boundary
 
 
-def fill(heights, connectivity=4, sea_level=None):
+def is_drain(surface, cell, connectivity, boundary="edge"):
+    around = (neighbour(surface, cell, name, unwrapped(boundary)) for name in names(connectivity))
+    return None in around
+
+
+def drain_cells(heights, connectivity, boundary):
+    """Those on the edge or, if there are none, the lowest cell."""
+    cells = valid_cells(heights)
+    on_edge = [cell for cell in cells if is_drain(heights, cell, connectivity, boundary)]
+    return set(on_edge or sorted(cells, key=heights.__getitem__)[:1])
+
+
+def fill(heights, connectivity=4, sea_level=None, boundary="edge"):
     levels = np.full_like(heights, np.nan)
     known = []
-    for cell in valid_cells(heights):
-        if is_drain(heights, cell, connectivity):
-            levels[cell] = heights[cell] if sea_level is None else max(heights[cell], sea_level)
-            heapq.heappush(known, (levels[cell], cell))
+    for cell in drain_cells(heights, connectivity, boundary):
+        levels[cell] = heights[cell] if sea_level is None else max(heights[cell], sea_level)
+        heapq.heappush(known, (levels[cell], cell))
     while known:
         level, cell = heapq.heappop(known)
         for name in names(connectivity):
-            other = neighbour(heights, cell, name)
+            other = neighbour(heights, cell, name, unwrapped(boundary))
             if other and math.isnan(levels[other]):
                 levels[other] = max(level, heights[other])
                 heapq.heappush(known, (levels[other], other))
@@ -90,17 +104,18 @@ def totals_and_weights(surface, exponent=2, sinks=None, **routing):
 
 
 def sinks_and_steps(surface, ground=None, **routing):
-    connectivity = routing.get("connectivity", 4)
+    connectivity, boundary = routing.get("connectivity", 4), routing.get("boundary", "edge")
     directions = names(connectivity)
+    drains = drain_cells(surface if ground is None else ground, connectivity, boundary)
     sinks, steps = np.full(surface.shape, 255, np.uint8), {}
     for cell in valid_cells(surface):
         found = drops(surface, cell, **routing)
         sinks[cell] = CODES[directions[found.index(max(found))]] if max(found) else 0
-        if max(found) or is_drain(surface, cell, connectivity):
+        if max(found) or cell in drains:
             steps[cell] = 0
 
     def level_neighbours(cell):
-        others = {name: neighbour(surface, cell, name) for name in directions}
+        others = {name: neighbour(surface, cell, name, unwrapped(boundary)) for name in directions}
         return {
             n: other for n, other in others.items() if other and surface[other] == surface[cell]
         }
@@ -143,10 +158,8 @@ def accumulate(weights, runoff=None, boundary="edge", sea=None):
         if not gifts[cell] and sea is not None and sea[cell]:
             ended["sea"] += water[cell]
         elif not gifts[cell]:
-            on_border = any(
-                at in (0, size - 1) for at, size in zip(cell, surface.shape, strict=True)
-            )
-            drains = is_drain(surface, cell, len(weights))
+            on_border = is_drain(np.zeros(surface.shape), cell, 4, boundary)
+            drains = is_drain(surface, cell, len(weights), boundary)
             ended["border" if on_border else "nodata" if drains else "flats"] += water[cell]
         for other, share in gifts[cell]:
             if other is None:
@@ -160,10 +173,11 @@ def accumulate(weights, runoff=None, boundary="edge", sea=None):
     return water, ended
 
 
-def puddles(filled, heights, connectivity=4):
+def puddles(filled, heights, connectivity=4, boundary="edge"):
     """The table's rows for cells of 1 by 1, and a raster of the ids."""
-    depth = filled - heights
-    sinks, steps = sinks_and_steps(filled, heights, connectivity=connectivity)
+    depth, boundary = filled - heights, unwrapped(boundary)
+    drains = drain_cells(heights, connectivity, boundary)
+    sinks, steps = sinks_and_steps(filled, heights, connectivity=connectivity, boundary=boundary)
     ids, rows = np.zeros(filled.shape, int), []
     for first in valid_cells(filled):
         if depth[first] <= 0 or ids[first]:
@@ -171,14 +185,14 @@ def puddles(filled, heights, connectivity=4):
         cells, ids[first] = [first], len(rows) + 1
         for cell in cells:
             for name in names(connectivity):
-                other = neighbour(filled, cell, name)
+                other = neighbour(filled, cell, name, boundary)
                 if other and depth[other] > 0 and not ids[other]:
                     ids[other] = ids[first]
                     cells.append(other)
         x = y = math.nan
-        if not any(is_drain(filled, cell, connectivity) for cell in cells):
+        if drains.isdisjoint(cells):
             nearest = min(cells, key=lambda cell: (steps[cell], cell))
-            y, x = (at + 0.5 for at in neighbour(filled, nearest, NAMES[sinks[nearest]]))
+            y, x = (at + 0.5 for at in neighbour(filled, nearest, NAMES[sinks[nearest]], boundary))
         depths = [float(depth[cell]) for cell in cells]
         size = len(cells)
         rows.append((ids[first], filled[first], max(depths), size, size, sum(depths), x, y))

@@ -8,22 +8,22 @@ import shapely
 from reference import STEPS, is_drain, names, neighbour, valid_cells
 
 
-def connected(first, shape, connectivity, belongs):
+def connected(first, shape, connectivity, belongs, boundary="edge"):
     cells = [first]
     for cell in cells:
         for name in names(connectivity):
-            other = neighbour(np.zeros(shape), cell, name)
+            other = neighbour(np.zeros(shape), cell, name, boundary)
             if other and other not in cells and belongs(other):
                 cells.append(other)
     return cells
 
 
-def fill_voids(heights):
+def fill_voids(heights, boundary="edge"):
     ground = heights.copy()
     for first in map(tuple, np.argwhere(np.isnan(heights))):
-        void = connected(first, heights.shape, 8, lambda cell: math.isnan(heights[cell]))
-        if not any(is_drain(np.zeros(heights.shape), cell, 4) for cell in void):
-            around = (neighbour(heights, cell, name) for cell in void for name in STEPS)
+        void = connected(first, heights.shape, 8, lambda cell: math.isnan(heights[cell]), boundary)
+        if not any(is_drain(np.zeros(heights.shape), cell, 4, boundary) for cell in void):
+            around = (neighbour(heights, cell, name, boundary) for cell in void for name in STEPS)
             ground[first] = min(heights[cell] for cell in around if cell)
     return ground
 
@@ -83,22 +83,26 @@ def build(heights, fall, raise_to=None, lower_to=None, raise_by=0, lower_by=0):
     return ground.astype(heights.dtype)
 
 
-def exits(heights, drains, closed, connectivity):
+def exits(heights, drains, closed, connectivity, boundary="edge"):
     """The drain cells, and those of them that are outlets whatever lies around them."""
     outlets = {cell for cell in valid_cells(heights) if drains[cell]}
-    edge = {cell for cell in valid_cells(heights) if is_drain(heights, cell, connectivity)}
+    edge = {
+        cell for cell in valid_cells(heights) if is_drain(heights, cell, connectivity, boundary)
+    }
+    if not edge | outlets:
+        outlets.add(min(valid_cells(heights), key=heights.__getitem__))
     if not closed:
         return edge | outlets, outlets
     left = set(valid_cells(heights))
     while left:
-        part = set(connected(min(left), heights.shape, connectivity, left.__contains__))
+        part = set(connected(min(left), heights.shape, connectivity, left.__contains__, boundary))
         left -= part
         if not part & outlets:
             outlets.add(min(part & edge, key=lambda cell: (heights[cell], cell)))
     return outlets, outlets
 
 
-def fill(heights, drain_cells, outlets, connectivity, sea_level=None):
+def fill(heights, drain_cells, outlets, connectivity, sea_level=None, boundary="edge"):
     levels = np.full_like(heights, np.nan)
     for cell in drain_cells:
         at_sea = sea_level is not None and cell not in outlets
@@ -106,31 +110,37 @@ def fill(heights, drain_cells, outlets, connectivity, sea_level=None):
     known = sorted((levels[cell], cell) for cell in drain_cells)
     while known:
         level, cell = heapq.heappop(known)
-        for other in (neighbour(heights, cell, name) for name in names(connectivity)):
+        for other in (neighbour(heights, cell, name, boundary) for name in names(connectivity)):
             if other and math.isnan(levels[other]):
                 levels[other] = max(level, heights[other])
                 heapq.heappush(known, (levels[other], other))
     return levels
 
 
-def pits(heights, drain_cells, connectivity):
+def pits(heights, drain_cells, connectivity, boundary="edge"):
     seen = set()
     for first in (cell for cell in valid_cells(heights) if cell not in seen):
         level = heights[first]
-        flat = connected(first, heights.shape, connectivity, lambda c, z=level: heights[c] == z)
+        flat = connected(
+            first, heights.shape, connectivity, lambda c, z=level: heights[c] == z, boundary
+        )
         seen.update(flat)
-        around = (neighbour(heights, cell, name) for cell in flat for name in names(connectivity))
+        around = (
+            neighbour(heights, c, name, boundary) for c in flat for name in names(connectivity)
+        )
         if drain_cells.isdisjoint(flat) and not any(c and heights[c] < level for c in around):
             yield flat
 
 
-def cheapest_cut(heights, pit, drain_cells, connectivity, longest, deepest, in_cells):
+def cheapest_cut(
+    heights, pit, drain_cells, connectivity, longest, deepest, in_cells, boundary="edge"
+):
     """Its cost, or None. Tries every count of straight and of slanting steps to every cell."""
     level = float(heights[pit[0]])
     queue, seen = sorted((0, cell, 0, 0) for cell in pit), set()
     while queue:
         cost, cell, straight, slanting = heapq.heappop(queue)
-        around = {name: neighbour(heights, cell, name) for name in names(connectivity)}
+        around = {name: neighbour(heights, cell, name, boundary) for name in names(connectivity)}
         if cell in drain_cells or any(c and heights[c] < level for c in around.values()):
             return cost
         for name, other in around.items():

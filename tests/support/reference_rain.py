@@ -8,7 +8,16 @@ from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
-from reference import NAMES, fill, is_drain, names, neighbour, puddles, sinks_and_steps, valid_cells
+from reference import (
+    NAMES,
+    drain_cells,
+    fill,
+    names,
+    neighbour,
+    puddles,
+    sinks_and_steps,
+    valid_cells,
+)
 
 
 class Hollow:
@@ -19,13 +28,15 @@ class Hollow:
 
 
 class Land:
-    def __init__(self, heights, connectivity=4, sea_level=None, dx=1, dy=1):
+    def __init__(self, heights, connectivity=4, sea_level=None, dx=1, dy=1, boundary="edge"):
         routing = {"connectivity": connectivity, "sea_level": sea_level, "dx": dx, "dy": dy}
+        self.routing = routing = routing | {"boundary": boundary}
+        self.boundary, self.drains = boundary, drain_cells(heights, connectivity, boundary)
         self.heights, self.connectivity, self.area = heights.astype(float), connectivity, dx * dy
-        self.filled = fill(heights, connectivity, sea_level)
+        self.filled = fill(heights, connectivity, sea_level, boundary)
         self.ground_sinks, _ = sinks_and_steps(heights, **routing)
         self.filled_sinks, _ = sinks_and_steps(self.filled, heights, **routing)
-        table, self.ids = puddles(self.filled, heights, connectivity)
+        table, self.ids = puddles(self.filled, heights, connectivity, boundary)
         inland = table[~np.isnan(table[:, 6])]
         self.spills = {int(row[0]): (int(row[7]), int(row[6])) for row in inland}
         self.sea = (self.ids > 0) & ~np.isin(self.ids, list(self.spills))
@@ -39,8 +50,11 @@ class Land:
     def cells_of(self, puddle):
         return [cell for cell in self.land if self.ids[cell] == puddle]
 
+    def neighbour(self, cell, name):
+        return neighbour(self.heights, cell, name, self.boundary)
+
     def around(self, cell):
-        others = (neighbour(self.heights, cell, name) for name in names(self.connectivity))
+        others = (self.neighbour(cell, name) for name in names(self.connectivity))
         return [other for other in others if other]
 
     def volume(self, cells, level):
@@ -50,12 +64,12 @@ class Land:
         """The cells from this one on, until the water stops or has left."""
         while cell and not self.sea[cell]:
             yield cell
-            cell = sinks[cell] and neighbour(self.heights, cell, NAMES[sinks[cell]])
+            cell = sinks[cell] and self.neighbour(cell, NAMES[sinks[cell]])
 
     def pit(self, cell):
         """The first cell of the pit that it runs to, or None."""
         *_, last = self.way(cell, self.ground_sinks)
-        if self.ground_sinks[last] or is_drain(self.heights, last, self.connectivity):
+        if self.ground_sinks[last] or last in self.drains:
             return None
         flat = [last]
         for member in flat:

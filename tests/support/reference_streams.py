@@ -3,17 +3,15 @@
 import math
 from collections import Counter
 from functools import cache
-from itertools import pairwise
 
 import numpy as np
-from reference import accumulate, drops, totals_and_weights
+from reference import NAMES, STEPS, accumulate, drops, totals_and_weights
 from reference_rain import Land
 
 
 class Streams(Land):
-    def __init__(self, heights, least_cells, connectivity=4, sea_level=None, dx=1, dy=1):
-        super().__init__(heights, connectivity, sea_level, dx, dy)
-        self.routing = {"connectivity": connectivity, "sea_level": sea_level, "dx": dx, "dy": dy}
+    def __init__(self, heights, least_cells, *routing, **by_name):
+        super().__init__(heights, *routing, **by_name)
         self.ways = {cell: list(self.way(cell, self.filled_sinks)) for cell in self.land}
         self.upstream = Counter(passed for way in self.ways.values() for passed in way)
         self.cells = [cell for cell in self.land if self.upstream[cell] >= least_cells]
@@ -35,6 +33,10 @@ class Streams(Land):
     def is_outlet(self, cell):
         return len(self.ways[cell]) == 1
 
+    def step(self, cell):
+        """The rows and columns from a cell to its sink."""
+        return np.array(STEPS[NAMES[self.filled_sinks[cell]]])
+
     def reaches(self):
         """Each one's line, and its own cells."""
         heads = [c for c in self.cells if len(self.donors[c]) != 1 and not self.is_outlet(c)]
@@ -55,7 +57,7 @@ class Streams(Land):
         rows = [
             (
                 *(ids[line[0]], ids.get(line[-1], 0), self.order(line[0])),
-                sum(math.hypot(*np.subtract(a, b) * sizes) for a, b in pairwise(line)),
+                sum(math.hypot(*self.step(cell) * sizes) for cell in line[:-1]),
                 *(self.upstream[own[-1]] * self.area, self.filled[line[0]], self.filled[line[-1]]),
             )
             for line, own in reaches
@@ -73,7 +75,7 @@ class Streams(Land):
 
     def wetness(self, exponent):
         _, weights = totals_and_weights(self.filled, exponent, self.filled_sinks, **self.routing)
-        water, _ = accumulate(weights * ~self.sea)
+        water, _ = accumulate(weights * ~self.sea, boundary=self.boundary)
 
         def index(cell):
             slope = max(drops(self.filled, cell, **self.routing)) / self.routing["dy"]

@@ -67,7 +67,7 @@ def breach(
     deepest = math.inf if model.breach_depth is None else float(model.breach_depth)
     search = _Search(cells, ChunkStore(), layout, grid, grid.cells_within(*length), deepest)
     steps = _steps(length, grid, model.connectivity)
-    own_steps = {index: steps[search.box(index)[0]] for index in layout}
+    own_steps = {i: steps.take(np.r_[search.box(i)[0]], axis=0, mode="wrap") for i in layout}
     what = f"a breach of {length.amount:,.15g} {'cells' if length.in_cells else 'm'} on this ground"
     offers: dict[Index, _Candidates] = {}
     needed = 0
@@ -132,11 +132,14 @@ class _Search:
     deepest: float
 
     def box(self, index: Index) -> Box:
-        """Return the window that the cuts from a chunk can reach."""
+        """Return the window that the cuts from a chunk can reach, also beyond a joined border."""
+        layout = self.layout
         rows, columns = (
-            slice(max(span.start - cells, 0), min(span.stop + cells, size))
-            for span, cells, size in zip(
-                self.layout.window(index), self.reach, self.layout.shape, strict=True
+            slice(span.start - cells, span.stop + cells)
+            if is_joined
+            else slice(max(span.start - cells, 0), min(span.stop + cells, size))
+            for span, cells, size, is_joined in zip(
+                layout.window(index), self.reach, layout.shape, layout.joins, strict=True
             )
         )
         return rows, columns
@@ -174,8 +177,9 @@ class _Search:
         box, grid = self.box(index), self.grid
         shape = [span.stop - span.start + 2 for span in box]
         framed = np.full(shape, np.nan, dtype), np.zeros(shape, np.uint8)
-        for other in self.layout.touching(box):
-            inside, part = overlap(box, self.layout.window(other))
+        met = ((copy, i) for copy in self.layout.copies(box) for i in self.layout.touching(copy))
+        for copy, other in met:
+            inside, part = overlap(copy, self.layout.window(other))
             for whole, chunk in zip(framed, self.cells.get(other, mapped=True), strict=True):
                 whole[1:-1, 1:-1][:: grid.south, :: grid.east][inside] = chunk[part]
                 release_pages(chunk)
@@ -194,7 +198,8 @@ class _Search:
         (down, across), grid = self.box(index), self.grid
         rows, columns = np.divmod(cells.astype(np.int64), across.stop - across.start + 2)
         rows = rows + down.start - 1 if grid.south > 0 else down.stop - rows
-        return rows, columns + across.start - 1 if grid.east > 0 else across.stop - columns
+        columns = columns + across.start - 1 if grid.east > 0 else across.stop - columns
+        return rows % grid.shape[0], columns % grid.shape[1]
 
 
 def _lower(cuts: tuple[Array, Array], heights: Array) -> Array:

@@ -7,14 +7,14 @@ import dask.array as da
 from geoflood.array_types import Array
 from geoflood.chunks.lazy import cellwise
 
-DRAIN, LOWEST_EDGE = 1, 2
+DRAIN, LOWEST_EDGE, SEA_FLOOR = 1, 2, 3
 
 
 class DrainCells(NamedTuple):
     """Which cells let water leave the map."""
 
     outlets: da.Array | None = None
-    """uint8: DRAIN, or the LOWEST_EDGE of a closed part that has none, or 0."""
+    """uint8: DRAIN, the LOWEST_EDGE of a closed part that has none, a torus's SEA_FLOOR, or 0."""
     closed: bool = False  # whether the edge holds water back
 
     @property
@@ -31,5 +31,5 @@ OPEN_EDGE = DrainCells()
 
 
 def _stopped(weights: Array, outlets: Array) -> Array:
-    stopped: Array = weights * (outlets == 0)
+    stopped: Array = weights * (outlets == 0) if outlets.any() else weights
     return stopped

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import dask.array as da
 
 from geoflood.chunks.gaps import read_surface
+from geoflood.chunks.lazy import with_joins
 from geoflood.chunks.raster import InputRaster
 from geoflood.chunks.sweep import stored
 from geoflood.features.batches import Batches
@@ -16,6 +17,7 @@ from geoflood.hydrology.caching import cached
 from geoflood.hydrology.conditioning.changes import measure_changes
 from geoflood.hydrology.conditioning.closed_edges import with_lowest_edges
 from geoflood.hydrology.conditioning.drain_cells import DrainCells
+from geoflood.hydrology.conditioning.lowest_cell import with_lowest_cell
 from geoflood.hydrology.conditioning.voids import dry_voids, fill_voids, mark_filled
 from geoflood.spec.options import Model
 from geoflood.spec.outputs import OUTPUTS
@@ -101,7 +103,7 @@ class Ground:
     def _corrected(self) -> _Corrected:
         """Apply the corrections in their order. Each is imported only if it is needed."""
         model, grid, features = self.model, self.grid, self.features
-        original = heights = read_surface(self.dem.cells)
+        original = heights = read_surface(with_joins(model.joins, self.dem.cells))
         outlets = roofs = earthworks = voids = filled = None
         if model.fills_voids:
             heights = stored("Filling voids", fill_voids(heights, self.dem.outside))
@@ -132,6 +134,7 @@ class Ground:
         if model.closed:
             outlets = with_lowest_edges(heights, outlets, grid, model.connectivity)
         drain_cells = DrainCells(outlets, model.closed)
+        drain_cells = with_lowest_cell(heights, grid, model.sea_level, drain_cells)
         if model.breach and model.breach.amount:
             from geoflood.hydrology.conditioning.breach import breach
 

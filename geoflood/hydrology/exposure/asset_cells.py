@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -45,20 +46,33 @@ def extremes(
             for pick, column, part in zip(picks, columns.values(), parts, strict=True):
                 pick.at(column, rows, part.astype(column.dtype))
 
-    own = {index: shares[index] for index in layout if shares[index].keys}
+    own = {index: near for index in layout if (near := list(_near(shares, layout, index)))}
     arrays = counts, *(each.raster for each in wanted.values())
     task = partial(_in_chunk, layout.shape, picks)
     stream("Assessing assets", task, *arrays, consume=merge, per_chunk=own)
     return columns
 
 
+def _near(
+    shares: dict[Index, ChunkSegments], layout: Layout, index: Index
+) -> Iterator[ChunkSegments]:
+    """Yield a chunk's segments, and those across a joined border, placed as the chunk sees them."""
+    top, left = (span.start for span in layout.window(index))
+    with_halo = tuple(slice(span.start - 1, span.stop + 1) for span in layout.window(index))
+    for rows, columns in layout.copies((with_halo[0], with_halo[1])):
+        y, x = rows.start + 1, columns.start + 1
+        # A copy that lies beyond the last row or column is reached from there.
+        other = layout.neighbour(index, int(np.sign(top - y)), int(np.sign(left - x)))
+        if other in shares and shares[other].keys:
+            yield shares[other]._replace(top=y, left=x)
+
+
 def _in_chunk(
-    shape: tuple[int, int], picks: Sequence[np.ufunc], _: Index, counts: Array, *rest: Array
+    shape: tuple[int, int], picks: Sequence[np.ufunc], _: Index, counts: Array, *rest: Any
 ) -> list[tuple[Array, list[Array]]]:
-    *rasters, footprints = rest
-    assert isinstance(footprints, ChunkSegments)
+    *rasters, near = rest
     found = []
-    for cells, assets in _cells(footprints, counts, shape):
+    for cells, assets in chain.from_iterable(_cells(each, counts, shape) for each in near):
         starts = np.flatnonzero(np.diff(assets, prepend=-1))
         parts = (p.reduceat(r.take(cells), starts) for p, r in zip(picks, rasters, strict=True))
         found.append((assets[starts], list(parts)))

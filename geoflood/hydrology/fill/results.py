@@ -44,7 +44,8 @@ class Fill:
         """The sea, if there is a sea level."""
         if self.model.sea_level is None:
             return None
-        return find_sea(self.depth, self.ground.grid, self.model.connectivity)
+        ground = self.ground
+        return find_sea(self.depth, ground.grid, self.model.connectivity, ground.drain_cells)
 
     @cached
     def land(self) -> da.Array:

@@ -1,8 +1,7 @@
 """Separate the sea from the land. For rain and streams, the sea is off the map."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -11,10 +10,11 @@ from geoflood.array_types import Array
 from geoflood.chunks.halo import on_the_edge, with_halo
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.regions import RegionMinima, RimParts, region_minima
+from geoflood.chunks.regions import RimParts, region_minima
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep
 from geoflood.georef.grid import Grid
+from geoflood.hydrology.conditioning.drain_cells import SEA_FLOOR, DrainCells
 from geoflood.kernels.labelling import label_regions
 
 
@@ -25,14 +25,14 @@ class Sea(NamedTuple):
     volume: float  # in m² times the heights' unit
 
 
-def find_sea(depth: da.Array, grid: Grid, connectivity: int) -> Sea:
-    """Find the sea: all puddles that hold a cell on the edge of the data."""
-    layout, padded, store = Layout.of(depth), with_halo(depth, np.nan), ChunkStore()
-    label = partial(_label, grid.offsets(connectivity))
-    parts = sweep("Finding the sea", partial(_survey, label), padded)
+def find_sea(depth: da.Array, grid: Grid, connectivity: int, drain_cells: DrainCells) -> Sea:
+    """Find the sea: all puddles that hold a cell on the edge of the data, or the SEA_FLOOR."""
+    layout, store, offsets = Layout.of(depth), ChunkStore(), grid.offsets(connectivity)
+    arrays = with_halo(depth, np.nan), *drain_cells.arrays
+    parts = sweep("Finding the sea", partial(_survey, offsets), *arrays)
     areas = layout.rows_by_chunk(grid.cell_areas())
     own = {i: (each, areas[i]) for i, each in region_minima(layout, parts, connectivity).items()}
-    volumes = sweep("Finding the coast", partial(_mark, store, label), padded, per_chunk=own)
+    volumes = sweep("Finding the coast", partial(_mark, store, offsets), *arrays, per_chunk=own)
     return Sea(store.to_dask("land", layout, np.bool_), sum(volumes.values()))
 
 
@@ -41,27 +41,24 @@ def on_land(land: da.Array, by_row: Array) -> da.Array:
     return map_chunks("on land", _on_land, Layout.of(land).rows_by_chunk(by_row), land, dtype=float)
 
 
-def _label(offsets: Array, depth: Array) -> tuple[Array, Array]:
+def _label(offsets: Array, depth: Array, *outlets: Array) -> tuple[Array, Array]:
     """Return a chunk's puddle labels, and for each label from 0 whether it touches no edge."""
     labels, count = label_regions(depth[1:-1, 1:-1] > 0, len(offsets))
     inland = np.ones(count + 1, np.bool_)
     inland[labels[wet_edge_cells(offsets, depth)]] = False
+    for marks in outlets:
+        inland[labels[marks == SEA_FLOOR]] = False
     return labels, inland
 
 
-def _survey(label: Callable[[Array], tuple[Array, Array]], _: Index, depth: Array) -> RimParts:
-    labels, inland = label(depth)
+def _survey(offsets: Array, _: Index, *chunks: Array) -> RimParts:
+    labels, inland = _label(offsets, *chunks)
     return RimParts.of(labels, inland[1:, None])
 
 
-def _mark(
-    store: ChunkStore,
-    label: Callable[[Array], tuple[Array, Array]],
-    index: Index,
-    padded: Array,
-    own: tuple[RegionMinima, Array],
-) -> float:
-    (labels, inland), (across_seams, areas), depth = label(padded), own, padded[1:-1, 1:-1]
+def _mark(store: ChunkStore, offsets: Array, index: Index, padded: Array, *rest: Any) -> float:
+    *outlets, (across_seams, areas) = rest
+    (labels, inland), depth = _label(offsets, padded, *outlets), padded[1:-1, 1:-1]
     inland[across_seams.labels] = across_seams.ranks[:, 0]
     on_land = inland.take(labels)
     store.put(index, on_land & ~np.isnan(depth))

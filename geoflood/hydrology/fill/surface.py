@@ -15,7 +15,7 @@ from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.georef.grid import compass_offsets
 from geoflood.georef.heights import sea_height
-from geoflood.hydrology.conditioning.drain_cells import OPEN_EDGE, DrainCells
+from geoflood.hydrology.conditioning.drain_cells import OPEN_EDGE, SEA_FLOOR, DrainCells
 from geoflood.hydrology.fill.local_basins import OUTSIDE, find_local_basins
 from geoflood.hydrology.fill.priority_flood import priority_flood
 from geoflood.hydrology.fill.spill_tree import raise_to_levels, spill_tree
@@ -67,7 +67,8 @@ def _with_sea_on_the_edge(
 
 def _lift(sea: float, offsets: Array, padded: Array, drains: Array) -> Array:
     heights = padded[1:-1, 1:-1]
-    return np.where(on_the_edge(padded, offsets) & (drains == 0) & (heights < sea), sea, heights)
+    at_sea = (on_the_edge(padded, offsets) & (drains == 0)) | (drains == SEA_FLOOR)
+    return np.where(at_sea & (heights < sea), sea, heights)
 
 
 def _summarise(

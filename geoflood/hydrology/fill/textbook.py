@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.chunks.layout import Joins, Layout
 from geoflood.georef.compass import NO_SINK, OUTLET
 from geoflood.georef.grid import Grid, sink_codes
 
@@ -25,7 +26,7 @@ class Step(NamedTuple):
     current: Cell | None
 
 
-def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
+def flood_steps(heights: Array, grid: Grid, sea: float, joins: Joins) -> Iterator[Step]:
     """Yield the state after each cell. `sea` is NaN for none. Ties go first in, first out."""
     level = np.full_like(heights, np.nan)
     sink = np.full(heights.shape, NO_SINK, np.uint8)
@@ -33,14 +34,12 @@ def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
     offsets, codes = grid.offsets(4).tolist(), sink_codes(4)
     todo: list[tuple[float, int, Cell]] = []
     arrivals = count()
+    layout = Layout.square(grid.shape, 1).with_joins(joins)  # each cell is a chunk
 
     def around(cell: Cell) -> list[Cell | None]:
         """Return the neighbours in compass order, with None for nodata and beyond the border."""
-        near = [(cell[0] + down, cell[1] + across) for down, across in offsets]
-        inside = [0 <= y < heights.shape[0] and 0 <= x < heights.shape[1] for y, x in near]
-        return [
-            n if ok and state[n] != NODATA else None for n, ok in zip(near, inside, strict=True)
-        ]
+        near = (layout.neighbour(cell, *step) for step in offsets)
+        return [other if other and state[other] != NODATA else None for other in near]
 
     def reach(cell: Cell, from_level: float, code: int) -> None:
         level[cell], sink[cell], state[cell] = np.fmax(heights[cell], from_level), code, TODO
@@ -50,6 +49,10 @@ def flood_steps(heights: Array, grid: Grid, sea: float) -> Iterator[Step]:
         if None in (neighbours := around((row, column))):
             above_sea = heights[row, column] > sea
             reach((row, column), sea, codes[neighbours.index(None)] if above_sea else OUTLET)
+    if not todo and (state == UNKNOWN).all():  # a map with no edge drains at its lowest cell
+        lowest_cells = np.flatnonzero(heights == heights.min())
+        first = lowest_cells[grid.reading_order(lowest_cells).argmin()]
+        reach(divmod(int(first), grid.shape[1]), sea, OUTLET)
     yield Step(level.copy(), sink.copy(), state.copy(), None)
 
     while todo:

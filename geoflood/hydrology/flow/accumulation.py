@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.halo import beside, with_halo
+from geoflood.chunks.halo import beside, halo_layout, with_halo
 from geoflood.chunks.layout import Index, Layout, mark_sides
 from geoflood.chunks.lazy import constant
 from geoflood.chunks.settle import Exchange, Mailboxes, settle
@@ -27,6 +27,7 @@ from geoflood.georef.heights import sea_height
 from geoflood.hydrology.conditioning.drain_cells import DRAIN, OPEN_EDGE, DrainCells
 from geoflood.hydrology.flow import flow_graph
 from geoflood.hydrology.flow.flow_graph import DONE, Waiting
+from geoflood.hydrology.flow.weights import beyond_border
 from geoflood.kernels.messages import make_messages
 from geoflood.spec.options import Model
 
@@ -65,12 +66,13 @@ def accumulate(
     """
     layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
     graphs = ChunkStore()
-    exchange = Exchange(layout, _receive, ChunkStore(), graphs, wrap=model.boundary == "wrap")
+    exchange = Exchange(halo_layout(layout, beyond_border(model)), _receive, ChunkStore(), graphs)
     units = model.accumulation_units
     areas = grid.cell_areas() if units == "m2" else np.ones(grid.shape[0])
     surface = constant(layout, np.float32(1)) if surface is None else surface
     sea = sea_height(model.sea_level, surface.dtype)
-    chunks = _Chunks(exchange, offsets, graphs, ChunkStore(), ChunkStore(), drain_cells.closed, sea)
+    stores = graphs, ChunkStore(), ChunkStore()
+    chunks = _Chunks(layout, exchange, offsets, *stores, drain_cells.closed, sea)
     arrays = (
         weights,
         constant(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
@@ -109,7 +111,8 @@ class _Started(NamedTuple):
 class _Chunks:
     """The work on one chunk, before and after the exchange. Its arrays have a halo of one."""
 
-    exchange: Exchange
+    layout: Layout
+    exchange: Exchange  # which under `wrap` reaches across the layout's border
     offsets: Array
     graphs: ChunkStore
     drained: ChunkStore
@@ -121,8 +124,7 @@ class _Chunks:
         """Drain a chunk alone, and store the cells that must wait for other chunks."""
         weights, runoff, surface, heights, *outlets, areas = chunks
         weights, nodata, stops, links = _inspect(weights)
-        on_border = self.exchange.layout.on_border(index)
-        open_sides = ~on_border | self.exchange.wrap
+        on_border, open_sides = self.layout.on_border(index), ~self.exchange.layout.on_border(index)
         in_halo = np.pad(np.zeros_like(nodata), 1, constant_values=True)
 
         destinations = np.where(

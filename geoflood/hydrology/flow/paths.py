@@ -28,7 +28,7 @@ ByLabel = dict[Index, Array]
 class _Links(NamedTuple):
     down: Array
     rim: Array  # the outermost cells, in order
-    crossing: Array  # those of them whose sink is in another chunk
+    crossing: Array  # those of them whose sink is across a seam
     entered: Array  # and those sinks, as cells of the whole raster
 
 
@@ -142,9 +142,9 @@ def _link(layout: Layout, steps: Array, index: Index, sinks: Array) -> _Links:
     y, x = np.divmod(rim, columns) + steps[sinks.ravel()[rim]].T
     leaves = (y < 0) | (y >= rows) | (x < 0) | (x >= columns)
     down[rim[leaves]] = rim[leaves]
-    y, x = y + top, x + left
-    crosses = leaves & (y >= 0) & (y < layout.shape[0]) & (x >= 0) & (x < layout.shape[1])
-    return _Links(down, rim, rim[crosses], (y * layout.shape[1] + x)[crosses])
+    entered = layout.cells_at(y + top, x + left)
+    crosses = leaves & (entered >= 0)
+    return _Links(down, rim, rim[crosses], entered[crosses])
 
 
 def _label(

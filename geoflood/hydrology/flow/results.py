@@ -34,13 +34,13 @@ class Flow:
 
     @cached
     def edge_model(self) -> Model:
-        """The options for rain and streams, which never wrap."""
-        return replace(self.model, boundary="edge")
+        """The options for rain and streams, to which `wrap` is `edge`."""
+        return replace(self.model, boundary="edge") if self._wraps else self.model
 
     @cached
     def edge_sinks(self) -> Sinks:
         """The flow directions, ending at the border."""
-        return self.sinks if self.model.boundary == "edge" else self._sinks(self.edge_model)
+        return self._sinks(self.edge_model) if self._wraps else self.sinks
 
     @cached
     def land_sinks(self) -> da.Array:
@@ -70,8 +70,8 @@ class Flow:
 
     def accumulates_area(self, units: str) -> bool:
         """Return whether the accumulation is simply the upstream area, in these units."""
-        options = "boundary", "route_flats", "runoff", "sea_level"
-        return self.model.accumulation_units == units and not any(map(self.model.has, options))
+        differs = self._wraps or any(map(self.model.has, ("route_flats", "runoff", "sea_level")))
+        return self.model.accumulation_units == units and not differs
 
     @cached
     def wetness(self) -> da.Array:
@@ -87,6 +87,10 @@ class Flow:
                 weights = cellwise(np.multiply, weights, land)  # what reaches the sea has left
             upstream = accumulate(weights, grid, model, 1.0, filled)
         return wetness(upstream.cells, filled, land, grid, model, self.ground.metres)
+
+    @property
+    def _wraps(self) -> bool:
+        return self.model.boundary == "wrap"
 
     def _sinks(self, model: Model) -> Sinks:
         ground = self.ground

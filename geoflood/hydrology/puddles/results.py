@@ -31,7 +31,7 @@ class Puddles:
             sinks = self.flow.edge_sinks
             sinks = with_shore_outlets(sinks, fill.depth, ground.grid, model.connectivity)
         else:
-            sinks = self.flow.sinks  # the path across a flat is the same under any boundary
+            sinks = self.flow.sinks  # the path across a flat is the same under `wrap`
         return find_puddles(fill.filled, ground.heights, sinks, ground.grid, model, ground.metres)
 
     @property

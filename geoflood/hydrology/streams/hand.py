@@ -4,7 +4,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.chunks.lazy import cellwise
-from geoflood.hydrology.conditioning.drain_cells import DrainCells
+from geoflood.hydrology.conditioning.drain_cells import DRAIN, DrainCells
 from geoflood.hydrology.fill.surface import water_depth
 from geoflood.hydrology.flow.paths import first_downstream
 from geoflood.hydrology.streams.network import Network
@@ -19,7 +19,8 @@ def height_above_drainage(
     """
     is_stream, ends = network.is_stream, filled.dtype.type(sea)
     if drain_cells.outlets is not None:
-        ends = cellwise(np.where, drain_cells.outlets, filled.dtype.type(np.nan), ends)
+        is_drain = cellwise(np.equal, drain_cells.outlets, DRAIN)
+        ends = cellwise(np.where, is_drain, filled.dtype.type(np.nan), ends)
     levels = cellwise(np.where, is_stream, filled, ends)
     drainage = first_downstream("the drainage", sinks, is_stream, levels, network.grid)
     return cellwise(water_depth, filled, drainage)

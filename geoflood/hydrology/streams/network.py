@@ -163,7 +163,7 @@ def _measure(
     lengths = np.add.reduceat(step_lengths[rows, direction], starts[:-1])
     first, last = cells[starts[:-1]], cells[starts[1:] - 1]
     ends = layout.in_raster(index, last)
-    after = ends + steps[codes[starts[1:] - 1]] @ (layout.shape[1], 1)
+    after = layout.cells_at(*np.divmod(ends, layout.shape[1]) + steps[codes[starts[1:] - 1]].T)
     levels = filled.take(first), filled.take(last)
     where = layout.in_raster(index, first), ends, after
     drained = upstream[in_order.searchsorted(last)]

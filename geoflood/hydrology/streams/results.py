@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import dask.array as da
 
 from geoflood.errors import warn
+from geoflood.features.layers import Features
 from geoflood.georef.compass import NO_SINK
 from geoflood.georef.grid import Grid
 from geoflood.georef.heights import sea_height
@@ -47,6 +48,12 @@ class Streams:
         filled, sinks, drain_cells = self.fill.filled, self.flow.land_sinks, self.ground.drain_cells
         sea = sea_height(self.model.sea_level, filled.dtype)
         return height_above_drainage(filled, sinks, self.network, sea, drain_cells)
+
+    def lines(self) -> Features:
+        """Return the table of reaches with their lines."""
+        from geoflood.hydrology.streams.lines import stream_lines
+
+        return stream_lines(self.network)
 
 
 def _warn_of_tiny_area(least: Measure, grid: Grid) -> None:

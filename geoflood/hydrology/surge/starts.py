@@ -63,7 +63,7 @@ def _with_chunks(layout: Layout, chunks: list[Index]) -> Layout:
     gaps = layout.gaps.copy()
     for index in chunks:
         gaps[index] = False
-    return Layout(layout.chunks, gaps)
+    return layout.with_gaps(gaps)
 
 
 def _label_nodata(heights: Array, touched: Array) -> tuple[Array, Array]:

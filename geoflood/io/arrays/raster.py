@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from geoflood.array_types import Array
 from geoflood.chunks.graph_layer import chunk_array
-from geoflood.chunks.layout import DEFAULT_SIDE, Layout, task_name
-from geoflood.chunks.lazy import cellwise, with_gaps_of
+from geoflood.chunks.layout import DEFAULT_SIDE, NO_JOINS, Joins, Layout, task_name
+from geoflood.chunks.lazy import cellwise, with_gaps_of, with_joins
 from geoflood.chunks.raster import InputRaster, cut_sides
 from geoflood.chunks.sweep import gathered
 from geoflood.errors import GeofloodError, warn
@@ -98,12 +98,15 @@ class ArrayRaster:
         encoding = encoding_of(self.given)
         return InputRaster(self.cells, self.grid, self.unit, encoding, self.outside, self.cut_sides)
 
+    def with_joins(self, joins: Joins) -> "ArrayRaster":
+        """Return it with these borders joined."""
+        return replace(self, cells=with_joins(joins, self.cells))
+
     def aligned(self, array: RasterLike, name: str) -> "ArrayRaster":
-        """Return another array in the same chunks. It must be on the same grid."""
+        """Return another array with the same chunks and joins. It must be on the same grid."""
         advice = "resample it first, for example with `rio.reproject_match`"
-        return _in_chunks(
-            ArrayRaster.of(array, name), name, self.grid, Layout.of(self.cells), advice
-        )
+        layout, other = Layout.of(self.cells), ArrayRaster.of(array, name)
+        return _in_chunks(other, name, self.grid, layout, advice).with_joins(layout.joins)
 
     def result(
         self, output: str, cells: da.Array, model: Model, *others: "ArrayRaster | Mosaic | None"
@@ -121,8 +124,9 @@ class ArrayRaster:
             isinstance(other, Mosaic) or other.lazy for other in others if other
         )
         data = cells if lazy else gathered(cells.rechunk({0: -1}) if row.each else cells)
-        if row.by_direction:
+        if row.by_direction or any(model.joins):
             attrs["boundary"] = model.boundary
+        if row.by_direction:
             labels = directions(cells.shape[0])
             array = xr.DataArray(data, {"direction": labels, **coords}, ("direction", *dims))
         elif row.each:
@@ -241,7 +245,8 @@ def chunked(cells: Array | da.Array, encoding: Encoding | None) -> da.Array:
             sizes if min(sizes) > 0 and max(sizes) <= LARGEST_CHUNK_SIDE else DEFAULT_SIDE
             for sizes in cells.chunks[-2:]
         ]
-        stored: da.Array = cells.rechunk((*[-1] * (cells.ndim - 2), *sides))
+        # An earlier result still has the joins that it was made with.
+        stored = with_joins(NO_JOINS, cells.rechunk((*[-1] * (cells.ndim - 2), *sides)))
         if encoding is None:
             return stored
         if stored.dtype.kind != "f":  # with another _FillValue, its gaps may hold data
