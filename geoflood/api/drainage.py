@@ -20,6 +20,7 @@ from geoflood.job.discovery import Job
 from geoflood.job.single import write_job
 from geoflood.job.summary import new_summary, stamp_inputs
 from geoflood.maps.choice import drawn_outputs, topic_to_plot, topics_of
+from geoflood.maps.orientation import crs_caption
 from geoflood.maps.scenes import collect_preview
 from geoflood.spec import values
 from geoflood.spec.addresses import Address
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from matplotlib.axes import Axes
 
+    from geoflood.report.rendering import MapFrame
+
 R = TypeVar("R")
 
 
@@ -41,7 +44,8 @@ class Drainage(Outputs):
 
     Each result is a property, which is computed on first use and kept. Rasters, such as
     `depth`, are DataArrays. Tables, such as `puddles` and `exposure`, are
-    GeoDataFrames. `plot` draws a map, and `write` saves the results for a GIS.
+    GeoDataFrames. `plot` draws a map, `explore` shows one in a notebook, and `write` saves the
+    results for a GIS.
 
     Below, a *raster* is a path, a URL or an array on the DEM's grid. *Features* are a vector
     file, a GeoDataFrame, a GeoSeries, shapely geometries, or a list of these. Their paths may
@@ -199,6 +203,33 @@ class Drainage(Outputs):
         return plot(self._results[drawn], topic, ax)
 
     @public
+    def explore(self) -> "MapFrame":
+        """Show the report's map in a notebook: to pan and zoom, with a slider for the rain or sea.
+
+        It has what the options ask for, and the streams, catchments and puddles, if they were
+        asked for. It needs no network, and stays in the notebook when that is saved.
+
+        Returns
+        -------
+        object
+            The map, which shows as a cell's last value, or through IPython's `display`.
+
+        Examples
+        --------
+        >>> land.explore()
+        <geoflood map, which a notebook shows>
+        """
+        from geoflood.report.job_report import collect_report
+        from geoflood.report.rendering import MapFrame, fitted
+
+        outputs = {*self._done, "report"}
+        if self._model.has("inland") and not outputs & {"streams", "catchments"}:
+            outputs.add("rain_to_wet")
+        stats = self._working(partial(self._analysis.stats, outputs))
+        collect = partial(collect_report, self._analysis, "Map", outputs, stats)
+        return MapFrame(*self._working(partial(fitted, collect)))
+
+    @public
     def write(
         self,
         out_dir: PathLike,
@@ -273,6 +304,15 @@ class Drainage(Outputs):
         return "<geoflood.Drainage of {:,} × {:,} cells{}>".format(
             *self._analysis.grid.shape, "".join(chosen)
         )
+
+    def _repr_html_(self) -> str:
+        from geoflood.report.rendering import summary_table
+
+        grid, model = self._analysis.grid, self._model
+        rows = [("cells", "{:,} × {:,}".format(*grid.shape)), ("CRS", crs_caption(grid))]
+        rows += [(k, str(_in_brief(value))) for k, value in vars(model).items() if model.has(k)]
+        rows.append(("results so far", ", ".join(sorted(self._done)) or "none"))
+        return summary_table(rows + [("warning", message) for message in self._warnings])
 
     def _raster(self, name: str) -> xr.DataArray:
         return self._result(name, self._compute_raster)

@@ -28,7 +28,7 @@ LIBRARIES = 400 * MB
 GROWTH = 200 * MB
 """The part of LIBRARIES that may still be to come in a process that has imported them."""
 
-_LIBRARY_BYTES = {"vectors": 90 * MB, "pictures": 100 * MB}
+_LIBRARY_BYTES = {"vectors": 90 * MB, "pictures": 100 * MB, "pages": 70 * MB}
 _MORE_KERNELS = 30 * MB  # to compile, once the first have been
 _MOST_STORED = 4000 * MB
 # Smaller chunks need less for each task, and larger ones less for the seams.

@@ -136,6 +136,8 @@ def _write_or_skip(
             writer.write(sources)
             outputs = output_files(stem, settings.outputs, settings)
             finished = summary | {"status": "ok", "outputs": outputs, "stats": stats}
+            if "report" in settings.outputs:
+                writer.write_report(finished)
             write_summary(finished, folder, stem, settings.out_dir, writer.checksums)
         publish(folder, last=summary_file(stem))
         return located(finished, settings.out_dir)

@@ -62,8 +62,8 @@ def finished_before(summary: Summary, stem: str, settings: Settings) -> Summary 
         stored: Summary = json.loads((folder / summary_file(stem)).read_bytes())
         # An option that came with a later release had its default then.
         stored["options"] = Settings().recorded() | stored["options"]
-        if settings.extras and stored["options"]["outputs"] != list(settings.outputs):
-            settings = settings.without_extras()  # "all" had none then, or had to leave them out
+        # "all" may have had fewer extras then, or have had to leave them out.
+        settings = settings.without_extras(but=stored["options"]["outputs"])
         wanted = summary | {"options": settings.recorded()}
         same = all(stored[key] == wanted[key] for key in ("format", "inputs", "options"))
         names = {*all_files(stem, settings.outputs, settings), *stored["files"]} - {

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial, reduce
 from pathlib import Path
+from typing import Any
 
 import dask.array as da
 
+from geoflood.chunks.machine import return_free_memory
 from geoflood.chunks.pipelines import run_pipelines
 from geoflood.chunks.tasks import stream_locally
 from geoflood.errors import writing
@@ -51,8 +53,8 @@ class OutputWriter:
     _found: dict[str, Values] = field(default_factory=dict)  # in those rasters, by output
 
     def write(self, sources: Sequence[Source]) -> None:
-        """Write all files. `sources` are the DEM's files, for the hillshade."""
-        outputs = [OUTPUTS[name] for name in self.settings.outputs]
+        """Write all files but the report. `sources` are the DEM's files, for the hillshade."""
+        outputs = [OUTPUTS[name] for name in self.settings.outputs if name != "report"]
         # Compute everything first, since the pipelines may only write.
         writers = {row.name: self._writer_of(row) for row in outputs}
         rasters = [name for name in writers if name in RASTERS]
@@ -69,6 +71,18 @@ class OutputWriter:
         layers = [layer for row in outputs for layer in written[row.name]]
         if layers:
             self._write_map(layers, sources)
+
+    def write_report(self, summary: Mapping[str, Any]) -> None:
+        """Write the report. It lists the summary's warnings, so it comes after all other work."""
+        from geoflood.report.basis import basis_of_job
+        from geoflood.report.job_report import collect_report
+        from geoflood.report.rendering import fitted, write_page
+
+        return_free_memory()
+        job = self.analysis, self.stem, self.settings.outputs, summary["stats"]
+        content, data = fitted(partial(collect_report, *job))
+        basis = basis_of_job(summary, content.atlas)
+        write_page(content, data, basis, *self._place(self._files["report"]))
 
     @property
     def _files(self) -> dict[str, str]:

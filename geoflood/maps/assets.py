@@ -7,9 +7,9 @@ from matplotlib.colors import to_rgba_array
 
 from geoflood.array_types import Array
 from geoflood.maps.thumbnail import Footprints
-from geoflood.spec.legends import CLEAR, SEA, ColourClass
+from geoflood.spec.legends import ASSET_DRY, ASSET_UNKNOWN, ASSET_WET, CLEAR, SEA, ColourClass
 
-WET, DRY, UNKNOWN, EDGE = "#ff7a00", "#ffffff", "#8c8c8c", "#262626"
+WET, DRY, UNKNOWN, EDGE = ASSET_WET, ASSET_DRY, ASSET_UNKNOWN, "#262626"
 _MOST_COVERED = 0.06  # of the map, by the dots or by the lines
 _DOT, _LARGE_DOT, _FEW_DOTS = 4, 7, 20  # radii in pixels; a few dots must be easy to find
 _FAINT = f"{EDGE}30"  # a dry asset that has no room for its edge

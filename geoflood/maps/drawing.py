@@ -13,9 +13,9 @@ from geoflood.georef.heights import METRES_PER_UNIT
 from geoflood.maps.assets import DRY, WET, asset_colours, asset_image
 from geoflood.maps.choice import TO_WET, Topic
 from geoflood.maps.hillshade import hillshade
-from geoflood.maps.keys import DIVIDE, keys_of, sea_cells, wetting_classes
+from geoflood.maps.keys import keys_of, sea_cells, wetting_classes
 from geoflood.maps.thumbnail import LONGEST_SIDE, Preview
-from geoflood.spec.legends import CLEAR, ColourClass
+from geoflood.spec.legends import CLEAR, DIVIDE, ColourClass
 
 MARK = "#7a1410"
 _MOST_MARKS, _MOST_PONDS, _NAME_ROOM = 20, 5, 0.06

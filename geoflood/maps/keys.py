@@ -10,10 +10,9 @@ from geoflood.maps.assets import DRY, EDGE, UNKNOWN, WET
 from geoflood.maps.choice import OF_SEA, TO_WET, Topic
 from geoflood.maps.thumbnail import Preview, Thumbnail
 from geoflood.spec import legends
-from geoflood.spec.legends import CLEAR, SEA, ColourClass, Values, number
+from geoflood.spec.legends import CLEAR, DIVIDE, SEA, ColourClass, Values, number
 from geoflood.spec.summary_text import accumulation_unit, has_loss
 
-DIVIDE = "#b0302a"
 NOTHING = ColourClass(-np.inf, CLEAR, "")
 _MOST_STREAM_SHARE = 0.1
 _OF_ASSETS = WET, DRY, UNKNOWN

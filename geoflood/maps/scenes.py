@@ -99,13 +99,14 @@ def _on_land(fill: Fill, cells: da.Array) -> da.Array:
 def _of_surge(analysis: Analysis, label: str, shore: float) -> Scene:
     """Return the map of a sea level. What is sea anyway has no depth, and is not flooded."""
     surge, heights = analysis.surge, analysis.ground.heights
-    depth = cellwise(_above_shore, surge.depths[label], surge.sea_to_wet, shore)
+    depth = cellwise(above_shore, surge.depths[label], surge.sea_to_wet, shore)
     areas = Layout.of(heights).rows_by_chunk(analysis.grid.cell_areas())
     flooded = sweep("Measuring flooded land", _wet_area, depth, per_chunk=areas)
     return Scene(thumbnail(heights, depth, depth), sum(flooded.values()))
 
 
-def _above_shore(depth: Array, sea_to_wet: Array, shore: float) -> Array:
+def above_shore(depth: Array, sea_to_wet: Array, shore: float) -> Array:
+    """Return a surge's depth with NaN in what is sea anyway."""
     return np.where((sea_to_wet <= shore) & (depth > 0), depth.dtype.type(np.nan), depth)
 
 

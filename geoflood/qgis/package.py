@@ -108,7 +108,7 @@ def write_plugin(path: Path) -> None:
     """Write the zip, with geoflood and pip in it. It also records this Python as an engine."""
     declared, here, own = declarations(), Path(__file__).parent, distribution("geoflood")
     files = {source.name: source.read_bytes() for source in (here / "plugin").glob("*.py")}
-    files |= {f"engine/{name}": content for name, content in _files_of(here.parent, "*.py").items()}
+    files |= {f"engine/{name}": content for name, content in _files_of(here.parent, "*").items()}
     texts = {
         "metadata.txt": _METADATA + _addresses(own),
         "interpreter.json": json.dumps(sys.executable),

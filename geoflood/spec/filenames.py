@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from geoflood.spec.outputs import OUTPUTS, RASTERS, Raster, Table
+from geoflood.spec.outputs import OUTPUTS, RASTERS, Page, Raster, Table
 
 if TYPE_CHECKING:
     from geoflood.spec.options import Model
@@ -43,6 +43,8 @@ def output_files(stem: str, outputs: Iterable[str], model: "Model") -> dict[str,
             case Table(csv=csv):
                 files[name] = f"{stem}_{name}.gpkg"
                 files |= {f"{name}_csv": f"{stem}_{name}.csv"} if csv else {}
+            case Page():
+                files[name] = f"{stem}_{name}.html"
             case _:
                 files[name] = f"{stem}_{name}.png"
     return files

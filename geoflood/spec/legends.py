@@ -1,4 +1,4 @@
-"""The colours and classes of the layers, for QGIS and the preview."""
+"""The colours and classes of the layers, for QGIS, the preview and the report."""
 
 import math
 from collections.abc import Callable
@@ -11,14 +11,17 @@ from geoflood.georef.compass import COMPASS, OUTLET, directions
 CLEAR = "#ffffff00"
 
 SEA = "#b9cdd6"
+ASSET_WET, ASSET_DRY, ASSET_UNKNOWN = "#ff7a00", "#ffffff", "#8c8c8c"
+DIVIDE = "#b0302a"
 _WATER = ("#a5e3f5", "#74d0f0", "#45bbea", "#1ea2e0", "#0b85d0", "#0668bd")
+WET_CELLS = _WATER[4]  # where no depth is shown
 _RIVERS = ("#46599c", "#2a377f", "#0e1450")
 _WARM = ("#fff3c4", "#fed98e", "#fdae4f", "#f07a24", "#c9480b", "#8c2d04")
 _TERRAIN = ("#c5dab6", "#e0e8c6", "#f5efd3", "#ecd9b8", "#dcc2a8", "#f7f2ee")
 _ORDERS = ("#7fa6e0", "#5f8bd6", "#4470c8", "#2f57b5", "#1f3d9a", "#0e1460")
 _DRY_TO_WET = ("#c9a063", "#ead9ae", "#f3f3e6", "#a9d8d0", "#4aa5a8", "#0f5a83")
 _EARLY_TO_LATE = ("#5b0a5e", "#a3195b", "#dc4436", "#f58a2e", "#fbc256", "#fbe9a6")
-_SAFE, _HIGH, _UNKNOWN = "#ffffff", "#cfe6c8", "#8c8c8c"
+_HIGH = "#cfe6c8"
 _RAINS, _SEA_RISES = (10, 20, 50, 100, 200), (0.5, 1, 1.5, 2, 3, 5)
 _DEPTHS = (0.1, 0.25, 0.5, 1, 2)
 _STEPS_A_METRE = {"ft": 4, "us-ft": 4, "dm": 10, "cm": 100, "mm": 1000}  # round, for a legend
@@ -158,8 +161,8 @@ def _asset_classes(values: Values) -> list[FeatureClass]:
         above = [f'"{field}" > {upper}']
     return [
         *wet,
-        FeatureClass(f'"{field}" IS NULL AND "ground_level" IS NOT NULL', _SAFE, "never wet"),
-        FeatureClass('"ground_level" IS NULL', _UNKNOWN, "no data"),
+        FeatureClass(f'"{field}" IS NULL AND "ground_level" IS NOT NULL', ASSET_DRY, "never wet"),
+        FeatureClass('"ground_level" IS NULL', ASSET_UNKNOWN, "no data"),
     ]
 
 
@@ -184,7 +187,7 @@ _CHANGES = (NO_CHANGE_METRES, 0.05, 0.25, 1)
 _DRIER = ("#f3dfae", "#e0b566", "#bd7f2a", "#84500c")
 _WETTER = ("#b5d9f2", "#6fb1e3", "#2f7bc8", "#123f94")
 _NO_OUTCOME = "#c8c8c8"
-OUTCOME_COLOURS = {"harmed": "#d81b4a", "saved": "#00a07a", "wet": "#5a6378", "dry": _SAFE}
+OUTCOME_COLOURS = {"harmed": "#d81b4a", "saved": "#00a07a", "wet": "#5a6378", "dry": ASSET_DRY}
 
 
 def depth_change(unit: str) -> Legend:
@@ -221,7 +224,7 @@ def _sea_change_classes(values: Values) -> list[FeatureClass]:
     classes = (
         (f"{rise} < -{noise}", OUTCOME_COLOURS["harmed"], "wet from a lower sea"),
         (f"{rise} > {noise}", OUTCOME_COLOURS["saved"], "dry up to a higher sea"),
-        (f"abs({rise}) <= {noise}", _SAFE, "no change"),
+        (f"abs({rise}) <= {noise}", ASSET_DRY, "no change"),
     )
     found = [FeatureClass(f"{known} AND {test}", colour, label) for test, colour, label in classes]
     return [*found, FeatureClass(f"NOT ({known})", _NO_OUTCOME, "no data")]

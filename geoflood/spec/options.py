@@ -4,7 +4,7 @@ Light enough for `--help` to import.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
 from itertools import chain
 from numbers import Real
@@ -30,6 +30,7 @@ from geoflood.spec.outputs import (
     unused_options,
 )
 from geoflood.spec.rain_amounts import AmountFile
+from geoflood.spec.summary_text import listed
 from geoflood.spec.units import Measure
 from geoflood.spec.values import SWITCH, Kind, one_of
 
@@ -348,9 +349,9 @@ class Settings(Model):
         object.__setattr__(self, "outputs", choose_outputs(self.outputs, self))
         check_runoff(self, self.outputs)
 
-    def without_extras(self) -> "Settings":
-        """Return the settings for only those outputs that must be made."""
-        needed = tuple(name for name in self.outputs if name not in self.extras)
+    def without_extras(self, but: Collection[str] = ()) -> "Settings":
+        """Return the settings for only those outputs that must be made, and those in `but`."""
+        needed = tuple(name for name in self.outputs if name not in self.extras or name in but)
         return replace(self, outputs=needed, extras=())
 
     def recorded(self) -> dict[str, Any]:
@@ -399,7 +400,7 @@ def warn_of_unused_options(model: Model, outputs: tuple[str, ...]) -> None:
 
 def warn_of_extras(names: Iterable[str], cause: str) -> None:
     """Warn that the outputs "all" lack some, because of the error whose message is `cause`."""
-    warn(f"Of all outputs, {' and '.join(names)} had to be left out. {cause}")
+    warn(f"Of all outputs, {listed(names)} had to be left out. {cause}")
 
 
 def _plain(value: Any) -> Any:

@@ -34,7 +34,7 @@ class Output:
     asked_by: tuple[str, ...]  # the options that add it to the default outputs
     memory: Bytes  # the peak of one task
     scratch: Bytes  # what its own step stores, on the easiest terrain
-    libraries: tuple[str, ...] = ()  # that it loads: "vectors" or "pictures"
+    libraries: tuple[str, ...] = ()  # that it loads: "vectors", "pictures" or "pages"
     options: tuple[str, ...] = ()
     """Options that affect only this output, and those that are computed from it."""
     requires: str | None = None  # an option that must be given
@@ -43,6 +43,7 @@ class Output:
     is_extra: bool = False
     """Whether "all" leaves it out where it cannot be made, as a job may have run without it."""
     companions: tuple[str, ...] = ()  # further needs, if an option asks for them
+    alone: tuple[str, ...] = ()  # and its needs if nothing else is asked for
     in_dialog: bool = False  # whether the plugin makes it by default too
     printed: Callable[[dict[str, Any], Any], dict[str, str]] = lambda *_: {}
 
@@ -136,6 +137,10 @@ class Table(Output):
 
 class Picture(Output):
     """An output that is a PNG file."""
+
+
+class Page(Output):
+    """An output that is an HTML file."""
 
 
 _FILLING, _ROUTING = Bytes(24, heights=5), Bytes(100, neighbour=14)
@@ -267,6 +272,11 @@ _ROWS = (
             Vector("earthworks", "Earthworks", geometry="MultiPolygon", style=legends.EARTHWORK,
                 z_order=76, shown=True),
         )),
+    Page("report", "Report", asked_by=(), is_extra=True, needs=("depth",),
+        needs_if=(("rain_to_wet", "rain"),), alone=("rain_to_wet", "puddles"),
+        companions=("rain_depth", "rain_flow", "puddles", "streams", "catchments", "sea_to_wet",
+            "surge_depth", "exposure"),
+        memory=_FILLING, scratch=Bytes(), libraries=("pages",)),
 )
 # fmt: on
 SEA_LAYER = Layer("sea", "Sea", z_order=69, shown=True)
@@ -316,6 +326,8 @@ def with_companions(names: Collection[str], model: Any) -> list[str]:
         companion for name in names for companion in (*OUTPUTS[name].companions, *_CORRECTIONS)
     }
     extra = {name for name in extra if OUTPUTS[name].is_asked_for(model)}
+    if len(names) == 1 and extra <= {*_CORRECTIONS}:
+        extra |= {other for name in names for other in OUTPUTS[name].alone}
     return [name for name in OUTPUTS if name in names or name in extra]
 
 

@@ -65,7 +65,7 @@ PRESETS = (
             "the water's depth and flow. This is a screening: the rain has no duration, and the "
             "water no speed."
         ),
-        outputs=("rain_to_wet", "puddles", "ponds"),
+        outputs=("rain_to_wet", "puddles", "ponds", "report"),
         options={
             "rain": "Rain (mm)",
             "loss": "Of it, lost to soil and sewers (mm)",
@@ -94,7 +94,7 @@ PRESETS = (
             "snapped to the nearest stream. With no outlets, each stream that leaves the DEM gets "
             "a catchment."
         ),
-        outputs=("streams", "catchments"),
+        outputs=("streams", "catchments", "report"),
         options={
             "outlets": "Outlets from a layer of points",
             "stream_area": "A stream drains at least (m², ha, km2)",
@@ -114,7 +114,7 @@ PRESETS = (
             "dike stays dry. This is a screening: there are no waves, and the sea has time to "
             "fill all that it reaches."
         ),
-        outputs=("sea_to_wet",),
+        outputs=("sea_to_wet", "report"),
         options={
             "sea": "The sea, from a layer",
             "surge": "Sea levels (in height units, such as 1.5,2.5)",

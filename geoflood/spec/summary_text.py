@@ -1,5 +1,6 @@
 """Format a summary's statistics as the lines that the command prints."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from geoflood.spec.legends import number, pretty_unit
@@ -138,6 +139,12 @@ def brim_full(stats: dict[str, Any]) -> str:
 
 def _water(volume: float, area: float, depth: float) -> str:
     return f"{amount(volume, 'm³')} stand on {area_text(area)}, up to {amount(depth, 'm')} deep"
+
+
+def listed(words: Iterable[str]) -> str:
+    """Join words with commas and a last "and"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def amount(value: float | None, unit: str) -> str:

@@ -65,6 +65,7 @@ def test_each_result_is_worked_out_when_first_asked_for_and_once(hill, out, monk
     # There are sinks on two surfaces, two pictures, and two layers in each of those files.
     assert sorted(repeated) == [
         "Crossing flats",
+        "Drawing the report",
         "Finding sinks",
         "Finding slopes",
         "Reducing",

@@ -30,7 +30,8 @@ from geoflood.spec.presets import PRESETS
 def test_the_default_outputs(cli, hill, out, line, outputs):
     summary = json.loads(cli(*line.split(), hill, "-o", out, "--json").stdout)
     assert (summary["status"], summary["warnings"]) == ("ok", [])
-    assert summary["options"]["outputs"] == outputs.split()
+    assert [name for name in summary["options"]["outputs"] if name != "report"] == outputs.split()
+    assert ("report" in summary["outputs"]) == ("--outputs" not in line)
     assert summary["options"]["connectivity"] == 8
 
 
@@ -39,7 +40,7 @@ def test_a_preset_is_a_job_of_run(cli, hill, out, tmp_path):
     options = {
         "rain": 30,
         "connectivity": 8,
-        "outputs": "rain_depth,rain_flow,puddles,rain_to_wet,ponds",
+        "outputs": "rain_depth,rain_flow,puddles,rain_to_wet,ponds,report",
     }
     assert_same_rasters(preset, gf.run(hill, tmp_path / "run", **options))
     assert gf.run(hill, out, skip_existing=True, **options)["status"] == "skipped"

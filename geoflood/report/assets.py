@@ -1,0 +1,163 @@
+"""The assets in a report: those that the map draws, their layers and their tables."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.chunks.reservation import reserve_memory
+from geoflood.features.layers import Columns, Rows
+from geoflood.hydrology.exposure.results import Exposure
+from geoflood.report import wording
+from geoflood.report.atlas import Atlas, Layer
+from geoflood.report.content import MOST_ROWS, Column, Table, rows_note
+from geoflood.spec.legends import ASSET_DRY, ASSET_UNKNOWN, ASSET_WET, ColourClass
+
+MOST_DRAWN, MOST_VERTICES = 20_000, 200_000
+_MOST_FIELDS, _LONGEST_NAME = 2, 40
+_BYTES_AN_ASSET = 40
+_NAMING = re.compile("name|addr|label|title", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class DrawnAssets:
+    """The exposure table, and the assets of it that are drawn."""
+
+    atlas: Atlas
+    columns: Columns  # of all assets
+    fields: Columns  # of the user's, with the one that names an asset first
+    rows: Array  # the drawn ones
+    shapes: int
+
+    @classmethod
+    def of(cls, exposure: Exposure, atlas: Atlas) -> "DrawnAssets":
+        """Choose the assets to draw: the first to get wet, and the deepest under water."""
+        from geoflood.report.shapes import picked
+
+        columns, assets = exposure.columns, exposure.assets
+        count, fields = assets.ids.size, telling_fields(assets.fields)
+        reserve_memory(f"drawing {count:,} assets", count * _BYTES_AN_ASSET)
+        rows = worst_rows(_risks(columns), count, int(MOST_DRAWN * atlas.detail))
+        ids = assets.ids[rows]
+        layer = replace(assets, shapes=assets.shapes[rows]).with_shapes(Rows.of({"id": ids}))
+        _, shapes = picked(layer, ids, assets.grid, int(MOST_VERTICES * atlas.detail))
+        if rows.size < count:
+            atlas.notes.append(
+                f"The map draws only the {rows.size:,} assets that are most at risk. The figures "
+                f"count all {count:,}."
+            )
+        names = names_of("Asset", ids, {name: field[rows] for name, field in fields.items()})
+        return cls(atlas, columns, fields, rows, atlas.add(shapes | {"names": names}))
+
+    @property
+    def count(self) -> int:
+        """The number of all assets."""
+        return int(self.columns["id"].size)
+
+    @property
+    def term(self) -> str:
+        """What an asset is, and how many have no result."""
+        text = "Assets are the buildings, roads or places that were assessed."
+        if unknown := int(np.isnan(self.columns["ground_level"]).sum()):
+            text += f" There is no result for {unknown:,} of them, for lack of ground data."
+        return text
+
+    def of_all(self, some: int, zero: str = "0") -> str:
+        """Format a count as "3 of 57 assets"."""
+        return f"{f'{some:,}' if some else zero} of {wording.counted(self.count, 'asset')}"
+
+    def below(self, column: str, stops: Sequence[float]) -> list[int]:
+        """Return how many of all assets have a value below each stop."""
+        values = np.sort(self.columns[column])
+        counts: list[int] = values.searchsorted(np.array(stops).astype(values.dtype)).tolist()
+        return counts
+
+    def first(self, column: str) -> tuple[str, float] | None:
+        """Return the name and the value of the asset with the least value, if any has one."""
+        if not np.isfinite(values := self.columns[column]).any():
+            return None
+        at = [np.nanargmin(values)]
+        fields = {name: field[at] for name, field in self.fields.items()}
+        return names_of("asset", self.columns["id"][at], fields)[0], float(values[at[0]])
+
+    def by_depth(self, column: str, wet_depth: float) -> Layer:
+        """Return the layer of the assets that are wet and dry under one depth column."""
+        values = self.atlas.add_values(self.columns[column][self.rows], wet_depth)
+        drawing = {"values": values, "says": "Deepest water at it", "unit": self.atlas.unit}
+        return self._layer("Assets", "wet", wet_depth, drawing)
+
+    def to_wet(self, column: str) -> Array:
+        """Return the drawn assets' rain or sea level, and infinity for those that stay dry."""
+        values, grounds = (self.columns[name][self.rows] for name in (column, "ground_level"))
+        return np.where(np.isnan(values) & ~np.isnan(grounds), np.inf, values)
+
+    def sliding(self, title: str, wet: str, **drawing: Any) -> Layer:
+        """Return the layer of the assets that follow a slider."""
+        return self._layer(title, wet, 0, drawing | {"slides": True})
+
+    def table(self, title: str, by: str, shown: dict[str, tuple[str, str, int]]) -> list[Table]:
+        """Return the table of the least values of `by`, if there are any.
+
+        `shown` has each column's title, unit and decimals.
+        """
+        values = self.columns[by][self.rows]
+        total = int(np.isfinite(self.columns[by]).sum())
+        owners = np.argsort(values, kind="stable")[: min(int(np.isfinite(values).sum()), MOST_ROWS)]
+        if not (rows := self.rows[owners]).size:
+            return []
+        columns = [Column.of_ids("Asset", self.columns["id"][rows])]
+        columns += [Column.of_field(name, field[rows]) for name, field in self.fields.items()]
+        columns += [
+            Column.of_numbers(heading, unit, self.columns[name][rows], decimals)
+            for name, (heading, unit, decimals) in shown.items()
+        ]
+        note = rows_note(rows.size, total, "first", "exposure")
+        return [Table(title, note, columns, self.shapes, owners.tolist())]
+
+    def _layer(self, title: str, wet: str, limit: float, drawing: dict[str, Any]) -> Layer:
+        classes = [ColourClass(limit, ASSET_DRY, "dry"), ColourClass(math.inf, ASSET_WET, wet)]
+        legend = classes[::-1]
+        if np.isnan(self.columns["ground_level"][self.rows]).any():
+            legend.append(ColourClass(math.inf, ASSET_UNKNOWN, "no result"))
+        drawing |= {"shapes": self.shapes, "unknown": ASSET_UNKNOWN, "style": "asset"}
+        return Layer(title, "asset", legend, drawing, unlisted=classes)
+
+
+def telling_fields(fields: Columns) -> Columns:
+    """Return the few of the user's fields that best tell a feature: names, then other text."""
+    texts = {name: column for name, column in fields.items() if column.dtype.kind in "OU"}
+    names = sorted(fields, key=lambda name: (not _NAMING.search(name), name not in texts))
+    return {name: fields[name] for name in names[:_MOST_FIELDS]}
+
+
+def names_of(noun: str, ids: Array, fields: Columns) -> list[str]:
+    """Return a name for each feature: its id, and the first field if that is text."""
+    first = next(iter(fields.values()), ids)
+    texts = first.tolist() if first.dtype.kind in "OU" else [None] * ids.size
+    return [
+        f"{noun} {number} ({wording.clipped(str(text), _LONGEST_NAME)})"
+        if text
+        else f"{noun} {number}"
+        for number, text in zip(ids.tolist(), texts, strict=True)
+    ]
+
+
+def worst_rows(risks: Iterable[Array], count: int, most: int) -> Array:
+    """Return the rows that come first in any of the `risks`, in which least is worst."""
+    best = np.full(count, count)
+    for values in risks:
+        order = np.argsort(values, kind="stable")[: min(int(np.isfinite(values).sum()), most)]
+        best[order] = np.minimum(best[order], np.arange(order.size))
+    return np.sort(np.argsort(best, kind="stable")[:most])
+
+
+def _risks(columns: Columns) -> Iterable[Array]:
+    for name, values in columns.items():
+        if name in ("rain_to_wet_mm", "sea_to_wet"):
+            yield values
+        elif name.startswith(("depth_", "surge_depth_")):
+            yield np.where(values > 0, -values, np.nan)

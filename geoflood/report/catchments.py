@@ -1,0 +1,152 @@
+"""Streams and catchments in a report."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.features.layers import Columns
+from geoflood.hydrology.analysis import Analysis
+from geoflood.report import wording
+from geoflood.report.assets import names_of, telling_fields
+from geoflood.report.atlas import Atlas, Layer, View
+from geoflood.report.content import MOST_ROWS, Card, Column, Content, Finding, Table, rows_note
+from geoflood.report.packing import quantised
+from geoflood.spec import legends
+from geoflood.spec.legends import DIVIDE, ColourClass, Values
+
+_MOST_REACHES, _MOST_CATCHMENTS, _MOST_VERTICES = 3000, 1000, 80_000
+_MOST_CARDS, _TINTS = 4, 8
+_OWN_COLUMNS = {"id", "next_id", "area_m2", "upstream_m2", "outlet_x", "outlet_y", "moved_m"}
+
+LIMITS = (
+    "Streams and catchments follow the surface of the terrain alone. Sewers, canals and "
+    "groundwater can carry water across a divide, and a stream here need not have water in it.",
+)
+
+
+def add_drainage(
+    content: Content, analysis: Analysis, made: Collection[str], stats: Mapping[str, Any]
+) -> None:
+    """Add a view of the streams and the catchments, and put both into every other view."""
+    findings, tints = [], list[Layer]()
+    if "catchments" in made:
+        finding, tints = _add_catchments(content, analysis, stats)
+        findings.append(finding)
+    if "streams" in made:
+        findings.append(_add_streams(content.atlas, analysis, stats))
+    first, *others = findings
+    more = [sentence for each in others for sentence in (f"{each.claim}.", *each.sentences)]
+    content.findings.append(Finding(first.claim, [*first.sentences, *more]))
+    label = "Catchments" if "catchments" in made else "Streams"
+    content.atlas.views.append(View(label, first.claim, [tints]))
+    content.limits += LIMITS
+
+
+def _largest(areas: Array, most: int, atlas: Atlas, things: str) -> Array:
+    """Return the rows to draw, from the largest, and note it if some are left out."""
+    rows = np.argsort(-areas, kind="stable")[: max(int(most * atlas.detail), MOST_ROWS)]
+    if rows.size < areas.size:
+        atlas.notes.append(f"The map draws the {rows.size:,} largest of {areas.size:,} {things}.")
+    return rows
+
+
+def _add_streams(atlas: Atlas, analysis: Analysis, stats: Mapping[str, Any]) -> Finding:
+    from geoflood.report.shapes import picked
+
+    if not stats["reaches"]:
+        return Finding("There is no stream", ["No place drains the area at which a stream starts."])
+    table, vertices = analysis.streams.network.table, int(_MOST_VERTICES * atlas.detail)
+    ids = table["id"][_largest(table["upstream_m2"], _MOST_REACHES, atlas, "reaches of stream")]
+    rows, lines = picked(analysis.layer("streams"), ids, analysis.grid, vertices)
+    orders = rows["strahler"].astype(np.float32)
+    names = [f"Stream that drains {wording.area(each)}" for each in rows["upstream_m2"].tolist()]
+    classes = legends.orders(Values(orders.min(), orders.max(), "")).classes
+    drawing = {
+        "shapes": atlas.add(lines | {"names": names}),
+        "values": atlas.add(quantised(orders, [each.upper for each in classes])),
+        "style": "stream",
+        "says": "Stream order",
+    }
+    atlas.under.append(Layer("Streams", "line", classes, drawing))
+    length, order = wording.length(stats["stream_length_m"]), stats["highest_order"]
+    sentence = (
+        f"They have {wording.counted(stats['reaches'], 'reach', 'reaches')}, up to order {order}."
+    )
+    return Finding(f"The streams are {length} long in all", [sentence])
+
+
+def _add_catchments(
+    content: Content, analysis: Analysis, stats: Mapping[str, Any]
+) -> tuple[Finding, list[Layer]]:
+    """Add the catchments, and return their finding and their tinted layer."""
+    from geoflood.report.shapes import picked
+
+    atlas, table, grid = content.atlas, analysis.catchments.table.columns, analysis.grid
+    if not (count := table["id"].size):
+        return Finding("There is no catchment", ["No outlet was found on the terrain."]), []
+    drawn = _largest(table["upstream_m2"], _MOST_CATCHMENTS, atlas, "catchments")
+    rows = {name: column[drawn] for name, column in table.items()}
+    fields = telling_fields({k: v for k, v in rows.items() if k not in _OWN_COLUMNS})
+    ids, names = rows["id"], names_of("Catchment", rows["id"], fields)
+    areas = list(map(wording.area, rows["upstream_m2"].tolist()))
+
+    _, outlines = picked(
+        analysis.layer("catchments"), ids, grid, int(_MOST_VERTICES * atlas.detail)
+    )
+    told = [f"{name}: {area} drain to its outlet" for name, area in zip(names, areas, strict=True)]
+    shapes = atlas.add(outlines | {"names": told})
+    divide = [ColourClass(math.inf, DIVIDE, "divide")]
+    atlas.under.append(
+        Layer("Catchments", "outline", divide, {"shapes": shapes, "style": "outline"})
+    )
+    with_outlet = ids[np.isfinite(rows["outlet_x"])][:MOST_ROWS]
+    _, points = picked(analysis.layer("outlets"), with_outlet, grid, 0)
+    outlets = {"shapes": atlas.add(points | {"labels": list(map(str, with_outlet.tolist()))})}
+    classes = [ColourClass(math.inf, DIVIDE, "with its catchment's number")]
+    atlas.under.append(Layer("Outlets", "point", classes, outlets | {"style": "outline"}))
+    tints = legends.patches(Values(1, _TINTS, "")).classes
+    values = atlas.add_values((ids % _TINTS + 1).astype(np.float32))
+    drawing = {"shapes": shapes, "values": values, "style": "tint"}
+
+    content.tables.append(_table(rows, fields, count, shapes))
+    total = wording.area(stats["catchment_area_m2"])
+    if count == 1:
+        name = names_of("catchment", ids, fields)[0]
+        finding = Finding(f"{total} drain to the outlet of {name}")
+    else:
+        name = names_of("catchment", ids[:1], {k: v[:1] for k, v in fields.items()})[0]
+        largest = f"The largest is {name}: {areas[0]} drain to its outlet."
+        finding = Finding(f"{count:,} catchments drain {total}", [largest])
+    if not content.cards:
+        content.cards += [_card(rows, at, names[at]) for at in range(min(count, _MOST_CARDS))]
+    return finding, [Layer("Catchments", "outline", divide, drawing, unlisted=tints)]
+
+
+def _card(rows: Columns, at: int, name: str) -> Card:
+    own, whole, facts = rows["area_m2"][at], rows["upstream_m2"][at], []
+    if own < whole:
+        facts.append(("Without those above it", wording.area(own)))
+    if below := rows["next_id"][at]:
+        facts.append(("Drains to", f"catchment {below}"))
+    return Card(name, wording.area(whole), "drain to its outlet", facts)
+
+
+def _table(drawn: Columns, fields: Columns, count: int, shapes: int) -> Table:
+    rows = {name: column[:MOST_ROWS] for name, column in drawn.items()}
+    columns = [Column.of_ids("Catchment", rows["id"])]
+    columns += [Column.of_field(name, rows[name]) for name in fields]
+    if rows["next_id"].any():
+        columns += [
+            Column.of_areas("Area with all above", rows["upstream_m2"]),
+            Column.of_areas("Own area", rows["area_m2"]),
+            Column.of_ids("Drains to", rows["next_id"]),
+        ]
+    else:
+        columns.append(Column.of_areas("Area", rows["upstream_m2"]))
+    if "moved_m" in rows:
+        columns.append(Column.of_numbers("Outlet moved by", "m", rows["moved_m"], 0))
+    note = rows_note(rows["id"].size, count, "largest", "catchment")
+    return Table("Catchments", note, columns, shapes, range(rows["id"].size))

@@ -1,0 +1,123 @@
+"""What a report says, before it becomes HTML."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.report.atlas import Atlas
+from geoflood.report.wording import clipped
+
+MOST_ROWS = 100
+_MOST_DECIMALS = 3
+
+
+class Finding(NamedTuple):
+    """The answer on one subject. The first finding's claim is the page's heading."""
+
+    claim: str  # a sentence without its full stop
+    sentences: Sequence[str] = ()
+
+
+class Card(NamedTuple):
+    """The figures of one rain or sea level."""
+
+    title: str
+    figure: str
+    caption: str
+    facts: Sequence[tuple[str, str]]
+    stays: float | None = None  # the share of the water, for a bar
+
+
+class Column(NamedTuple):
+    """One column of a table."""
+
+    title: str
+    unit: str
+    texts: list[str]
+    keys: list[float | str] | None = None  # to sort numbers by; "" for none
+
+    @classmethod
+    def of_numbers(
+        cls, title: str, unit: str, values: Array, decimals: int | None = None, none: str = "–"
+    ) -> "Column":
+        """Format numbers alike: by default with three digits for the larger ones."""
+        numbers = np.ma.filled(np.ma.array(values, np.float64), np.nan)
+        if decimals is None:
+            sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+            usual = math.floor(math.log10(np.quantile(sizes, 0.9))) if sizes.size else 2
+            decimals = min(max(2 - usual, 0), _MOST_DECIMALS)
+
+        def text(value: float) -> str:
+            if 0 < value < 0.5 * 10**-decimals:
+                return f"< {10**-decimals:.{decimals}f}"
+            return f"{value:z,.{decimals}f}" if value else "0"
+
+        rows = numbers.tolist()
+        texts = [text(value) if math.isfinite(value) else none for value in rows]
+        keys = [float(f"{value:.9g}") if math.isfinite(value) else "" for value in rows]
+        return cls(title, unit, texts, keys)
+
+    @classmethod
+    def of_ids(cls, title: str, ids: Array) -> "Column":
+        """Format ids as the files have them. 0 is none."""
+        return cls(
+            title, "", [str(n or "–") for n in ids.tolist()], [n or "" for n in ids.tolist()]
+        )
+
+    @classmethod
+    def of_areas(cls, title: str, square_metres: Array) -> "Column":
+        """Format areas in one unit."""
+        unit, size = area_unit(float(np.quantile(square_metres, 0.9)))
+        return cls.of_numbers(title, unit, square_metres / size)
+
+    @classmethod
+    def of_field(cls, name: str, values: Array) -> "Column":
+        """Show a field of the user's as it is."""
+        rows = ["" if each is None or each != each else each for each in values.tolist()]
+        is_number = values.dtype.kind in "iuf"
+        texts = [f"{each:.10g}" if isinstance(each, float) else clipped(str(each)) for each in rows]
+        return cls(clipped(name, 30), "", texts, rows if is_number else None)
+
+
+class Table(NamedTuple):
+    """A table whose rows are on the map."""
+
+    title: str
+    note: str
+    columns: Sequence[Column]
+    shapes: int  # from `Atlas.add`
+    owners: Sequence[int]  # each row's feature among those
+
+
+@dataclass
+class Content:
+    """One page. Each subject adds its part."""
+
+    name: str
+    atlas: Atlas
+    kind: str = "Flood screening"
+    findings: list[Finding] = field(default_factory=list)
+    cards: list[Card] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)  # what the cards' words mean
+    tables: list[Table] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)  # what the screening leaves out
+
+
+def area_unit(square_metres: float) -> tuple[str, float]:
+    """Return the unit that suits areas of about this size, and its m²."""
+    return (
+        ("m²", 1) if square_metres < 1e4 else ("ha", 1e4) if square_metres < 1e6 else ("km²", 1e6)
+    )
+
+
+def rows_note(shown: int, total: int, which: str, table: str) -> str:
+    """Return a sentence that says so if a table has only some rows, else nothing."""
+    if shown >= total:
+        return ""
+    return (
+        f"Only the {shown:,} {which} of {total:,} are listed; the results' {table} table has all."
+    )

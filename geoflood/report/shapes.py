@@ -1,0 +1,80 @@
+"""Some features of a layer, simplified to a bounded number of vertices."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from geoflood.array_types import Array
+from geoflood.features.geometries import single_parts
+from geoflood.features.layers import Columns, Features, concatenated
+from geoflood.features.ragged import Ragged
+from geoflood.georef.grid import Grid
+from geoflood.report.packing import Json, packed
+
+POINT, LINE, RING, HOLE = range(4)  # as in page/data.js
+_STEPS_A_CELL, _FAR = 16, 2**29  # of the stored coordinates
+_FIRST_TOLERANCE = 0.1  # cells
+_LEAST_VERTICES = 5  # which simplifying may leave of a feature
+
+
+class _Paths(NamedTuple):
+    """Points, lines and rings as lines in columns and rows. A polygon's holes follow its ring."""
+
+    lines: Array
+    kinds: Array
+    owners: Array
+
+    def simplified(self, tolerance: float) -> "_Paths":
+        """Return them with fewer vertices, and without a feature's further parts that are tiny."""
+        lines = shapely.simplify(self.lines, tolerance, preserve_topology=False)
+        kept = np.diff(self.owners, prepend=-1) != 0
+        kept |= (shapely.length(lines) > 4 * tolerance) | (tolerance == _FIRST_TOLERANCE)
+        return _Paths(lines[kept], self.kinds[kept], self.owners[kept])
+
+
+def picked(layer: Features, ids: Array, grid: Grid, vertices: int) -> tuple[Columns, Json]:
+    """Return the rows with these ids, in that order, and their shapes. Each id must have a row."""
+    order, tolerance = np.argsort(ids), _FIRST_TOLERANCE
+    vertices, tables, places = max(vertices, _LEAST_VERTICES * ids.size), [], []
+    paths = _paths(np.empty(0, object), order[:0], grid)
+    for make in layer.batches:
+        table, shapes = make()
+        rows = np.flatnonzero(np.isin(table["id"], ids))
+        tables.append({name: column[rows] for name, column in table.items()})
+        places.append(order[ids.searchsorted(table["id"][rows], sorter=order)])
+        if not rows.size:
+            continue
+        own = shapes.take(rows).to_shapely() if isinstance(shapes, Ragged) else shapes.shapes[rows]
+        more = _paths(own, places[-1], grid).simplified(tolerance)
+        paths = _Paths(*map(np.concatenate, zip(paths, more, strict=True)))
+        while shapely.get_num_coordinates(paths.lines).sum() > vertices:
+            tolerance *= 2
+            paths = paths.simplified(tolerance)
+    in_order = np.argsort(np.concatenate(places))
+    columns = {name: concatenated([each[name] for each in tables])[in_order] for name in tables[0]}
+    return columns, _packed(paths)
+
+
+def _paths(shapes: Array, owners: Array, grid: Grid) -> _Paths:
+    parts, rows = single_parts(shapes)
+    dimensions = shapely.get_dimensions(parts)
+    polygons, others = np.flatnonzero(dimensions == RING), np.flatnonzero(dimensions < RING)
+    rings, of = shapely.get_rings(shapely.orient_polygons(parts[polygons]), return_index=True)
+    kinds = np.append(np.where(np.diff(of, prepend=-1), RING, HOLE), dimensions[others])
+    xy, path = shapely.get_coordinates(np.append(rings, parts[others]), return_index=True)
+    cells = np.column_stack(grid.row_column(*xy.T)[::-1])
+    times = 1 + (kinds[path] == POINT)  # a line needs two vertices
+    lines = np.empty(kinds.size, object)
+    shapely.linestrings(cells.repeat(times, axis=0), indices=path.repeat(times), out=lines)
+    rows = rows[np.append(polygons[of], others)]
+    order = np.argsort(rows, kind="stable")
+    return _Paths(lines[order], kinds[order], owners[rows[order]])
+
+
+def _packed(paths: _Paths) -> Json:
+    steps = np.rint(shapely.get_coordinates(paths.lines) * _STEPS_A_CELL).clip(-_FAR, _FAR)
+    sizes = shapely.get_num_coordinates(paths.lines)
+    arrays = {"x": steps[:, 0], "y": steps[:, 1], "sizes": sizes}
+    arrays |= {"kinds": paths.kinds, "owners": paths.owners}
+    return {"steps": _STEPS_A_CELL} | {k: packed(v.astype(np.int32)) for k, v in arrays.items()}

@@ -1,0 +1,71 @@
+"""Figures and names as a report's reader wants them: rounded, and of bounded length."""
+
+import re
+
+from geoflood.spec.legends import number
+from geoflood.spec.summary_text import area_text, length_text
+
+_AMOUNT = re.compile(r"([\d.]+)(mm|cm|in)")
+
+
+def rounded(value: float) -> float:
+    """Round to three significant digits, which is all that a screening can claim."""
+    return float(f"{value:.3g}")
+
+
+def quantity(value: float, unit: str) -> str:
+    """Format a rounded number with its unit."""
+    return f"{number(rounded(value))} {unit}"
+
+
+def area(square_metres: float) -> str:
+    """Format a rounded area."""
+    return area_text(rounded(square_metres))
+
+
+def length(metres: float) -> str:
+    """Format a rounded length."""
+    return length_text(rounded(metres))
+
+
+def volume(cubic_metres: float) -> str:
+    """Format a rounded volume. Less than a litre is none."""
+    value = rounded(round(cubic_metres, 3))
+    for size, unit in (1e9, "km³"), (1e6, "million m³"):
+        if abs(value) >= size:
+            return quantity(value / size, unit)
+    return quantity(value, "m³")
+
+
+def height(value: float, unit: str) -> str:
+    """Format a depth or a level, to two decimals at most."""
+    return f"{f'{round(value, 2) + 0:,.2f}'.rstrip('0').rstrip('.')} {unit}"
+
+
+def share(part: float, whole: float) -> str:
+    """Format a percentage. Only none is 0%, and only all is 100%."""
+    percent = round(100 * part / whole, 6) if whole else 0
+    return (
+        "under 1%" if 0 < percent < 1 else "over 99%" if 99 < percent < 100 else f"{percent:.0f}%"
+    )
+
+
+def counted(count: float, one: str, many: str = "") -> str:
+    """Format a count with its noun."""
+    return f"{count:,.0f} {one if count == 1 else many or f'{one}s'}"
+
+
+def clipped(text: str, most: int = 60) -> str:
+    """Cut a text of the user's to so many characters."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def rain_name(label: str) -> str:
+    """Return a rain's short name: "30 mm" for 30mm, or the name of its raster."""
+    return clipped(" ".join(found.groups()) if (found := _AMOUNT.fullmatch(label)) else label)
+
+
+def rain_phrase(label: str) -> str:
+    """Return a rain as the subject of a sentence."""
+    name = rain_name(label)
+    return f"{name} of rain" if _AMOUNT.fullmatch(label) else f"The rain “{name}”"
