@@ -237,7 +237,7 @@ def _earthwork_classes(_: Values) -> list[FeatureClass]:
     return [
         FeatureClass('"fill_m3" > "cut_m3"', "#a6611a", "fill: dikes, raised ground"),
         FeatureClass('"cut_m3" >= "fill_m3" AND "area_m2" > 0', "#018571", "cut: ditches, basins"),
-        FeatureClass('"area_m2" = 0', _UNKNOWN, "no change"),
+        FeatureClass('"area_m2" = 0', ASSET_UNKNOWN, "no change"),
     ]
 
 
