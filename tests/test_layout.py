@@ -21,4 +21,4 @@ def test_the_development_page_shows_every_folder():
 def test_the_files_that_the_development_page_names_exist():
     named = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/development.md").read_text("utf-8"))
     missing = {name for name in named if not (ROOT / "geoflood" / name).exists()}
-    assert {name for name in missing if not (ROOT / name).exists()} == {"hydrology/flow/slope.py"}
+    assert {name for name in missing if not (ROOT / name).exists()} == set()

@@ -381,3 +381,70 @@ class Outputs(ABC):
         [200.0]
         """
         return self._table("earthworks")
+
+    @property
+    def slope(self) -> xr.DataArray:
+        """The slope of the ground, by Horn's formula.
+
+        Returns
+        -------
+        xarray.DataArray
+            Metres per metre.
+
+        Examples
+        --------
+        >>> round(float(land.slope[3, 2]), 2)
+        0.05
+        """
+        return self._raster("slope")
+
+    @property
+    def upstream_area(self) -> xr.DataArray:
+        """The area that drains through each cell along the sinks, as the streams use it.
+
+        Returns
+        -------
+        xarray.DataArray
+            Square metres, with 0 in the sea.
+
+        Examples
+        --------
+        >>> land.upstream_area.values[2].tolist()
+        [100.0, 500.0, 1200.0, 500.0, 100.0]
+        """
+        return self._raster("upstream_area")
+
+    @property
+    def flow_length(self) -> xr.DataArray:
+        """The length of each cell's flow path, along the sinks to its outlet.
+
+        Returns
+        -------
+        xarray.DataArray
+            Metres, with 0 in the sea.
+
+        Examples
+        --------
+        >>> land.flow_length.values[2].tolist()
+        [40.0, 30.0, 20.0, 30.0, 40.0]
+        """
+        return self._raster("flow_length")
+
+    @property
+    def catchment_parameters(self) -> "GeoDataFrame":
+        """The catchments' parameters for a runoff model, with their longest flow paths as lines.
+
+        Returns
+        -------
+        geopandas.GeoDataFrame
+            ``id``, ``extent``, ``area_m2``, ``min_height``, ``mean_height`` and ``max_height`` in
+            the height unit, ``mean_slope``, ``centroid_x``, ``centroid_y``, ``path_length_m``,
+            ``path_slope``, ``path_slope_10_85`` and ``stream_length_m``. The ``extent`` is 'own'.
+            Points and polygons add their fields, and a row 'whole' that includes all upstream.
+
+        Examples
+        --------
+        >>> land.catchment_parameters[["path_length_m", "path_slope"]].round(2).values.tolist()
+        [[50.0, 0.14]]
+        """
+        return self._table("catchment_parameters")

@@ -110,6 +110,9 @@ _RASTERS: dict[str, Callable[[Analysis], da.Array | dict[str, da.Array]]] = {
     "rain_to_wet": lambda of: of.rain.rain_to_wet,
     "sea_to_wet": lambda of: of.surge.sea_to_wet,
     "surge_depth": lambda of: of.surge.depths,
+    "slope": lambda of: of.flow.slope,
+    "upstream_area": lambda of: of.streams.upstream_area,
+    "flow_length": lambda of: of.streams.flow_length,
 }
 
 
@@ -124,6 +127,7 @@ _LAYERS: dict[str, Callable[[Analysis], Features]] = {
     "ponds": lambda of: chained([each.outlines(of.model.connectivity) for each in of.rain.ponds]),
     "exposure": lambda of: of.exposure.layer(),
     "earthworks": lambda of: of.ground.earthworks.layer(),
+    "catchment_parameters": lambda of: of.catchments.parameters(),
 }
 
 

@@ -31,6 +31,7 @@ class FeatureSchema(NamedTuple):
     other_fields: bool = False
     needs_number: bool = False
     keeps_whole: bool = False  # whether a multi-part feature stays one
+    keeps_multipolygons: bool = False  # the same, for polygons alone
 
     @property
     def keys(self) -> Mapping[str, Kind]:
@@ -40,7 +41,9 @@ class FeatureSchema(NamedTuple):
 
 
 FEATURES = {
-    "outlets": FeatureSchema(("points",), ("area_km2",), other_fields=True),
+    "outlets": FeatureSchema(
+        ("points", "polygons"), ("area_km2",), other_fields=True, keeps_multipolygons=True
+    ),
     "walls": FeatureSchema(("lines", "polygons"), ("height",)),
     "culverts": FeatureSchema(("lines",)),
     "clip": FeatureSchema(("polygons",)),
@@ -204,7 +207,7 @@ CLIP_AREA = Kind(
 OUTLETS = Kind(
     "features",
     "str, features or (x, y)",
-    "mouths, reaches, puddles, a file of points, or X,Y",
+    "mouths, reaches, puddles, a file of points or polygons, or X,Y",
     _outlets,
 )
 

@@ -25,6 +25,7 @@ _HIGH = "#cfe6c8"
 _RAINS, _SEA_RISES = (10, 20, 50, 100, 200), (0.5, 1, 1.5, 2, 3, 5)
 _DEPTHS = (0.1, 0.25, 0.5, 1, 2)
 _STEPS_A_METRE = {"ft": 4, "us-ft": 4, "dm": 10, "cm": 100, "mm": 1000}  # round, for a legend
+_SLOPES = (0.02, 0.05, 0.1, 0.2, 0.5)
 _MOST_PATCHES = 1000
 RIVER_SHARE = 0.03
 # From north round the colour wheel, so that opposite directions have opposite colours.
@@ -63,6 +64,10 @@ WHOLE_CATCHMENT = Symbol(
     "176,48,42,30", _RED, _AREA.replace("{}", "upstream_m2"), _DARK_RED, 0, "0.7"
 )
 OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
+_KILOMETRES = """format_number("path_length_m" / 1e3, if("path_length_m" < 1e4, 2, 1)) || ' km'"""
+LONGEST_PATH = Symbol(
+    "240,140,0,255", "", _KILOMETRES, "150,80,0,255", 25, """if("extent" = 'whole', 0.6, 0.35)"""
+)
 
 
 class Values(NamedTuple):
@@ -313,6 +318,18 @@ def wetness(values: Values) -> Legend:
     limits = [usual - 1, usual, usual + 1, usual + 3, usual + 6, math.inf]
     driest, *others = _classes(usual - 2, limits, _DRY_TO_WET, "")
     return Legend([driest._replace(label=f"up to {number(limits[0])}"), *others])
+
+
+def slopes(values: Values) -> Legend:
+    """Return fixed classes of slope. The steeper, the darker."""
+    return Legend(_classes(0, [*_SLOPES, math.inf], _WARM, values.unit))
+
+
+def distances(values: Values) -> Legend:
+    """Return equal classes of flow length. The nearer to the outlet, the darker."""
+    step = _round_steps(values.most / len(_EARLY_TO_LATE))[-1]
+    limits = [step * n for n in range(1, len(_EARLY_TO_LATE) + 1) if step * (n - 1) < values.most]
+    return Legend(_classes(0, limits or [step], _EARLY_TO_LATE, values.unit))
 
 
 def terrain(values: Values) -> Legend:

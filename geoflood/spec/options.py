@@ -170,7 +170,7 @@ class Model(Routing, Reading):
         "1000cells.", "AREA", dialog="main")
     outlets: Any = option(STREAMS, None, OUTLETS, "Outlets (of catchments)",
         "The catchments' outlets (pour points): mouths (the default), reaches, puddles, or one or "
-        "more points, from a file or as X,Y.", "WHAT", dialog="main")
+        "more points or polygons, from a file or as X,Y.", "WHAT", dialog="main")
     snap: Measure | None = option(STREAMS, None, units.LENGTH, "Snapping distance",
         "How far an outlet may move to a stream: in m, or with km or cells. By default 10cells.",
         "LENGTH", tunes="points")
@@ -252,8 +252,8 @@ class Model(Routing, Reading):
     def has(self, name: str) -> bool:
         """Return whether an option is set.
 
-        "points" asks whether the outlets are points, "inland" whether the job is about rain, which
-        it is unless only the sea is given, and "any_rain" whether such a job has assets.
+        "points" asks whether the outlets are features, "inland" whether the job is about rain,
+        which it is unless only the sea is given, and "any_rain" whether such a job has assets.
         """
         if name == "any_rain":
             return bool(self.assets) and self.has("inland")

@@ -277,6 +277,20 @@ _ROWS = (
         companions=("rain_depth", "rain_flow", "puddles", "streams", "catchments", "sea_to_wet",
             "surge_depth", "exposure"),
         memory=_FILLING, scratch=Bytes(), libraries=("pages",)),
+    Raster("slope", "Slope", asked_by=(), is_extra=True, unit="m/m", dtype="float32",
+        needs=("filled",), memory=_FILLING, scratch=Bytes(), style=legends.slopes, z_order=22),
+    Raster("upstream_area", "Upstream area", asked_by=(), is_extra=True,
+        unit="m2", dtype="float32", overviews="rms",
+        needs=("sinks",), memory=_TRACING, scratch=Bytes(4), style=legends.rivers, z_order=59),
+    Raster("flow_length", "Flow length", long_name="flow length to the outlet", asked_by=(),
+        is_extra=True, unit="m", dtype="float32", smooth=True,
+        needs=("sinks",), memory=_TRACING, scratch=Bytes(4), style=legends.distances, z_order=41),
+    Table("catchment_parameters", "Catchment parameters", csv=True, asked_by=(), is_extra=True,
+        needs=("catchment_ids",), memory=_TRACING, scratch=Bytes(1), libraries=("vectors",),
+        layers=(
+            Vector("catchment_parameters", "Longest flow paths", geometry="LineString",
+                style=legends.LONGEST_PATH, z_order=73, shown=True),
+        )),
 )
 # fmt: on
 SEA_LAYER = Layer("sea", "Sea", z_order=69, shown=True)

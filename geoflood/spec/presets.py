@@ -90,13 +90,13 @@ PRESETS = (
         "catchments",
         "What drains to this point?",
         about=(
-            "Finds the streams, and the catchment (watershed) of each outlet. Each outlet is "
-            "snapped to the nearest stream. With no outlets, each stream that leaves the DEM gets "
-            "a catchment."
+            "Finds the streams, and each outlet's catchment (watershed) with its longest flow "
+            "path and slopes. A point is snapped to the nearest stream; a polygon, such as a lake, "
+            "is not. With no outlets, each stream that leaves the DEM gets a catchment."
         ),
-        outputs=("streams", "catchments", "report"),
+        outputs=("streams", "catchments", "catchment_parameters", "report"),
         options={
-            "outlets": "Outlets from a layer of points",
+            "outlets": "Outlets from points or polygons",
             "stream_area": "A stream drains at least (m², ha, km2)",
         },
         advanced={"snap": "An outlet may move by (m)"},

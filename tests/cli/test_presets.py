@@ -23,7 +23,10 @@ from geoflood.spec.presets import PRESETS
         ("coast --sea=500005,5999995 --surge=3", "sea_to_wet surge_depth"),
         ("rain --rain=30 --outputs=depth,rain_depth", "depth rain_depth"),
         ("catchments", "streams catchments"),
-        ("catchments --outlets=reaches --stream-area=9cells", "streams catchments"),
+        (
+            "catchments --outlets=reaches --stream-area=9cells",
+            "streams catchments catchment_parameters",
+        ),
         ("catchments --rain=5", "rain_depth rain_flow puddles streams catchments"),
     ],
 )

@@ -28,15 +28,16 @@ _BYTES_A_SEARCH = 1000
 
 
 class Gauges(NamedTuple):
-    """The snapped points that lie on land, each in a cell of its own."""
+    """The user's outlets that lie on land, each with an outlet cell of its own."""
 
     ids: Array
     cells: Array
     moved: Array
+    is_polygon: Array
     fields: Columns
 
     def named(self, which: Array) -> str:
-        """Return the ids and names of some points, for a message."""
+        """Return the ids and names of some outlets, for a message."""
         texts = (name for name, column in self.fields.items() if column.dtype == object)
         field = min(texts, key=lambda name: "name" not in name.lower(), default=None)
         rows = np.flatnonzero(which)
@@ -46,12 +47,16 @@ class Gauges(NamedTuple):
             for row in rows[:_MOST_NAMED]
         ]
         more = f" and {rows.size - _MOST_NAMED:,} more" * (rows.size > _MOST_NAMED)
-        return f"point{'s' * (rows.size > 1)} {', '.join(names)}{more}"
+        polygons = self.is_polygon[rows]
+        kind = "polygon" if polygons.all() else "outlet" if polygons.any() else "point"
+        return f"{kind}{'s' * (rows.size > 1)} {', '.join(names)}{more}"
 
     def only(self, which: Array) -> "Gauges":
-        """Return the points in a mask."""
+        """Return the outlets in a mask."""
         fields = {name: column[which] for name, column in self.fields.items()}
-        return Gauges(self.ids[which], self.cells[which], self.moved[which], fields)
+        return Gauges(
+            self.ids[which], self.cells[which], self.moved[which], self.is_polygon[which], fields
+        )
 
 
 class _Search(NamedTuple):
@@ -64,13 +69,13 @@ class _Search(NamedTuple):
 
 def snap_points(points: FeatureBatch, network: Network, fill: Fill, reach: Measure) -> Gauges:
     """Move each point to a stream cell within `reach`. Warns of those that are dropped."""
-    grid, given = network.grid, np.flatnonzero(~shapely.is_missing(points.shapes))
+    grid, given = network.grid, np.flatnonzero(shapely.get_dimensions(points.shapes) == 0)
     rows, columns = np.round(
         grid.row_column(*shapely.get_coordinates(points.shapes[given]).T), _DIGITS
     )
     cells = _cells_at(rows, columns, grid)
     fields = {name: column[given] for name, column in points.fields.items()}
-    gauges = Gauges(given + 1, cells, np.zeros(given.size), fields)
+    gauges = Gauges(given + 1, cells, np.zeros(given.size), np.zeros(given.size, np.bool_), fields)
     if reach.amount:
         found = _nearest_streams(rows, columns, points.amounts[given] * 1e6, network, reach)
         snapped = found >= 0
@@ -86,7 +91,7 @@ def snap_points(points: FeatureBatch, network: Network, fill: Fill, reach: Measu
         warn(
             f"No stream is within reach of {gauges.named(in_puddle)}, in a puddle, so the "
             "catchment may be a sliver of it; give --outlets puddles for all that drains to each "
-            "puddle, or raise --snap."
+            "puddle, give the lake as a polygon, or raise --snap."
         )
     if reach.amount and (lost := lost & ~in_puddle).any():
         warn(

@@ -10,11 +10,14 @@ from geoflood.features.layers import Features
 from geoflood.hydrology.caching import cached
 from geoflood.hydrology.catchments.delineation import (
     Targets,
-    of_gauges,
+    of_cells,
     of_mouths,
     of_puddles,
     of_reaches,
 )
+from geoflood.hydrology.catchments.ground_sums import sum_ground
+from geoflood.hydrology.catchments.longest_paths import to_gauges, to_puddles, to_streams
+from geoflood.hydrology.catchments.parameters import parameter_table, reserve_for_parameters
 from geoflood.hydrology.catchments.table import CatchmentTable, measure_catchments, with_gauges
 from geoflood.hydrology.conditioning.results import Ground
 from geoflood.hydrology.fill.results import Fill
@@ -39,7 +42,7 @@ class Catchments:
     puddles: Puddles
     rain: Rain
     streams: Streams
-    points: FeatureBatch | None  # the outlets, if they are points
+    points: FeatureBatch | None  # the outlets, if they are points or polygons
 
     @cached
     def targets(self) -> Targets:
@@ -52,13 +55,14 @@ class Catchments:
             case "puddles":
                 cascade = self.rain.cascade
                 return of_puddles(self.puddles.table, cascade)
-        return of_gauges(self._gauges, self.flow.land_sinks, self.ground.grid)
+        gauges, marked = self._placed
+        return of_cells(gauges.ids, gauges.cells, self.flow.land_sinks, self.ground.grid, marked)
 
     @cached
     def table(self) -> CatchmentTable:
         """The area and the outlet of each catchment."""
         table = measure_catchments(self.targets, self.ground.grid)
-        return with_gauges(table, self._gauges, self.model.closed) if self.points else table
+        return with_gauges(table, self._placed[0], self.model.closed) if self.points else table
 
     @cached
     def ids(self) -> da.Array:
@@ -80,10 +84,28 @@ class Catchments:
 
         return merged_with_upstream(outlines, self.table.down, self.ground.grid)
 
+    def parameters(self) -> Features:
+        """Return the parameters for a runoff model, with the longest flow paths as lines."""
+        targets, table, grid = self.targets, self.table, self.ground.grid
+        reserve_for_parameters(targets.ids.size, with_wholes=bool(self.points))
+        sums = sum_ground(targets, self.ground.heights, self.flow.slope, self.streams.network)
+        gauges, marked = self._placed if self.points else (None, None)
+        if self.model.outlets == "puddles":
+            kept = self.puddles.ids if self.model.filters_puddles else None
+            longest = to_puddles(targets, self.fill.depth, kept, self.flow.land_sinks, grid)
+        elif gauges is not None:
+            longest = to_gauges(targets, table.down, gauges.is_polygon, marked, self.streams)
+        else:
+            longest = to_streams(targets, self.streams)
+        return parameter_table(table, sums, longest, gauges, self.fill)
+
     @cached
-    def _gauges(self) -> "Gauges":
+    def _placed(self) -> tuple["Gauges", da.Array | None]:
+        """The user's outlets and, if any is a polygon, the id in each of their cells."""
         from geoflood.hydrology.catchments.gauges import snap_points
+        from geoflood.hydrology.catchments.polygons import with_polygons
 
         assert self.points
-        reach = self.model.snap or SNAP
-        return snap_points(self.points, self.streams.network, self.fill, reach)
+        network, reach = self.streams.network, self.model.snap or SNAP
+        gauges = snap_points(self.points, network, self.fill, reach)
+        return with_polygons(gauges, self.points, network, self.fill.land)

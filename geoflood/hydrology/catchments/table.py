@@ -12,11 +12,14 @@ from geoflood.errors import warn
 from geoflood.features.layers import Columns, Rows, with_own_fields
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.catchments.delineation import Targets
+from geoflood.hydrology.catchments.runs import runs_of
 from geoflood.kernels import forest
 
 if TYPE_CHECKING:
     from geoflood.hydrology.catchments.gauges import Gauges
 
+FIELD_PREFIX = "point_"
+"""Goes before the name of an outlet's field, if the table has such a column."""
 _BYTES_A_CATCHMENT = 120
 
 
@@ -70,23 +73,20 @@ def measure_catchments(targets: Targets, grid: Grid) -> CatchmentTable:
 
 
 def with_gauges(catchments: CatchmentTable, gauges: "Gauges", closed: bool) -> CatchmentTable:
-    """Add the points' fields and snapping distances. Warns of catchments that may be cut off."""
+    """Add the outlets' fields and snapping distances. Warns of catchments that may be cut off."""
     if catchments.reach_the_border.any() and not closed:
         warn(
             f"The catchment of {gauges.named(catchments.reach_the_border)} reaches the DEM's "
             "border, and may be cut off; a larger DEM would tell."
         )
     table = catchments.columns | {"moved_m": gauges.moved}
-    return catchments._replace(columns=with_own_fields(table, gauges.fields, "point_"))
+    return catchments._replace(columns=with_own_fields(table, gauges.fields, FIELD_PREFIX))
 
 
 def _measure(_: Index, ids: Array, own: tuple[Array, Array]) -> tuple[Array, Array, Array]:
     """Return a chunk's ids, their areas in it, and the ids on the raster's border."""
     areas, border_sides = own
-    starts = np.ones(ids.shape, np.bool_)
-    np.not_equal(ids[:, 1:], ids[:, :-1], out=starts[:, 1:])
-    runs = np.flatnonzero(starts)
-    found, which = np.unique(ids.take(runs), return_inverse=True)
-    sums = np.bincount(which, np.diff(runs, append=ids.size) * areas[runs // ids.shape[1]])
+    found, runs = runs_of(ids)
+    sums = np.bincount(runs.parts, (runs.stops - runs.starts) * areas[runs.rows], found.size)
     bordering = np.unique(ids[mark_sides(ids, border_sides)])
-    return found[found > 0], sums[found > 0], bordering[bordering > 0]
+    return found, sums, bordering[bordering > 0]

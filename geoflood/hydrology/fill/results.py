@@ -88,8 +88,8 @@ class Fill:
         """Return a raster of depths or flows with 0 in the sea."""
         return cellwise(np.multiply, water, self.sea.land) if self.sea else water
 
-    def with_nodata(self, cells: da.Array, nodata: int) -> da.Array:
-        """Return an integer raster with `nodata` wherever the DEM has no data."""
+    def with_nodata(self, cells: da.Array, nodata: float) -> da.Array:
+        """Return a raster with `nodata` wherever the DEM has no data."""
         if self.totals.valid_cells == cells.size:
             return cells
         return cellwise(np.where, cellwise(np.isnan, self.ground.heights), nodata, cells)

@@ -20,6 +20,7 @@ from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import sweep, take_cells
 from geoflood.georef.grid import Grid
 from geoflood.kernels import forest
+from geoflood.kernels.path_sums import sum_to_ends
 
 ByLabel = dict[Index, Array]
 """For each chunk, a value for each of its labels."""
@@ -40,6 +41,13 @@ class _Entries(NamedTuple):
     labels: Array
 
 
+class Crossings(NamedTuple):
+    """The steps by which flow paths cross a seam, as a forest."""
+
+    entered: Array  # the cell that each leads to, as a flat index in the raster
+    down: Array  # the next crossing on its path, as in `forest`
+
+
 class FlowPaths:
     """The flow paths of a raster of D8 codes, traced when this is created.
 
@@ -58,7 +66,7 @@ class FlowPaths:
         counts: Mapping[Index, int] | None = None,
     ) -> None:
         layout = self.layout = Layout.of(sinks)
-        self._sinks, self._link = sinks, partial(_link, layout, grid.steps_by_code())
+        self.sinks, self._link = sinks, partial(_link, layout, grid.steps_by_code())
         if ends is None or counts is None:
             counts = {index: math.prod(layout.size(index)) for index in layout}
             ends = cellwise(_cell_numbers, sinks)
@@ -118,7 +126,29 @@ class FlowPaths:
         forest.carry_down(self._down, passing, forest.NO_STORAGE)
         inflows = {i: (i, to.cells, passing[to.crossings]) for i, to in self._entries.items()}
         add_up = partial(_add_up, self._link)
-        return map_chunks(stage, add_up, inflows, self._sinks, amounts, dtype=float)
+        return map_chunks(stage, add_up, inflows, self.sinks, amounts, dtype=float)
+
+    def crossings(self) -> Crossings:
+        """Return the crossings of all seams."""
+        entered = np.empty(self._down.size, np.int64)
+        for index, entries in self._entries.items():
+            entered[entries.crossings] = self.layout.in_raster(index, entries.cells)
+        return Crossings(entered, self._down)
+
+    def sum_to_ends(self, stage: str, amounts: da.Array) -> tuple[da.Array, Array]:
+        """Return a lazy raster of the sum of float64 amounts from each cell to its path's end.
+
+        Also returns for each crossing the sum within the chunk that it enters.
+        """
+        cells = {index: to.cells for index, to in self._entries.items()}
+        from_entries, within = partial(_sum_from, self._link), np.empty(self._down.size)
+        for index, sums in sweep(stage, from_entries, self.sinks, amounts, per_chunk=cells).items():
+            within[self._entries[index].crossings] = sums
+        totals = within.copy()
+        sum_to_ends(self._down.copy(), totals)
+        beyond = {index: (index, totals[leaving]) for index, leaving in self._leaving.items()}
+        from_all = partial(_sum_from_all, self._link)
+        return map_chunks(stage, from_all, beyond, self.sinks, amounts, dtype=float), within
 
 
 def stopped_at(stops: da.Array, sinks: da.Array) -> da.Array:
@@ -179,4 +209,22 @@ def _add_up(
     sums = amounts.copy().ravel()  # `flatten` is slow on a broadcast
     forest.add_by_label(cells, entering, sums)
     forest.carry_down(link(index, sinks).down, sums, forest.NO_STORAGE)
+    return sums.reshape(sinks.shape)
+
+
+def _sum_from(
+    link: partial[_Links], index: Index, sinks: Array, amounts: Array, cells: Array
+) -> Array:
+    sums = amounts.copy().ravel()
+    sum_to_ends(link(index, sinks).down, sums, cells)
+    return sums.take(cells)
+
+
+def _sum_from_all(
+    link: partial[_Links], beyond: tuple[Index, Array], sinks: Array, amounts: Array
+) -> Array:
+    (index, totals), sums = beyond, amounts.copy().ravel()
+    links = link(index, sinks)
+    sums[links.crossing] += totals
+    sum_to_ends(links.down, sums)
     return sums.reshape(sinks.shape)

@@ -12,6 +12,7 @@ from geoflood.hydrology.fill.results import Fill
 from geoflood.hydrology.flow.accumulation import Accumulation, accumulate
 from geoflood.hydrology.flow.coast import ending_at_coast
 from geoflood.hydrology.flow.directions import Sinks, find_sinks
+from geoflood.hydrology.flow.slope import slope
 from geoflood.hydrology.flow.weights import drop_total, flow_weights
 from geoflood.hydrology.flow.wetness import wetness
 from geoflood.hydrology.runoff.results import Runoff
@@ -87,6 +88,11 @@ class Flow:
                 weights = cellwise(np.multiply, weights, land)  # what reaches the sea has left
             upstream = accumulate(weights, grid, model, 1.0, filled)
         return wetness(upstream.cells, filled, land, grid, model, self.ground.metres)
+
+    @cached
+    def slope(self) -> da.Array:
+        """The slope of the ground."""
+        return slope(self.ground.heights, self.ground.grid, self.ground.metres)
 
     @property
     def _wraps(self) -> bool:

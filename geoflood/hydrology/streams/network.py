@@ -84,10 +84,10 @@ class Network:
 
 
 def find_network(
-    sinks: da.Array, land: da.Array, filled: da.Array, least: Measure, grid: Grid
+    paths: FlowPaths, land: da.Array, filled: da.Array, least: Measure, grid: Grid
 ) -> Network:
     """Trace the streams: the cells with an upstream area of at least `least`."""
-    paths, layout, store = FlowPaths("Following sinks", sinks, grid), Layout.of(sinks), ChunkStore()
+    sinks, layout, store = paths.sinks, paths.layout, ChunkStore()
     drained, square_metres, is_stream = _drained(paths, land, least, grid)
     sweep(
         "Finding streams", partial(_keep_streams, store, square_metres), sinks, is_stream, drained

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import dask.array as da
+import numpy as np
 
+from geoflood.chunks.lazy import cellwise
 from geoflood.errors import warn
 from geoflood.features.layers import Features
 from geoflood.georef.compass import NO_SINK
@@ -12,6 +14,8 @@ from geoflood.georef.heights import sea_height
 from geoflood.hydrology.caching import cached
 from geoflood.hydrology.conditioning.results import Ground
 from geoflood.hydrology.fill.results import Fill
+from geoflood.hydrology.flow.lengths import FlowLengths, flow_lengths
+from geoflood.hydrology.flow.paths import FlowPaths
 from geoflood.hydrology.flow.results import Flow
 from geoflood.hydrology.streams.hand import height_above_drainage
 from geoflood.hydrology.streams.network import Network, find_network
@@ -31,11 +35,31 @@ class Streams:
     flow: Flow
 
     @cached
+    def paths(self) -> FlowPaths:
+        """The flow paths from all cells, as far as the outlets."""
+        return FlowPaths("Following sinks", self.flow.land_sinks, self.ground.grid)
+
+    @cached
+    def lengths(self) -> FlowLengths:
+        """The lengths of those paths."""
+        return flow_lengths(self.paths, self.ground.grid)
+
+    @cached
+    def flow_length(self) -> da.Array:
+        """The metres from each cell to its outlet."""
+        return self._as_output(self.lengths.cells)
+
+    @cached
+    def upstream_area(self) -> da.Array:
+        """The m² that drain through each cell."""
+        return self._as_output(self.paths.carry_down("Summing upstream", self.fill.land_areas))
+
+    @cached
     def network(self) -> Network:
         """The reaches, and how they join."""
         least, fill = self.model.stream_area or STREAM_AREA, self.fill
         _warn_of_tiny_area(least, self.ground.grid)
-        return find_network(self.flow.land_sinks, fill.land, fill.filled, least, self.ground.grid)
+        return find_network(self.paths, fill.land, fill.filled, least, self.ground.grid)
 
     @cached
     def order(self) -> da.Array:
@@ -54,6 +78,9 @@ class Streams:
         from geoflood.hydrology.streams.lines import stream_lines
 
         return stream_lines(self.network)
+
+    def _as_output(self, cells: da.Array) -> da.Array:
+        return self.fill.with_nodata(cellwise(np.float32, cells), np.nan)
 
 
 def _warn_of_tiny_area(least: Measure, grid: Grid) -> None:

@@ -23,6 +23,7 @@ class ShapeSorter:
         self._option, self._source, self._kinds = option, source, schema.kinds
         self._dimensions = [_KINDS.index(kind) for kind in schema.kinds]
         self._keeps_whole, self._has_amounts = schema.keeps_whole, schema.needs_number
+        self._unsplit = [GeometryType.MULTIPOLYGON] * schema.keeps_multipolygons
         self._taken = self._rings = 0
         self._skipped: Counter[str] = Counter()
         self._first_wrong = ""
@@ -31,7 +32,11 @@ class ShapeSorter:
     def parts(self, batch: RawBatch) -> tuple[Array, Array]:
         """Return the single parts, and the row of each. An empty shape stays as None."""
         require_room(self._source, batch.first, batch.shapes)
-        shapes, rows = (_whole if self._keeps_whole else _single_parts)(batch.shapes)
+        shapes, rows = (
+            _whole(batch.shapes)
+            if self._keeps_whole
+            else _single_parts(batch.shapes, self._unsplit)
+        )
         if _POLYGON in self._dimensions:
             rings = shapely.is_closed(shapes) & (shapely.get_num_points(shapes) > 3)
             if batch.is_cad:
@@ -99,12 +104,13 @@ def _whole(shapes: Array) -> tuple[Array, Array]:
     return flat, np.arange(shapes.size)
 
 
-def _single_parts(shapes: Array) -> tuple[Array, Array]:
-    """Split multi-part shapes. The parts of a line that join end to end stay one line."""
+def _single_parts(shapes: Array, unsplit: list[int]) -> tuple[Array, Array]:
+    """Split multi-part shapes, but for some types. Parts of a line that join stay one line."""
     shapes, rows = shapes.copy(), np.arange(shapes.size)
     while True:
         kinds = shapely.get_type_id(shapes)
         multipart = (kinds >= GeometryType.MULTIPOINT) & ~shapely.is_empty(shapes)
+        multipart &= ~np.isin(kinds, unsplit)
         if not multipart.any():
             shapes[shapely.is_empty(shapes)] = None
             return shapes, rows

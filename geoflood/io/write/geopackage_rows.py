@@ -17,6 +17,7 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.tasks import stream_locally
 from geoflood.features.layers import Batch, Features
+from geoflood.features.ragged import Ragged
 from geoflood.io.write import rtree
 from geoflood.io.write.geometry_blobs import geometry_blobs
 
@@ -35,11 +36,16 @@ def fill_layers(path: Path, layers: dict[str, Features], stage: str) -> None:
                 _Layer(database, name).fill(features, stage)
 
 
+class _Indexed(NamedTuple):
+    rows: Array  # those that have a shape
+    extent: Array  # their least and greatest x and y
+    leaves: rtree.Level
+
+
 class _Encoded(NamedTuple):
     values: list[Any]  # row after row
     rows: int
-    extent: Array  # its least and greatest x and y
-    leaves: rtree.Level
+    indexed: _Indexed | None  # unless no row has a shape
 
 
 class _Layer:
@@ -56,7 +62,11 @@ class _Layer:
         stream_locally(
             [partial(self._encode, make) for make in features.batches], stage, self._append
         )
-        if not self._rows:
+        self._database.execute(
+            "UPDATE gpkg_ogr_contents SET feature_count = ? WHERE table_name = ?",
+            (self._rows, self._name),
+        )
+        if not self._leaves:
             return
         self._add_branches()
         (west, _, south, _), (_, east, _, north) = (f(self._extents, 0) for f in (np.min, np.max))
@@ -65,35 +75,40 @@ class _Layer:
             "WHERE table_name = ?",
             (west, east, south, north, self._name),
         )
-        self._database.execute(
-            "UPDATE gpkg_ogr_contents SET feature_count = ? WHERE table_name = ?",
-            (self._rows, self._name),
-        )
 
     def _encode(self, make: Callable[[], Batch]) -> _Encoded | None:
         table, shapes = make()
-        if not table["id"].size:
+        if not (count := table["id"].size):
             return None
-        bounds = shapes.bounds()
-        columns = [
-            geometry_blobs(shapes, bounds, self._srs_id),
-            *(c.tolist() for c in table.values()),
-        ]
-        leaves = rtree.pack(np.arange(len(bounds)), rtree.widened(bounds), self._node_bytes)
-        extent = np.where([True, False] * 2, bounds.min(axis=0), bounds.max(axis=0))
-        return _Encoded(_interleaved(columns), len(bounds), extent, leaves)
+        rows, blobs, indexed = np.arange(count), np.full(count, None), None
+        if isinstance(shapes, Ragged) and not (has_shape := shapes.has_shape()).all():
+            rows = rows[has_shape]
+            shapes = shapes.take(rows)
+        if rows.size:
+            bounds = shapes.bounds()
+            blobs[rows] = np.fromiter(geometry_blobs(shapes, bounds, self._srs_id), object)
+            leaves = rtree.pack(rows, rtree.widened(bounds), self._node_bytes)
+            extent = np.where([True, False] * 2, bounds.min(axis=0), bounds.max(axis=0))
+            indexed = _Indexed(rows, extent, leaves)
+        columns = [column.tolist() for column in (blobs, *table.values())]
+        return _Encoded(_interleaved(columns), count, indexed)
 
     def _append(self, batch: _Encoded | None) -> None:
         if batch is None:
             return
         # SQLite numbers the rows from 1, and stores NaN as NULL. A masked value is None here.
         self._insert(self._name, batch.values, batch.rows, "NULL, ")
-        batch.leaves.nodes["entries"]["id"] += self._rows + 1
-        leaves = self._add_nodes(batch.leaves.nodes)[batch.leaves.node_of_entry]
-        self._insert(f"{self._index}_rowid", leaves.tolist(), batch.rows, "NULL, ")
+        if batch.indexed:
+            self._add_leaves(*batch.indexed)
         self._rows += batch.rows
-        self._leaves.append(batch.leaves.boxes)
-        self._extents.append(batch.extent)
+
+    def _add_leaves(self, rows: Array, extent: Array, leaves: rtree.Level) -> None:
+        leaves.nodes["entries"]["id"] += self._rows + 1
+        numbers = self._add_nodes(leaves.nodes)[leaves.node_of_entry]
+        links = np.column_stack((rows + self._rows + 1, numbers))
+        self._insert(f"{self._index}_rowid", links.ravel().tolist(), rows.size)
+        self._leaves.append(leaves.boxes)
+        self._extents.append(extent)
 
     def _add_branches(self) -> None:
         """Write the R-tree's inner nodes, level by level up to the root."""

@@ -244,7 +244,10 @@ def test_the_preview_and_the_plot_show_streams_and_catchments(tmp_path, out):
             for bad in ("0", "-1", "5km", "1,5ha", "inf")
         ),
         *((f"--snap={bad}", "must be a length from 0 up") for bad in ("-1", "5ha", "near")),
-        ("--outlets=mouth", "must be mouths, reaches, puddles, a file of points, or X,Y"),
+        (
+            "--outlets=mouth",
+            "must be mouths, reaches, puddles, a file of points or polygons, or X,Y",
+        ),
         ("--outlets=1e999,5", "must be mouths"),
         ("--outlets=mouths --outlets=5,5", "cannot be combined"),
     ],

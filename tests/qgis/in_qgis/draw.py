@@ -11,6 +11,7 @@ LAYERS = {
     "puddles": ("puddles", "spill_points"),
     "streams": ("streams",),
     "catchments": ("catchments", "outlets"),
+    "catchment_parameters": ("catchment_parameters",),
     "ponds": ("ponds",),
     "exposure": ("exposure",),
 }
