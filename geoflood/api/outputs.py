@@ -393,8 +393,8 @@ class Outputs(ABC):
 
         Examples
         --------
-        >>> round(float(land.slope[3, 2]), 2)
-        0.05
+        >>> float(land.slope[3, 2])
+        0.125
         """
         return self._raster("slope")
 

@@ -12,7 +12,7 @@ class Ragged(NamedTuple):
     """Geometries as shapely's ragged arrays: the vertices, and offsets for each level.
 
     Points have no `starts`, and lines those of their vertices. Polygons add those of their rings,
-    and multipolygons those of their polygons. A geometry without vertices stands for no shape.
+    and multipolygons those of their polygons.
     """
 
     corners: Array  # (corners, 2): x and y
@@ -42,17 +42,11 @@ class Ragged(NamedTuple):
         import shapely
 
         kind = ("POINT", "LINESTRING", "POLYGON", "MULTIPOLYGON")[len(self.starts)]
-        has_shape = self.has_shape()
-        corners, starts = self if has_shape.all() else self.take(np.flatnonzero(has_shape))
-        shapes = np.full(has_shape.size, None)
-        shapes[has_shape] = shapely.from_ragged_array(
-            shapely.GeometryType[kind], corners.astype(np.float64, copy=False), starts or None
+        corners = self.corners.astype(np.float64, copy=False)
+        shapes: Array = shapely.from_ragged_array(
+            shapely.GeometryType[kind], corners, self.starts or None
         )
         return shapes
-
-    def has_shape(self) -> Array:
-        """Return which geometries have vertices."""
-        return np.diff(self.first_corners()) > 0
 
     def take(self, which: Array) -> "Ragged":
         """Return the geometries at these indices."""

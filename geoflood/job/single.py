@@ -162,7 +162,7 @@ def _analyse_within_budget(
 def _require_short_names(stem: str, settings: Settings) -> None:
     longest = max(all_files(stem, settings.outputs, settings), key=len)
     if (excess := len(os.fsencode(longest)) - _LONGEST_NAME) > 0:
-        raise GeofloodError(
+        raise LimitError(
             f"The outputs' names would be {excess} characters too long for the system; rename the "
             "DEM, or give --mosaic a shorter name."
         )

@@ -22,12 +22,15 @@ from geoflood.spec.presets import PRESETS
         ("coast --sea=500005,5999995", "sea_to_wet"),
         ("coast --sea=500005,5999995 --surge=3", "sea_to_wet surge_depth"),
         ("rain --rain=30 --outputs=depth,rain_depth", "depth rain_depth"),
-        ("catchments", "streams catchments"),
+        ("catchments", "streams catchments catchment_parameters"),
         (
             "catchments --outlets=reaches --stream-area=9cells",
             "streams catchments catchment_parameters",
         ),
-        ("catchments --rain=5", "rain_depth rain_flow puddles streams catchments"),
+        (
+            "catchments --rain=5",
+            "rain_depth rain_flow puddles streams catchments catchment_parameters",
+        ),
     ],
 )
 def test_the_default_outputs(cli, hill, out, line, outputs):

@@ -96,9 +96,9 @@ def _no_sums(count: int) -> Array:
 
 
 def _in_chunk(_: Index, cells: Array, *chunks: Any) -> tuple[Array, Array]:
-    found, runs = runs_of(cells)
+    (found, runs), (heights, slopes, stream_sinks, measures) = runs_of(cells), chunks
     parts = _no_sums(found.size)
-    _add_cells(runs, *chunks, STEP_COLUMNS, parts, _no_sums(1))
+    _add_cells(runs, heights, slopes, stream_sinks, measures, STEP_COLUMNS, parts, _no_sums(1))
     return found, parts
 
 

@@ -163,7 +163,7 @@ def test_fields_keep_their_text():
         (
             "g.csv",
             'WKT,a\n"LINESTRING (0 0, 1 1)",1',
-            "must be points, but feature 1 of g.csv is a LineS",
+            "must be points or polygons, but feature 1 of g.csv is a LineS",
         ),
         ("g.gpkg", "cut off", "g.gpkg cannot be read as features"),
         ("g.shp", None, "g.shp does not exist"),
