@@ -21,7 +21,7 @@ _COLLECT = {
 class Geometries(NamedTuple):
     """Shapely geometries, with the methods of `Ragged` that a writer needs."""
 
-    shapes: Array
+    shapes: Array  # None for a row without a shape
 
     @classmethod
     def of(cls, shapes: Array, types: Collection[str]) -> "Geometries":

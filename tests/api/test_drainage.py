@@ -62,12 +62,13 @@ def test_each_result_is_worked_out_when_first_asked_for_and_once(hill, out, monk
     land.plot(Figure().subplots())
     assert land.write(out, outputs="all")["stats"] == land.stats
     repeated = [stage for stage, runs in stages.items() if runs > 1]
-    # There are sinks on two surfaces, two pictures, and two layers in each of those files.
+    # There are sinks on two surfaces, two look-ups, two pictures, and two layers in those files.
     assert sorted(repeated) == [
         "Crossing flats",
         "Drawing the report",
         "Finding sinks",
         "Finding slopes",
+        "Looking up cells",
         "Reducing",
         "Writing hill_catchments.gpkg",
         "Writing hill_puddles.gpkg",
@@ -81,7 +82,7 @@ def test_write_gives_the_files_of_run(tmp_path, hill):
     written = land.write(tmp_path / "written", outputs="all")
     for summary in (ran, written):
         del summary["outputs"]
-        for table in ("puddles", "streams", "catchments"):
+        for table in ("puddles", "streams", "catchments", "catchment_parameters"):
             del summary["files"][f"hill_{table}.gpkg"]  # it holds the time
     assert written == ran
     again = gf.run(hill, tmp_path / "written", outputs="all", skip_existing=True, **options)

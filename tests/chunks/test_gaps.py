@@ -59,7 +59,7 @@ def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
     dem = save(tmp_path / "d.tif", archipelago(seed))
     runoff = save(tmp_path / "runoff.tif", hills((45, 50)) / 10)
     options = {
-        "outputs": [name for name in OUTPUTS if name != "preview"],
+        "outputs": [name for name in OUTPUTS if name not in ("preview", "earthworks")],
         "rain": 900,
         "stream_area": "4cells",
         "runoff": runoff,
@@ -76,6 +76,10 @@ def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
     for table in ("puddles", "streams", "catchments", "ponds", "exposure"):
         one, other = (pyogrio.read_dataframe(s["outputs"][table], table) for s in (cut, whole))
         pd.testing.assert_frame_equal(one.to_wkb(), other.to_wkb())
+    one, other = (
+        pyogrio.read_dataframe(s["outputs"]["catchment_parameters"]) for s in (cut, whole)
+    )
+    pd.testing.assert_frame_equal(one.to_wkb(), other.to_wkb())
 
 
 @pytest.fixture

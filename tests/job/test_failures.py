@@ -242,7 +242,8 @@ def test_closed_and_full_streams(hill, out, redirect, status):
 
 
 def test_long_stems(hill, out):
-    assert gf.run(hill, out, mosaic="a" * 232, outputs="all")["status"] == "ok"
+    with pytest.warns(gf.GeofloodWarning, match="left out. The outputs' names would be 3 char"):
+        assert gf.run(hill, out, mosaic="a" * 232, outputs="all")["status"] == "ok"
     with pytest.raises(gf.GeofloodError, match="5 characters too long"):
         gf.run(hill, out, mosaic="b" * 245)
 

@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Index, Layout
+from geoflood.chunks.layout import Index, Joins, Layout
 from geoflood.chunks.sweep import sampled, stream
 from geoflood.georef.compass import NO_SINK
 from geoflood.georef.grid import Grid
@@ -17,10 +17,10 @@ from geoflood.hydrology.streams.network import Network
 from geoflood.kernels import forest
 from geoflood.kernels.jit import inlined, kernel
 
-# `height`, `slope`, `row` and `column` are summed with each cell's area as its weight.
+# Heights, slopes and places are summed with each cell's area as its weight.
 _SUMS = np.dtype(
     [(name, np.float64) for name in ("lowest", "highest", "height", "slope", "streams")]
-    + [(name, np.float64) for name in ("row", "column")]
+    + [(name, np.complex128) for name in ("row", "column")]
 )
 
 
@@ -29,6 +29,7 @@ class GroundSums(NamedTuple):
 
     records: Array
     outlet_steps: Array  # the part of `streams` that leads on from the outlet cell
+    joins: Joins
 
     def with_upstream(self, down: Array) -> "GroundSums":
         """Return the sums of the whole catchments. `down` is as in `forest`."""
@@ -40,7 +41,8 @@ class GroundSums(NamedTuple):
     def of_the_ground(self, areas: Array, grid: Grid) -> dict[str, Array]:
         """Return the columns on the ground, for catchments of these areas."""
         sums = self.records
-        x, y = grid.position(sums["row"] / areas, sums["column"] / areas)
+        means = sums["row"] / areas, sums["column"] / areas
+        x, y = grid.position(*map(_mean_place, means, grid.shape, self.joins))
         return {
             "min_height": sums["lowest"].copy(),
             "mean_height": (sums["height"] / areas).clip(sums["lowest"], sums["highest"]),
@@ -62,7 +64,7 @@ class _Measures(NamedTuple):
 
     areas: Array  # by row
     steps: Array  # by row, as from `Grid.step_lengths`
-    rows: Array  # the centre of each, in the raster
+    rows: Array  # the place of each, as from `_places`
     columns: Array
 
 
@@ -72,7 +74,7 @@ def sum_ground(
     """Compute the sums over each catchment's own cells."""
     grid, layout, ids = network.grid, Layout.of(targets.cells), targets.ids
     areas, steps, records = grid.cell_areas(), grid.step_lengths(), _no_sums(ids.size)
-    rows, columns = (np.arange(size) + 0.5 for size in grid.shape)
+    rows, columns = map(_places, grid.shape, layout.joins)
     windows = {index: layout.window(index) for index in layout}
     own = {i: _Measures(areas[y], steps[y], rows[y], columns[x]) for i, (y, x) in windows.items()}
 
@@ -86,7 +88,18 @@ def sum_ground(
     # A puddle's spill point may lie in the next catchment.
     on_stream = np.flatnonzero(outlet_steps)
     outlet_steps[on_stream] *= sampled(targets.cells, outlets[on_stream]) == ids[on_stream]
-    return GroundSums(records, outlet_steps)
+    return GroundSums(records, outlet_steps, layout.joins)
+
+
+def _places(size: int, is_joined: bool) -> Array:
+    """Return the cell centres along an axis as complex numbers. A joined axis is a circle."""
+    centres = np.arange(size) + 0.5 + 0j
+    return np.exp(2j * np.pi * centres / size) if is_joined else centres
+
+
+def _mean_place(means: Array, size: int, is_joined: bool) -> Array:
+    """Convert means of `_places` to fractional rows or columns."""
+    return np.angle(means) / (2 * np.pi) % 1 * size if is_joined else means.real
 
 
 def _no_sums(count: int) -> Array:
@@ -117,7 +130,7 @@ def _add_cells(
     for run in range(runs.rows.size):
         row, start, stop = runs.rows[run], runs.starts[run], runs.stops[run]
         lowest = highest = heights[row, start]
-        height = slope = streams = columns = 0.0
+        height, slope, streams, columns = 0.0, 0.0, 0.0, 0j
         for column in range(start, stop):
             ground, sink = heights[row, column], stream_sinks[row, column]
             lowest, highest = min(lowest, ground), max(highest, ground)

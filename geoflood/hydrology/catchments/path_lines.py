@@ -18,14 +18,17 @@ from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
 from geoflood.errors import LimitError
+from geoflood.features.geometries import Geometries
 from geoflood.features.layers import Features, Rows, in_batches
+from geoflood.features.lines import flow_lines, line_types
 from geoflood.features.ragged import Ragged, starts_of
+from geoflood.georef.compass import OUTLET
 from geoflood.georef.grid import Grid
 from geoflood.hydrology.flow.lengths import STEP_COLUMNS, FlowLengths
 from geoflood.kernels.jit import kernel
 
 _ROUNDING = 1e-9  # as a share of a path's length
-_BYTES_A_PIECE = 120
+_BYTES_A_PIECE = 150
 _MOST_CORNERS = 10**9
 
 
@@ -76,8 +79,9 @@ class PathLines:
         found = []
         for number, leg in enumerate(legs):
             paths = np.flatnonzero(self._is_short(slice(None), self._done))
-            first, leaving = self._walk(number, leg, paths, self._ends[paths], self._done[paths])
-            found += [first, self._walk(number, leg, *self._beyond_seams(leg, leaving))[0]]
+            walk = partial(self._walk, number, leg)
+            first, leaving = walk("Starting paths", paths, self._ends[paths], self._done[paths])
+            found += [first, walk("Tracing paths", *self._beyond_seams(leg, leaving))[0]]
         pieces = _Pieces(*map(np.concatenate, zip(*found, strict=True)))
         order = np.argsort(pieces.paths, kind="stable")
         self._pieces = _Pieces(*(column[order] for column in pieces))
@@ -86,14 +90,15 @@ class PathLines:
         """Return the paths as lines through the cell centres. One of a single cell has none."""
         steps = np.bincount(self._pieces.paths, self._pieces.steps, table.size).astype(np.int64)
         corners = steps + (steps > 0)
-        return in_batches(table, partial(self._lines, corners), corners, {})
+        layer = in_batches(table, partial(self._lines, corners), corners, {})
+        return layer._replace(types=line_types(self._layout))
 
     def _is_short(self, paths: Array | slice, done: Array) -> Array:
         is_short: Array = done < self._lengths[paths] * (1 - _ROUNDING)
         return is_short
 
     def _walk(
-        self, number: int, leg: FlowLengths, paths: Array, firsts: Array, done: Array
+        self, number: int, leg: FlowLengths, stage: str, paths: Array, firsts: Array, done: Array
     ) -> tuple[_Pieces, Array]:
         """Trace a piece from each first cell. Also return the paths that go on in another chunk."""
         layout, grid, shared = self._layout, self._grid, self._layout.cells_by_chunk(firsts)
@@ -117,7 +122,7 @@ class PathLines:
 
         task = partial(_in_chunk, self._sinks, number, grid.steps_by_code(), self._shares)
         arrays = leg.paths.sinks, with_halo(self._surface, np.nan)
-        stream("Tracing the longest paths", task, *arrays, consume=note, per_chunk=own)
+        stream(stage, task, *arrays, consume=note, per_chunk=own)
         return _Pieces(paths, firsts, steps, np.full(paths.size, number, np.uint8)), paths[goes_on]
 
     def _beyond_seams(self, leg: FlowLengths, paths: Array) -> tuple[Array, Array, Array]:
@@ -137,12 +142,13 @@ class PathLines:
         paths, firsts, done = map(np.concatenate, zip(*found, strict=True))
         return paths, firsts, done
 
-    def _lines(self, corners: Array, rows: slice, _: list[Index]) -> Ragged:
+    def _lines(self, corners: Array, rows: slice, _: list[Index]) -> Ragged | Geometries:
         span = slice(*self._pieces.paths.searchsorted((rows.start, rows.stop)))
         paths, firsts, steps, legs = (column[span] for column in self._pieces)
-        has_line, line_starts = corners[rows] > 0, starts_of(corners[rows])
-        cells = np.empty(line_starts[-1], np.int64)
-        cells[line_starts[1:][has_line] - 1] = self._ends[rows][has_line]
+        has_line = corners[rows] > 0
+        starts = starts_of(corners[rows][has_line])
+        cells, codes = np.empty(starts[-1], np.int64), np.full(starts[-1], OUTLET, np.uint8)
+        cells[starts[1:] - 1] = self._ends[rows][has_line]
         places = starts_of(steps)[:-1] + starts_of(has_line)[paths - rows.start]
         by_code = self._grid.steps_by_code()
         in_raster = by_code @ (self._grid.shape[1], 1)
@@ -153,8 +159,13 @@ class PathLines:
                     (sinks,), which = self._sinks.get((leg, *index), mapped=True), own[which]
                     jumps = np.stack((by_code @ (sinks.shape[1], 1), in_raster))
                     pieces = within, firsts[which], steps[which], places[which]
-                    _list_cells(sinks.ravel(), jumps, *pieces, cells)
-        return Ragged(np.column_stack(self._grid.centres(cells)), (line_starts,))
+                    _list_cells(sinks.ravel(), jumps, *pieces, cells, codes)
+        lines = flow_lines(cells, codes, starts, self._grid, self._layout)
+        if has_line.all():
+            return lines
+        shapes = np.full(has_line.size, None)
+        shapes[has_line] = lines.to_shapely()
+        return Geometries(shapes)
 
 
 def _in_chunk(
@@ -220,13 +231,15 @@ def _list_cells(
     steps: Array,
     places: Array,
     cells: Array,
+    codes: Array,
 ) -> None:
-    """Put the cells from which each piece takes its steps into `cells`, from its place on.
+    """List the cells from which each piece takes its steps, and their codes, from its place on.
 
     `jumps` is (2, 256): each code's step in the flattened chunk, and in the flattened raster.
     """
     for piece in range(steps.size):
         within, cell = np.int64(in_chunk[piece]), in_raster[piece]
         for place in range(places[piece], places[piece] + steps[piece]):
-            cells[place], sink = cell, sinks[within]
+            sink = sinks[within]
+            cells[place], codes[place] = cell, sink
             within, cell = within + jumps[0, sink], cell + jumps[1, sink]

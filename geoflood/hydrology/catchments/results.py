@@ -15,9 +15,6 @@ from geoflood.hydrology.catchments.delineation import (
     of_puddles,
     of_reaches,
 )
-from geoflood.hydrology.catchments.ground_sums import sum_ground
-from geoflood.hydrology.catchments.longest_paths import to_gauges, to_puddles, to_streams
-from geoflood.hydrology.catchments.parameters import parameter_table, reserve_for_parameters
 from geoflood.hydrology.catchments.table import CatchmentTable, measure_catchments, with_gauges
 from geoflood.hydrology.conditioning.results import Ground
 from geoflood.hydrology.fill.results import Fill
@@ -86,6 +83,10 @@ class Catchments:
 
     def parameters(self) -> Features:
         """Return the parameters for a runoff model, with the longest flow paths as lines."""
+        from geoflood.hydrology.catchments.ground_sums import sum_ground
+        from geoflood.hydrology.catchments.longest_paths import to_gauges, to_puddles, to_streams
+        from geoflood.hydrology.catchments.parameters import parameter_table, reserve_for_parameters
+
         targets, table, grid = self.targets, self.table, self.ground.grid
         reserve_for_parameters(targets.ids.size, with_wholes=bool(self.points))
         sums = sum_ground(targets, self.ground.heights, self.flow.slope, self.streams.network)

@@ -83,15 +83,32 @@ class Network:
         return map_chunks("streams", paint, by_stretch, with_halo(self.sinks, NO_SINK), dtype=dtype)
 
 
+class Drained(NamedTuple):
+    """Each cell's upstream area. Equal cells are counted, since counts are exact."""
+
+    units: da.Array
+    square_metres: float  # per unit
+
+    @property
+    def areas(self) -> da.Array:
+        """The upstream areas in m²."""
+        return cellwise(np.multiply, *self)
+
+
+def sum_upstream(paths: FlowPaths, land: da.Array, areas: Array) -> Drained:
+    """Sum the land along the paths. `areas` has the area of each row's cells."""
+    unit = float(areas[0]) if np.ptp(areas) == 0 else 1.0
+    return Drained(paths.carry_down("Summing upstream", on_land(land, areas / unit)), unit)
+
+
 def find_network(
-    paths: FlowPaths, land: da.Array, filled: da.Array, least: Measure, grid: Grid
+    paths: FlowPaths, drained: Drained, land: da.Array, filled: da.Array, least: Measure, grid: Grid
 ) -> Network:
     """Trace the streams: the cells with an upstream area of at least `least`."""
     sinks, layout, store = paths.sinks, paths.layout, ChunkStore()
-    drained, square_metres, is_stream = _drained(paths, land, least, grid)
-    sweep(
-        "Finding streams", partial(_keep_streams, store, square_metres), sinks, is_stream, drained
-    )
+    is_stream = _is_stream(paths, drained, land, least, grid)
+    keep = partial(_keep_streams, store, drained.square_metres)
+    sweep("Finding streams", keep, sinks, is_stream, drained.units)
     stream_sinks = store.to_dask("streams", layout, np.uint8, blank=NO_SINK)
     traced = ChunkStore()
     measure = partial(_measure, store, traced, layout, grid.steps_by_code())
@@ -112,7 +129,7 @@ def find_network(
         grid,
         paths,
         stream_sinks,
-        cellwise(np.multiply, drained, square_metres),
+        drained.areas,
         table,
         *by_reach,
         mouths,
@@ -122,21 +139,16 @@ def find_network(
     )
 
 
-def _drained(
-    paths: FlowPaths, land: da.Array, least: Measure, grid: Grid
-) -> tuple[da.Array, float, da.Array]:
-    """Return each cell's upstream area, the m² per unit of it, and the stream mask."""
-    areas = grid.cell_areas()
-
-    def upstream(by_row: Array) -> da.Array:
-        return paths.carry_down("Summing upstream", on_land(land, by_row))
-
-    are_equal = np.ptp(areas) == 0
-    unit = float(areas[0]) if are_equal else 1.0  # counts of cells are exact
-    drained = upstream(areas / unit)
-    counted = upstream(np.ones(areas.size)) if least.in_cells and not are_equal else drained
-    limit = least.amount if least.in_cells else least.amount * (1 - _ROUNDING) / unit
-    return drained, unit, cellwise(np.greater_equal, counted, limit)
+def _is_stream(
+    paths: FlowPaths, drained: Drained, land: da.Array, least: Measure, grid: Grid
+) -> da.Array:
+    """Return which cells drain at least `least`."""
+    if least.in_cells and np.ptp(grid.cell_areas()):
+        drained = sum_upstream(paths, land, np.ones(grid.shape[0]))
+    limit = (
+        least.amount if least.in_cells else least.amount * (1 - _ROUNDING) / drained.square_metres
+    )
+    return cellwise(np.greater_equal, drained.units, limit)
 
 
 def _keep_streams(store: ChunkStore, unit: float, index: Index, *chunks: Array) -> None:

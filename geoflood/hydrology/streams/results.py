@@ -18,7 +18,7 @@ from geoflood.hydrology.flow.lengths import FlowLengths, flow_lengths
 from geoflood.hydrology.flow.paths import FlowPaths
 from geoflood.hydrology.flow.results import Flow
 from geoflood.hydrology.streams.hand import height_above_drainage
-from geoflood.hydrology.streams.network import Network, find_network
+from geoflood.hydrology.streams.network import Drained, Network, find_network, sum_upstream
 from geoflood.spec.options import STREAM_AREA, Model
 from geoflood.spec.units import Measure
 
@@ -52,14 +52,16 @@ class Streams:
     @cached
     def upstream_area(self) -> da.Array:
         """The m² that drain through each cell."""
-        return self._as_output(self.paths.carry_down("Summing upstream", self.fill.land_areas))
+        return self._as_output(self._drained.areas)
 
     @cached
     def network(self) -> Network:
         """The reaches, and how they join."""
         least, fill = self.model.stream_area or STREAM_AREA, self.fill
         _warn_of_tiny_area(least, self.ground.grid)
-        return find_network(self.paths, fill.land, fill.filled, least, self.ground.grid)
+        return find_network(
+            self.paths, self._drained, fill.land, fill.filled, least, self.ground.grid
+        )
 
     @cached
     def order(self) -> da.Array:
@@ -78,6 +80,10 @@ class Streams:
         from geoflood.hydrology.streams.lines import stream_lines
 
         return stream_lines(self.network)
+
+    @cached
+    def _drained(self) -> Drained:
+        return sum_upstream(self.paths, self.fill.land, self.ground.grid.cell_areas())
 
     def _as_output(self, cells: da.Array) -> da.Array:
         return self.fill.with_nodata(cellwise(np.float32, cells), np.nan)

@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 
 from geoflood.array_types import Array
 from geoflood.chunks.tasks import stream_locally
+from geoflood.features.geometries import Geometries
 from geoflood.features.layers import Batch, Features
-from geoflood.features.ragged import Ragged
 from geoflood.io.write import rtree
 from geoflood.io.write.geometry_blobs import geometry_blobs
 
@@ -81,9 +82,9 @@ class _Layer:
         if not (count := table["id"].size):
             return None
         rows, blobs, indexed = np.arange(count), np.full(count, None), None
-        if isinstance(shapes, Ragged) and not (has_shape := shapes.has_shape()).all():
-            rows = rows[has_shape]
-            shapes = shapes.take(rows)
+        if isinstance(shapes, Geometries):
+            rows = rows[~shapely.is_missing(shapes.shapes)]
+            shapes = Geometries(shapes.shapes[rows])
         if rows.size:
             bounds = shapes.bounds()
             blobs[rows] = np.fromiter(geometry_blobs(shapes, bounds, self._srs_id), object)

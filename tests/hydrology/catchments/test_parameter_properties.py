@@ -161,6 +161,49 @@ def test_a_flipped_file_gives_the_same_parameters(flip, outlets):
     assert one.geometry.to_wkb().equals(other.geometry.to_wkb())
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_rolling_a_joined_map_rolls_the_parameters(seed):
+    rng, is_torus = np.random.default_rng(seed), seed % 2
+    heights, kind = rng.uniform(0, 9, (8, 9)), ["mouths", "reaches", "puddles", "cells"][seed // 4]
+    heights[[0, -1]] += 9 * (not is_torus)  # so that most water crosses the border
+    shift, marks = (3 * is_torus, 4), np.zeros(heights.shape)
+    marks[2:4, 3:7], marks.flat[rng.choice(72, 3, replace=False)] = 1, (2, 3, 4)
+
+    def rolled(by):
+        y, x = np.nonzero(ids := np.roll(marks, by, (0, 1)))
+        boxes = shapely.box(x * DX, -y * DY, (x + 1) * DX, -(y + 1) * DY)
+        shapes = [shapely.union_all(boxes[ids[y, x] == n]) for n in (1, 2, 3, 4)]
+        dem = on_grid(np.roll(heights, by, (0, 1)), DX, -DY, corner=(0, 0)).chunk(
+            [20, 4][seed % 3 > 0]
+        )
+        return gf.Drainage(
+            dem,
+            boundary=["cylinder", "torus"][is_torus],
+            connectivity=[4, 8][seed // 2 % 2],
+            stream_area="4cells",
+            outlets=shapes if kind == "cells" else kind,
+        )
+
+    land, moved = rolled((0, 0)), rolled(shift)
+    for name in ("slope", "upstream_area", "flow_length"):
+        assert_allclose(getattr(moved, name), np.roll(getattr(land, name), shift, (0, 1)), 1e-6)
+    one, other = (
+        each.catchment_parameters.sort_values(["extent", "min_height", "area_m2"])
+        for each in (land, moved)
+    )
+    same = ["area_m2", "mean_height", "mean_slope", "path_length_m", "stream_length_m"]
+    assert_allclose(other[same], one[same], 1e-9, 1e-9)
+    has_middle = (one.area_m2 < 72 * DX * DY).to_numpy()  # which the whole map has not
+    apart = (other.centroid_x.to_numpy() - one.centroid_x.to_numpy())[has_middle] / DX - shift[1]
+    assert_allclose((apart + 4.5) % 9, 4.5)
+    lines = other[other.path_length_m > 0]
+    assert_allclose(lines.length, lines.path_length_m)
+    for row in lines.itertuples():
+        ends = shapely.get_coordinates(row.geometry)[[0, -1]] // (DX, -DY)
+        top, bottom = moved.filled.to_numpy()[tuple(ends.astype(int).T[::-1])]
+        assert row.path_slope == pytest.approx((top - bottom) / row.path_length_m)
+
+
 @pytest.mark.skipif(not shutil.which("gdaldem"), reason="needs GDAL's programs")
 def test_gdaldem_agrees_on_the_slope(tmp_path):
     heights = jacksboro()

@@ -86,6 +86,14 @@ def test_on_latitude_and_longitude_all_is_on_the_ellipsoid():
     assert row.centroid_y == pytest.approx(np.average(dem.y, weights=weights.sum(axis=1)))
 
 
+def test_a_path_is_cut_at_a_joined_border_and_the_centroid_lies_beside_it():
+    heights = grid("9 9 9 9 9 9 9 9 / 4 1 0 0 0 0 6 5 / 9 9 9 9 9 9 9 9")
+    land = gf.Drainage(heights, outlets=(0.5, 1.5), snap=0, boundary="cylinder", drains=(3.5, 1.5))
+    row = land.catchment_parameters.iloc[0]
+    assert row.geometry.wkt == "MULTILINESTRING ((7.5 0.5, 7.5 1.5, 8 1.5), (0 1.5, 0.5 1.5))"
+    assert (row.area_m2, (row.centroid_x + 4) % 8, row.centroid_y) == (6, pytest.approx(4), 1.5)
+
+
 def test_a_polygon_never_snaps_and_its_path_ends_at_its_edge():
     land = fork(outlets=[WEST_ARM, (2.5, 4.5)])
     columns = ["id", "next_id", "area_m2", "upstream_m2", "outlet_x", "outlet_y", "moved_m"]
