@@ -110,7 +110,10 @@ def test_all_leaves_out_a_new_output_that_does_not_fit(cli, hill, out):
     line = "run", hill, "-o", out, "--rain=30", "--skip-existing"
     done = cli(*line, "--outputs=all")
     assert done.exit_code == 0
-    assert "rain_to_wet, ponds and report had to be left out. 1 MB of memory" in done.stderr
+    extras = (
+        "rain_to_wet, ponds, report, slope, upstream_area, flow_length and catchment_parameters"
+    )
+    assert f"{extras} had to be left out. 1 MB of memory" in done.stderr
     summary = json.loads((out / "hill_summary.json").read_text())
     assert "rain_depth_30mm" in summary["outputs"]
     assert not {"rain_to_wet", "ponds"} & {*summary["outputs"], *summary["options"]["outputs"]}
@@ -124,7 +127,7 @@ def test_all_still_takes_a_negative_runoff(out):
         flooded = gf.flood(BOWL, runoff=runoff, outputs="all")
     assert "rain_to_wet" not in flooded
     assert flooded.accumulation.max() < 0
-    with pytest.warns(gf.GeofloodWarning, match="rain_to_wet and report had to be left out"):
+    with pytest.warns(gf.GeofloodWarning, match="rain_to_wet, report, .* had to be left out"):
         assert (
             "accumulation" in gf.Drainage(BOWL, runoff=runoff).write(out, outputs="all")["outputs"]
         )
