@@ -9,7 +9,7 @@ from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessin
 
 from .fields import OPTIONS, PICKERS, USUAL_OUTPUTS, Field, allowed, output_names
 from .layers import exported, name_of, raster_keys, source_of, without_credentials
-from .messages import Layer
+from .messages import Layer, with_field_names, with_layer_names
 from .parameters import AUTOMATIC
 
 
@@ -56,6 +56,10 @@ class Arguments:
         found.append(("outputs", ",".join(self._algorithm.outputs(given) if is_usual else chosen)))
         flags = (f"--{k.replace('_', '-')}" + f"={text}" * (text is not None) for k, text in found)
         return [*flags, "--", self._file(self.dem)]
+
+    def reworded(self, message: str) -> str:
+        """Return a message that names the dialog's layers and fields, not files and flags."""
+        return with_field_names(with_layer_names(message, self.layers, self.fields), self.fields)
 
     def _merged(self, field: Field, file: str, found: list[tuple[str, Any]]) -> str:
         """Take the option's earlier value out of `found`, and return what stands for both."""

@@ -1,47 +1,44 @@
-"""Run `geoflood run`, and show its progress and messages in the dialog."""
+"""Run a command of geoflood, and show its progress and messages in the dialog."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from . import engine
-from .arguments import Arguments
 from .child import follow
-from .messages import with_field_names, with_layer_names
 from .network import proxy_variables
 
 _MAIN = "from geoflood.__main__ import main; main()"
 _PROGRESS = re.compile(r"progress (\d+)/(\d+) (.*)")
 _ALIGNED = re.compile(r"^ {2,4}(\S.{0,12}?) {2,}")  # a label, whose padding the log drops
-_OF_ASSETS = ("assets: ", "wet: ", "first wet: ")
 
 
 class Finished(NamedTuple):
-    """A job that has succeeded."""
+    """A command that has succeeded."""
 
     summary: dict[str, Any]
-    answer: list[str]  # the log's lines on the assets
+    log: list[str]  # what it printed, without progress and warnings
 
 
 def run_geoflood(
-    arguments: Arguments, folder: Path, scratch: Path, feedback: QgsProcessingFeedback
+    arguments: list[str],
+    credentials: dict[str, str],
+    in_the_dialogs_words: Callable[[str], str],
+    scratch: Path,
+    feedback: QgsProcessingFeedback,
 ) -> Finished | None:
-    """Run one job. Return None if the user cancelled."""
-    given = arguments.line()
+    """Run the command that `arguments` starts with. Return None if the user cancelled."""
     if (found := engine.find(feedback)) is None:
         return None
     summary: dict[str, Any] = {}
-    answer: list[str] = []
+    log: list[str] = []
     errors, stages, stop_file = [], [""], scratch / "stop"
-
-    def in_the_dialogs_words(message: str) -> str:
-        named = with_layer_names(message, arguments.layers, arguments.fields)
-        return with_field_names(named, arguments.fields)
 
     def on_line(line: str) -> None:
         if progress := _PROGRESS.fullmatch(line):
@@ -58,15 +55,15 @@ def run_geoflood(
         else:
             line = in_the_dialogs_words(_ALIGNED.sub(r"\1: ", line))
             feedback.pushConsoleInfo(line)
-            answer.extend([line] * line.startswith(_OF_ASSETS))
+            log.append(line)
 
-    settings = proxy_variables(with_socks=True) | arguments.credentials | found.environment
+    settings = proxy_variables(with_socks=True) | credentials | found.environment
     settings |= {"GEOFLOOD_PROGRESS": "lines", "GEOFLOOD_STOP_FILE": str(stop_file)}
-    line = [*found.command(_MAIN), "run", "--json", f"--out-dir={folder}", *given]
+    line = [*found.command(_MAIN), arguments[0], "--json", *arguments[1:]]
     status = follow(line, settings, feedback, on_line, stop_file.touch)
     if feedback.isCanceled():
         return None
     if status or not summary:
         died = f"geoflood ended with status {status}; see the log above."
         raise QgsProcessingException(" ".join(errors) or died)
-    return Finished(summary, answer)
+    return Finished(summary, log)

@@ -12,11 +12,11 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputFile,
+    QgsProcessingOutputHtml,
     QgsProcessingOutputMultipleLayers,
     QgsProcessingOutputNumber,
     QgsProcessingOutputRasterLayer,
     QgsProcessingOutputVectorLayer,
-    QgsProcessingParameterFolderDestination,
 )
 
 from .arguments import Arguments
@@ -24,13 +24,14 @@ from .declared import DECLARED
 from .fields import OPTIONS, USUAL_OUTPUTS, Field, asked_for, with_pickers
 from .job import run_geoflood
 from .layers import source_of
-from .loading import groups_files, load_when_done, remove_group
-from .parameters import RasterLayer, definition
+from .loading import Map, groups_files, load_when_done, remove_group, remove_hillshades
+from .parameters import RasterLayer, definition, results_folder
 
 _FILES = DECLARED["files"] | {
     "layer_file": "All layers over a hillshade (.qlr)",
     "summary": "Summary (.json)",
 }
+_OF_ASSETS = ("assets: ", "wet: ", "first wet: ")
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
@@ -58,9 +59,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def initAlgorithm(self, configuration: Any = None) -> None:
         dem = RasterLayer("INPUT", "Terrain (a DEM)")
         dem.setHelp("A raster of heights, from a file or a server.")
-        folder = QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the results")
-        folder.setHelp("It is made if it does not exist.")
-        for parameter in (dem, *map(definition, self.fields()), folder):
+        for parameter in (dem, *map(definition, self.fields()), results_folder()):
             self.addParameter(parameter)
 
         made = self.possible_outputs()
@@ -74,7 +73,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             self.addOutput(kind(layer["name"].upper(), layer["title"]))
         for name, title in _FILES.items():
             if name not in DECLARED["files"] or name.removesuffix("_csv") in made:
-                self.addOutput(QgsProcessingOutputFile(name.upper(), title))
+                # Processing lists an HTML output in its results viewer.
+                kind = QgsProcessingOutputHtml if name == "report" else QgsProcessingOutputFile
+                self.addOutput(kind(name.upper(), title))
         self.addOutput(QgsProcessingOutputNumber("VOLUME_M3", "Stored volume in cubic metres"))
 
     def prepareAlgorithm(
@@ -89,6 +90,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             for file in map(Path, groups_files(project)):
                 if file.parent.resolve() == folder.resolve() and name.startswith(f"{file.stem}."):
                     remove_group(project, str(file))
+                    remove_hillshades(project, file)
         return True
 
     def processAlgorithm(
@@ -98,19 +100,25 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         folder = Path(self.parameterAsFileOutput(values, "OUTPUT", context)).absolute()
         with tempfile.TemporaryDirectory() as scratch:
             arguments = Arguments(self, values, context, feedback, Path(scratch))
-            finished = run_geoflood(arguments, folder, Path(scratch), feedback)
+            line = ["run", f"--out-dir={folder}", *arguments.line()]
+            finished = run_geoflood(
+                line, arguments.credentials, arguments.reworded, Path(scratch), feedback
+            )
         if finished is not None:
-            summary, self._answer = finished
-            self._results, self._dem = _results_of(summary, folder), arguments.dem.source()
-            self._any_layer = next(iter(summary["outputs"].values()))
+            self._results = _results_of(finished.summary, folder)
+            self._map = Map(
+                self._results.get("LAYER_FILE", ""),
+                any_layer=next(iter(finished.summary["outputs"].values())),
+                dem=arguments.dem.source(),
+                answer=[line for line in finished.log if line.startswith(_OF_ASSETS)],
+            )
         return self._results
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         if "LAYER_FILE" in self._results:
-            layer_file = self._results["LAYER_FILE"]
-            load_when_done(layer_file, self._any_layer, self._dem, self._answer, context)
+            load_when_done(self._map, context)
         return self._results
 
 

@@ -14,6 +14,7 @@ from qgis.core import (
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
+    QgsProcessingParameterFolderDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterPoint,
     QgsProcessingParameterRasterLayer,
@@ -68,6 +69,13 @@ class _Results(QgsProcessingParameterEnum):
 
     def checkValueIsAcceptable(self, value: Any, context: Any = None) -> bool:
         return not value or all(name in (*self.options(), "all") for name in output_names(value))
+
+
+def results_folder() -> QgsProcessingParameterDefinition:
+    """Return the parameter OUTPUT."""
+    folder = QgsProcessingParameterFolderDestination("OUTPUT", "Folder for the results")
+    folder.setHelp("It is made if it does not exist.")
+    return folder
 
 
 def definition(option: Field) -> QgsProcessingParameterDefinition:

@@ -8,6 +8,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from . import engine
 from .algorithms import Install, Question, Run
+from .comparison import Compare
 from .declared import DECLARED, FOLDER
 
 
@@ -37,7 +38,7 @@ class Provider(QgsProcessingProvider):
         ProcessingConfig.removeSetting(engine.SETTING)
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (*map(Question, DECLARED["presets"]), Run(), Install()):
+        for algorithm in (*map(Question, DECLARED["presets"]), Compare(), Run(), Install()):
             self.addAlgorithm(algorithm)
 
 
