@@ -11,7 +11,7 @@ _MOVES_WATER = "which moves the water by itself; run both alike to see a measure
 _MAY_BE_THE_MEASURE = "so less or more rain runs off; run both alike unless that is the measure"
 _SIDE_EFFECTS = {
     **dict.fromkeys(("connectivity", "boundary", "distance", "closed", "z_scale"), _MOVES_WATER),
-    "sea_level": _MOVES_WATER,
+    **dict.fromkeys(("sea_level", "fill_voids", "dry_voids"), _MOVES_WATER),
     **dict.fromkeys(("loss", "runoff", "curve_number"), _MAY_BE_THE_MEASURE),
     "buffer": "so the assets have other cells; run both alike to see a measure alone",
 }
@@ -63,7 +63,11 @@ def warn_of_side_effects(before: StoredJob, after: StoredJob) -> None:
             "but each job's rain_to_wet_mm keeps its own."
         )
     old, new = (job.summary["stats"].get("sea_volume_m3") or 0 for job in (before, after))
-    if not math.isclose(old, new, rel_tol=1e-6):
+    if (
+        before.options["rain"]
+        and after.options["rain"]
+        and not math.isclose(old, new, rel_tol=1e-6)
+    ):
         warn(
             "The sea of --sea-level is not the same in both jobs. No rain stands in it, so a "
             "puddle that it takes counts as saved, and one on land that it leaves as harmed."

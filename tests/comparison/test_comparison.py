@@ -279,3 +279,13 @@ def test_the_classes_are_clear_where_nothing_changed():
     ]
     assert [each.colour for each in classes].count(legends.CLEAR) == 1 == len(classes) - 8
     assert found[3].colour == legends.CLEAR
+
+
+@pytest.mark.slow
+def test_on_a_cluster(job, out):
+    from distributed import Client
+
+    jobs = job("a", BEFORE, assets=HOUSES), job("b", AFTER, assets=HOUSES)
+    alone = gf.compare(*jobs, out)
+    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
+        assert gf.compare(*jobs, out, overwrite=True) == alone

@@ -44,7 +44,9 @@ def test_the_dialog_compares_the_last_two_runs_and_shows_that_alone(town):
     assert f"Harmed: {harmed} assets and" in found["log"].rpartition("Rain 80mm")[2]
     assert 'give the field "Replace an earlier comparison in the folder"' in found["refused"]
     names = [Path(file).name for file in found["results"]["DEPTH_CHANGE"]]
-    assert names == [f"seaside_rain_depth_change_{mm}mm.tif" for mm in (30, 80)] + ["seaside_depth_change.tif"]
+    assert names == [f"seaside_rain_depth_change_{mm}mm.tif" for mm in (30, 80)] + [
+        "seaside_depth_change.tif"
+    ]
 
 
 def test_wetter_is_blue_drier_is_brown_and_assets_show_their_outcome(town):
