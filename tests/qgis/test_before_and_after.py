@@ -64,6 +64,12 @@ def test_wetter_is_blue_drier_is_brown_and_assets_show_their_outcome(town):
         assert colours == table.outcome_80mm.map(OUTCOME_COLOURS).tolist()
 
 
+def test_the_results_viewer_lists_each_report(town):
+    folder, found = town
+    of_the_comparison = [page.name for page in folder.glob("change/*.html")]
+    assert found["viewer"] == ["seaside_report.html"] * 2 + of_the_comparison
+
+
 def test_on_windows_no_layer_holds_a_file_that_is_to_be_replaced(town):
     (_, layers), before = town[1]["before a job is replaced on Windows"]
     assert [name.partition(",")[0] for name in layers] == ["Outcome", "Depth change"]
