@@ -1,5 +1,6 @@
 """The comparison of two stored jobs. Each result is computed when it is first asked for."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -115,8 +116,10 @@ class Comparison:
         self.after.warn_if_altered([new.raster for _, new in self.raster_pairs] + table)
         stats = {}
         for old, new in self.pairs:
-            volumes = self.before.stat(old.volume), self.after.stat(new.volume)
-            stats[new.named("stored_change", "m3")] = float(volumes[1] - volumes[0])
+            first, last = self.before.stat(old.volume), self.after.stat(new.volume)
+            # The same water in other puddles sums to other last digits.
+            change = 0.0 if math.isclose(first, last, rel_tol=1e-12) else float(last - first)
+            stats[new.named("stored_change", "m3")] = change
             stats |= self._areas(new) if new in self.depths else {}
         return stats | of_assets
 

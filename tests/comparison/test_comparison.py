@@ -143,6 +143,13 @@ def test_what_is_no_finished_job_is_refused(job, tmp_path, out):
     refused(good, other, out, "is damaged")
 
 
+def test_the_same_water_elsewhere_is_no_change_of_volume(job, cli, out):
+    before, after = job("a", BEFORE), job("b", BEFORE)
+    stats = json.loads((after / "hill_summary.json").read_text())["stats"]
+    edit_summary(after, stats=stats | {"stored_500mm_m3": stats["stored_500mm_m3"] + 1e-12})
+    assert "as much water stands" in cli("compare", before, after, "-o", out).stdout
+
+
 def test_an_edited_raster_is_named(job, out):
     before, after = job("a", BEFORE), job("b", BEFORE)
     with rasterio.open(after / "hill_rain_depth_500mm.tif", "r+") as raster:

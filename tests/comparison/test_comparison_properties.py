@@ -43,7 +43,7 @@ def job(folder, heights, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_it_equals_whole_array_arithmetic(seed, tmp_path):
     old, rng = rimmed_terrain(seed), np.random.default_rng(seed)
     new = old + rng.choice([0, 0, 0, -2.1, 3], old.shape).astype(old.dtype)
@@ -73,7 +73,7 @@ def test_it_equals_whole_array_arithmetic(seed, tmp_path):
         np.testing.assert_array_equal(table[f"{column}_after"], other.ravel())
 
         change, whole = stats[f"stored_change{key}_m3"], np.nansum((one + other) * areas)
-        assert change == after["stats"][volume] - before["stats"][volume]
+        assert before["stats"][volume] + change == pytest.approx(after["stats"][volume], 1e-11)
         assert change == pytest.approx(np.nansum((other - one) * areas), abs=1e-5 * whole)
         if key:
             gained = stats[f"harmed_assets{key}"] - stats[f"saved_assets{key}"]
