@@ -44,6 +44,14 @@ def long_lines(path, count):
     return write_shapes(path, shapely.linestrings, columns, np.tile([1, SIDE - 1], (count, 1)))
 
 
+def rivers(path, count):
+    """Winding reaches of 30 vertices, a third of a cell apart."""
+    rng = np.random.default_rng(0)
+    steps = np.exp(1j * (rng.uniform(0, 7, (count, 1)) + rng.normal(0, 0.3, (count, 30)).cumsum(1)))
+    places = rng.uniform(10, SIDE - 10, (count, 2)) @ [[1], [1j]] + steps.cumsum(axis=1) / 3
+    return write_shapes(path, shapely.linestrings, places.real, places.imag)
+
+
 def strewn(kind):
     return lambda path, count: write_features(path, kind, SIDE, count)
 
@@ -99,19 +107,27 @@ def compare(folder, name, count, job_of, cap="1MB"):
 
 
 def compare_options(folder, count, *cases):
-    """Compare each case: an option, the input's name, its writer and its file's suffix."""
+    """Compare each case: an option, the input's name, its writer, and its suffix with any keys."""
     dem, warmed = write_terrain(folder / "dem.tif", "valleys", SIDE), set()
     for option, name, write, suffix in cases:
+        suffix, bar, keys = suffix.partition("|")
 
-        def job_of(count, option=option, write=write, suffix=suffix):
-            outputs = "catchment_ids" if option == "outlets" else "filled"
+        def job_of(count, option=option, write=write, suffix=suffix, keys=bar + keys):
+            outputs = {"outlets": "catchment_ids", "earthworks": "filled,earthworks"}.get(
+                option, "filled"
+            )
             features = write(folder / "shapes.gpkg", count)
-            return dem, f"--{option}={converted(features, suffix)}", f"--outputs={outputs}"
+            return dem, f"--{option}={converted(features, suffix)}{keys}", f"--outputs={outputs}"
 
         if option not in warmed:  # compile its kernels
             measure(*GEOFLOOD, *job_of(100), "-o", folder / "out")
             warmed.add(option)
-        compare(folder, f"`--{option}`: {name}, `.{suffix}`", count, job_of)
+        compare(
+            folder,
+            f"`--{option}`: {name}, `.{suffix}` {keys.replace('|', ' ')}".strip(),
+            count,
+            job_of,
+        )
 
 
 def converted(path, suffix):
@@ -147,6 +163,19 @@ def long(folder):
     )
 
 
+def earthworks(folder):
+    """Many small works, a river network, and slopes that cover the DEM."""
+    compare_options(
+        folder,
+        100_000,
+        ("earthworks", "{} mounds", strewn("walls"), "gpkg|raise_by=height|slope=3"),
+        ("earthworks", "{} river reaches", rivers, "gpkg|lower_by=5|width=40|slope=10"),
+        ("earthworks", "{} river reaches", rivers, "gpkg|lower_by=5|slope=100000"),
+    )
+    star_with_slopes = "earthworks", "a star of {} vertices", star, "gpkg|raise_to=5000|slope=30"
+    compare_options(folder, 10**6, star_with_slopes)
+
+
 def breach(folder):
     """Many long cuts."""
     measure(*GEOFLOOD, *ditches(folder, 1), "-o", folder / "out")
@@ -160,4 +189,4 @@ def nested(folder):
 
 
 if __name__ == "__main__":
-    run_benchmarks(many, long, breach, nested)
+    run_benchmarks(many, long, earthworks, breach, nested)

@@ -1,7 +1,7 @@
 """Write the made-up town: its terrain, houses, roads and one measure against flooding.
 
 A brook runs east through fields and the town, to a road embankment that has no culvert. Places are
-in metres east and north of a point on the map's south border. Give a folder to write there and not here.
+in metres east and north of a point on the south border. Give a folder to write elsewhere.
 """
 
 import sys
@@ -123,10 +123,13 @@ def waves(rng, length):
 
 def cover(shape, full, fading):
     """Return 1 within `full` metres of a shape, and less and less over `fading` more."""
-    near = shapely.contains_xy(shape.buffer(full + fading + 1), X, Y)
-    share = np.zeros(X.shape)
-    share[near] = np.clip(1 - (shapely.distance(shape, CENTRES[near]) - full) / fading, 0, 1)
-    return share * share * (3 - 2 * share)
+    around, shares = shape.buffer(full + fading + 1), np.zeros(X.shape)
+    west, south, east, north = around.bounds
+    near = (west < X) & (east > X) & (south < Y) & (north > Y)
+    near[near] = shapely.contains_xy(around, X[near], Y[near])
+    share = np.clip(1 - (shapely.distance(shape, CENTRES[near]) - full) / fading, 0, 1)
+    shares[near] = share * share * (3 - 2 * share)
+    return shares
 
 
 def shape_terrain(rng, houses):

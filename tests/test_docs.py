@@ -27,11 +27,8 @@ def _a_newcomers_folder(tmp_path, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.setenv("PYTHONIOENCODING", "utf-8")
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    for folder in ("data", "tiles"):
-        Path(folder).mkdir()
-    shutil.copy(JACKSBORO, "data")
-    for name in ("gauges.csv", "assets.csv"):
-        shutil.copy(JACKSBORO.with_name(name), "data")
+    shutil.copytree(JACKSBORO.parent, "data")
+    Path("tiles").mkdir()
     save("tiles/good.tif", hills((9, 9)))
     Path("tiles/bad.tif").write_text("cut off")
 
@@ -93,9 +90,10 @@ def test_the_coast_page():
 
 
 def test_the_corrections_page():
-    (line,) = examples("docs/corrections.md", "sh")
-    printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
-    assert re.search("ground   .*", (ROOT / "docs/corrections.md").read_text("utf-8"))[0] in printed
+    shown = re.findall(r"(?m)^    (\w+   .*)", (ROOT / "docs/corrections.md").read_text("utf-8"))
+    for line, figures in zip(examples("docs/corrections.md", "sh"), shown, strict=True):
+        printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
+        assert figures in printed
 
 
 def test_the_erosion_example_carves_valleys():

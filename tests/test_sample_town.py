@@ -16,7 +16,7 @@ DATA = ROOT / "data"
 def test_the_script_makes_the_files(tmp_path):
     runpy.run_path(str(DATA / "make_town.py"))["write_town"](tmp_path)
     names = sorted(file.name for file in tmp_path.iterdir())
-    assert names == sorted(file.name for file in DATA.glob("town*"))
+    assert names == ["town.tif", "town_houses.gpkg", "town_measure.gpkg", "town_roads.gpkg"]
     with rasterio.open(tmp_path / "town.tif") as made, rasterio.open(DATA / "town.tif") as kept:
         assert (made.meta, made.units) == (kept.meta, kept.units)
         # Another machine's sine may round a height the other way.

@@ -24,7 +24,7 @@ A DEM is a raster file, a URL, a folder of files, or a quoted pattern. The exit 
 is done, 1 if an input failed, 2 for wrong usage and 130 if interrupted.
 
 A file of features, rain, loss or runoff may be followed by |key=value, to name its layername, its
-field for height or area_km2, its band, nodata, crs or encoding.
+field for height or lower_by, its band, nodata, crs or encoding.
 
 \b
 Examples:

@@ -50,9 +50,14 @@ _WHAT_IS_WET = {
     "wet_depth": "Wet means deeper than (0.1 m if not set)",
 }
 
+_EARTHWORKS = (
+    "<b>To try a dike or a basin</b>, draw it in a layer with a field raise_to, lower_to, raise_by "
+    "or lower_by, and perhaps width and slope. Or type these under Advanced."
+)
 _CULVERTS = (
     "<b>If a lake stands behind a road</b>, the terrain lacks its culvert: give the culverts as "
-    "lines, or cut through dams up to some length. More corrections are under Advanced."
+    "lines, or cut through dams up to some length. More corrections are under Advanced. "
+    + _EARTHWORKS
 )
 
 PRESETS = (
@@ -126,7 +131,8 @@ PRESETS = (
         dialog_outputs=("ground",),
         hint=(
             "<b>Click in the sea</b>, or give it as a layer. <b>If land behind a dike is wet too "
-            "early</b>, the terrain has a gap in the dike: give it as a line, under Advanced."
+            "early</b>, the terrain has a gap in the dike: give it as a line, under Advanced. "
+            + _EARTHWORKS
         ),
         requires="sea",
         without=("breach", "breach_depth", "drains", "closed", "sea_level"),

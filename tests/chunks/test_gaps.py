@@ -2,6 +2,7 @@
 
 import struct
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyogrio
@@ -50,6 +51,7 @@ CASES = [
     {"sea_level": 2, "drains": [at(y, x) for y in range(3, 45, 6) for x in range(4, 50, 7)]},
     {"outlets": [at(y, x) for y in (3, 20, 41) for x in (4, 24, 45)], "snap": "3cells"},
     {"clip": at(22, 25).buffer(230), "walls": at(10, 10).buffer(150), "connectivity": 8},
+    {"dry_voids": True},
 ]
 
 
@@ -59,12 +61,13 @@ def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
     dem = save(tmp_path / "d.tif", archipelago(seed))
     runoff = save(tmp_path / "runoff.tif", hills((45, 50)) / 10)
     options = {
-        "outputs": [name for name in OUTPUTS if name not in ("preview", "earthworks")],
+        "outputs": [name for name in OUTPUTS if name != "preview"],
         "rain": 900,
         "stream_area": "4cells",
         "runoff": runoff,
         "sea": [at(9, 9), at(40, 2), at(3, 20)],
         "surge": 4,
+        "earthworks": gpd.GeoDataFrame({"raise_to": [7], "slope": 30}, geometry=[at(14, 9)]),
         "assets": [at(4, 4).buffer(90), at(20, 20).buffer(150).boundary, at(9, 9), at(15, 16)],
     }
     options |= {"threads": 1, "overviews": False}
@@ -73,7 +76,7 @@ def test_gaps_change_no_file_figure_or_warning(tmp_path, seed):
     )
     assert_same_rasters(cut, whole)
     assert cut["warnings"] == whole["warnings"]
-    for table in ("puddles", "streams", "catchments", "ponds", "exposure"):
+    for table in ("puddles", "streams", "catchments", "ponds", "exposure", "earthworks"):
         one, other = (pyogrio.read_dataframe(s["outputs"][table], table) for s in (cut, whole))
         pd.testing.assert_frame_equal(one.to_wkb(), other.to_wkb())
     one, other = (

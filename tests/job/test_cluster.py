@@ -93,6 +93,18 @@ def test_corrections_on_a_cluster(address, tmp_path):
     assert_same_rasters(there, here)
 
 
+def test_earthworks_on_a_cluster(address, tmp_path):
+    roads = f"{JACKSBORO.with_name('assets.csv')}|raise_to=1000|slope=20"
+    options = {"earthworks": roads, "dry_voids": True, "outputs": "ground,earthworks"}
+    with pytest.warns(gf.GeofloodWarning, match="1 moves all the ground"):
+        here, there = (
+            gf.run(JACKSBORO, tmp_path / name, **options, **more)
+            for name, more in (("here", {}), ("there", {"scheduler": address, "chunks": 128}))
+        )
+    assert here["stats"]["earthworks_fill_m3"] > 0
+    assert_same_rasters(there, here)
+
+
 def test_exposure_on_a_cluster(address, tmp_path):
     options = {"assets": JACKSBORO.with_name("assets.csv"), "rain": 30, "chunks": 128}
     options |= {"sea": (-84.2, 36.3), "surge": 400, "outputs": "rain_to_wet,ponds,exposure"}

@@ -113,7 +113,7 @@ class Arguments:
         file = exported(source, self._scratch / f"{name}.gpkg", self._context)
         keys = [
             (picker["key"], self._algorithm.parameterAsString(*self._asked(picker["name"])))
-            for picker in self._pickers(name, "field")
+            for picker in self._pickers(name, "field", "key")
         ]
         layer = self._algorithm.parameterAsVectorLayer(*self._asked(name))
         return self._passed(file, field["label"] if layer is None else name_of(layer), field, keys)
@@ -156,8 +156,8 @@ class Arguments:
                 )
         return source.file
 
-    def _pickers(self, parent: str, form: str) -> list[Field]:
-        return [f for f in self.fields if f["form"] == form and f["parent"] == parent]
+    def _pickers(self, parent: str, *forms: str) -> list[Field]:
+        return [f for f in self.fields if f["form"] in forms and f["parent"] == parent]
 
     def _asked(self, name: str) -> tuple[dict[str, Any], str, QgsProcessingContext]:
         return self._values, name.upper(), self._context

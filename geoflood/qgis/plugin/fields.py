@@ -9,7 +9,7 @@ from .declared import DECLARED
 
 Field = dict[str, Any]
 
-PICKERS = ("field", "band", "sum")
+PICKERS = ("field", "key", "band", "sum")
 """The forms of the fields that say how the layer in the field `parent` is read."""
 
 _DECLARED: dict[str, Field] = {option["name"]: option for option in DECLARED["options"]}
@@ -68,6 +68,12 @@ def with_pickers(fields: Iterable[Field]) -> Iterator[Field]:
             label = f"Field with their {key.replace('_km2', ' (km²)')}"
             text = f"If empty, a field called {key} is used."
             yield _further(f"{flag}_{key}_field", flag, "field", label, text, key=key, **beside)
+        elif layer["form"] == "features":
+            for key in field["numbers"]:
+                label = f"{noun.capitalize()}: {key.replace('_', ' ')}"
+                text = f"One number for all, or a field's name. If empty, the field {key} is used."
+                beside["dialog"] = "advanced"
+                yield _further(f"{flag}_{key}", flag, "key", label, text, key=key, **beside)
         if field["takes_polygons"]:
             label, text = f"{noun.capitalize()} from polygons", "For example a map of land cover."
             yield _further(f"{flag}_polygons", flag, "features", label, text, **instead)

@@ -258,7 +258,9 @@ def test_awkward_names(cli, hill, monkeypatch, name):
     assert len(links) == 3 * ("%20" in name) or sys.platform == "win32"  # one to each GeoPackage
     assert set(listing("out [&] é!")) - links == set(
         all_files(
-            name[:-4], OUTPUTS.keys() - {"ground", "ponds", "sea_to_wet", "exposure"}, Model()
+            name[:-4],
+            OUTPUTS.keys() - {"ground", "earthworks", "ponds", "sea_to_wet", "exposure"},
+            Model(),
         )
     )
 

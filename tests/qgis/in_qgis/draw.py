@@ -14,6 +14,7 @@ LAYERS = {
     "catchment_parameters": ("catchment_parameters",),
     "ponds": ("ponds",),
     "exposure": ("exposure",),
+    "earthworks": ("earthworks",),
 }
 
 

@@ -60,14 +60,14 @@ def require_one_amount(batch: FeatureBatch, rows: Array) -> None:
     values = [f"{k} {v:g}" for k, v in zip(EARTHWORK_AMOUNTS, amounts[at], strict=True) if v == v]
     if not values:
         raise FileError(
-            f"{feature} has none of raise_to, lower_to, raise_by and lower_by; give it one, or add "
-            "a number or a field to the file's name, as in |lower_by=2 (its fields: "
+            f"{feature} has none of raise_to, lower_to, raise_by and lower_by; give it one or, for "
+            "example, add |lower_by=2 to the file's name (its fields: "
             f"{', '.join(batch.fields) or 'none'})."
         )
     if is_mixed[at]:
-        advice = "a number after the bar is the amount of all features, so the fields must be empty"
+        advice = "one number is given for all features, so their own amounts must be empty"
     elif (amounts[at] == 0).any():
-        advice = "keep one, or add |nodata=0 to the file's name if 0 stands for empty"
+        advice = "keep one or, if 0 stands for empty, add |nodata=0 to the file's name"
     elif raise_to[at] > lower_to[at]:
         advice = "to level the ground, raise_to must not be above lower_to"
     else:
