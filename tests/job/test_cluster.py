@@ -114,6 +114,15 @@ def test_exposure_on_a_cluster(address, tmp_path):
     assert_same_rasters(there, here)
 
 
+@pytest.mark.filterwarnings("ignore:The DEM spans only")
+def test_a_torus_on_a_cluster(address, tmp_path):
+    options = {"outputs": "accumulation,rain_depth,streams", "rain": 30, "boundary": "torus"}
+    here = gf.run(JACKSBORO, tmp_path / "here", **options)
+    there = gf.run(JACKSBORO, tmp_path / "there", scheduler=address, chunks=128, **options)
+    assert there["stats"]["ended_drains_cells"] == pytest.approx(there["stats"]["valid_cells"])
+    assert_same_rasters(there, here)
+
+
 def test_an_active_client(address, local, tmp_path):
     with distributed.Client(address), dask.config.set(temporary_directory=tmp_path / "shared"):
         filled = gf.fill(gf.open_dem(JACKSBORO, chunks=128), connectivity=8)

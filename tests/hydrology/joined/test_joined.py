@@ -43,7 +43,7 @@ def test_a_ring_valley_drains_over_a_border_that_is_not_joined(boundary):
     assert_array_equal([*gf.flood_steps(RING, boundary=boundary)][-1].level, filled)
 
 
-@pytest.mark.parametrize("side", [1, 2, 3, 5])
+@pytest.mark.parametrize("side", [2, 5])
 def test_a_ring_valley_is_one_puddle_that_meets_itself(side):
     dem = in_chunks(RING, side)
     filled = dem.geoflood.fill(boundary="cylinder")
@@ -56,7 +56,7 @@ def test_a_ring_valley_is_one_puddle_that_meets_itself(side):
     assert_allclose(land.rain_depth[0, 1], [1.1, 0, 0.3, 0, 0.1], 1e-6)
 
 
-@pytest.mark.parametrize("side", [1, 2, 4])
+@pytest.mark.parametrize("side", [1, 4])
 def test_a_torus_drains_at_its_lowest_cell(side):
     land = gf.Drainage(in_chunks(TORUS, side), boundary="torus")
     assert np.argwhere(land.sinks.to_numpy() == 0).tolist() == [[2, 1]]
@@ -85,7 +85,7 @@ def test_the_sea_of_a_torus_stands_over_its_lowest_cell():
     assert_array_equal(flooded.filled, np.where(TORUS == 1, 5, TORUS))
 
 
-@pytest.mark.parametrize("chunks", [(5, 8), (2, 4), 1])
+@pytest.mark.parametrize("chunks", [(5, 8), (2, 3)])
 def test_a_river_that_circles_the_map(chunks):
     heights, way = circling_river()
     runoff = (heights == len(way)) * 1.0

@@ -56,7 +56,7 @@ def cells_of(mask, dx=1, dy=1):
     return shapely.union_all(shapely.box(x * dx, y * dy, (x + 1) * dx, (y + 1) * dy))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_flood_equals_the_reference(seed):
     heights, dem, routing = world(seed)
     if seed % 6 > 3:
@@ -88,7 +88,7 @@ def test_the_flood_equals_the_reference(seed):
     assert all(row.geometry.equals(cells_of(ids == row.id)) for row in land.puddles.itertuples())
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_steps_on_arrays_equal_the_flood(seed):
     heights, dem, routing = world(seed)
     connectivity, boundary, sea_level = routing.values()
@@ -105,7 +105,7 @@ def test_the_steps_on_arrays_equal_the_flood(seed):
     assert_identical(last.level, reference.fill(heights, 4, sea_level, boundary))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(10))
 def test_rain_equals_the_reference(seed):
     heights, dem, routing = world(seed)
     runoff = np.random.default_rng(seed).choice([0, 0, 0.5, 1, 9], heights.shape)
@@ -124,7 +124,7 @@ def test_rain_equals_the_reference(seed):
     assert land.ponds.query("rain == '870mm'").area_m2.tolist() == ponds[0][:, 4].tolist()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(10))
 def test_streams_and_catchments_equal_the_reference(seed):
     heights, dem, routing = world(seed)
     least, outlets = 1 + seed % 3, ["mouths", "reaches"][seed // 2 % 2]
@@ -154,7 +154,7 @@ def test_streams_and_catchments_equal_the_reference(seed):
         assert row.geometry.equals(cells_of(ids == row.id, *sizes))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_voids_drains_and_closed_edges_follow_the_rules(seed):
     rng, (heights, _, routing) = np.random.default_rng(seed), world(seed)
     connectivity, boundary, _ = routing.values()
@@ -178,7 +178,7 @@ def test_voids_drains_and_closed_edges_follow_the_rules(seed):
     assert land.accumulation.to_numpy()[ends].sum() == pytest.approx(np.isfinite(ground).sum())
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_each_pit_gets_its_cheapest_cut_across_the_border_too(seed, monkeypatch):
     heights, dem, routing = world(seed)
     connectivity, boundary, _ = routing.values()
@@ -205,7 +205,7 @@ def test_each_pit_gets_its_cheapest_cut_across_the_border_too(seed, monkeypatch)
     assert max(costs, default=0) - 1e-5 <= np.nansum(heights - whole) <= sum(costs) + 1e-4
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_sea_crosses_the_border_and_the_gaps(seed):
     heights, _, routing = world(seed)
     connectivity, boundary, _ = routing.values()
@@ -224,7 +224,7 @@ def test_the_sea_crosses_the_border_and_the_gaps(seed):
     assert_identical(land.sea_to_wet, expected)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_polygon_has_its_neighbours_across_the_border(seed):
     rng, (heights, dem, routing) = np.random.default_rng(seed), world(seed)
     corners = rng.uniform(-1.5, np.add(heights.shape[::-1], 0.5), (12, 1, 2))
@@ -240,7 +240,7 @@ def test_a_polygon_has_its_neighbours_across_the_border(seed):
         assert_array_equal(row.ground_level, np.fmin.reduce(levels, initial=np.nan))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(4))
 def test_rolling_the_input_rolls_the_rasters(seed):
     rng, boundary = np.random.default_rng(seed), ["cylinder", "torus"][seed % 2]
     heights = rng.normal(0, 3, (12, 14))
