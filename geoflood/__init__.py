@@ -22,6 +22,7 @@ __all__ = [
     "flood",
     "flood_steps",
     "flow_weights",
+    "move_water",
     "open_dem",
     "run",
     "write_raster",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
         flood,
         flood_steps,
         flow_weights,
+        move_water,
     )
     from geoflood.api.compare import compare
     from geoflood.api.drainage import Drainage

@@ -37,4 +37,5 @@ class _Accessor:
     flood = _method(arrays.flood)
     flood_steps = _method(arrays.flood_steps)
     flow_weights = _method(arrays.flow_weights)
+    move_water = _method(arrays.move_water)
     write_raster = _method(files.write_raster)

@@ -96,10 +96,13 @@ def test_the_corrections_page():
         assert figures in printed
 
 
-def test_the_erosion_example_carves_valleys():
+def test_the_erosion_example_carves_valleys_across_its_borders():
     found = runpy.run_path(ROOT / "examples/erosion.py")
-    carved, is_river = found["start"] - found["rock"], found["water"] > 100
-    assert carved[is_river].mean() > 1.2 * carved[~is_river].mean() > 0
+    carved, is_river = found["start"] - found["rock"], found["water"] > 100 * found["RAIN"]
+    assert carved[is_river].mean() > 1.2 * carved[~is_river & (carved > 0)].mean() > 0
+    for cuts in (carved, carved.T):
+        jumps = [abs(cuts[row] - cuts[row - 1]).mean() for row in range(-5, 6)]
+        assert 0 < jumps.pop(5) < 1.2 * max(jumps)
     assert Path("erosion.jpg").exists()
 
 

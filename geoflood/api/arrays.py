@@ -14,13 +14,14 @@ from geoflood.api.files import FeaturesLike
 from geoflood.api.public import public
 from geoflood.array_types import Array
 from geoflood.chunks.gaps import read_surface
-from geoflood.chunks.lazy import cellwise, with_joins
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.lazy import cellwise, constant, with_joins
 from geoflood.chunks.sweep import stored
 from geoflood.errors import GeofloodError, LimitError, UsageError, warn
 from geoflood.georef.compass import NO_SINK, OUTLET, directions
 from geoflood.georef.globe import check_boundary
 from geoflood.georef.grid import Grid, sink_codes
-from geoflood.georef.heights import METRES_PER_UNIT, height_unit, sea_height
+from geoflood.georef.heights import METRES_PER_UNIT, height_unit, known_unit, sea_height
 from geoflood.hydrology.conditioning.lowest_cell import with_lowest_cell
 from geoflood.hydrology.fill import surface as filling
 from geoflood.hydrology.fill import textbook
@@ -28,7 +29,9 @@ from geoflood.hydrology.flow import accumulation
 from geoflood.hydrology.flow import directions as sinking
 from geoflood.hydrology.flow import weights as weighting
 from geoflood.hydrology.puddles import table as puddles
+from geoflood.hydrology.transport import moving
 from geoflood.io.arrays.raster import ArrayRaster, RasterLike
+from geoflood.spec import values
 from geoflood.spec.options import (
     JOINS,
     OPTIONS,
@@ -268,6 +271,63 @@ def accumulate(
 
 
 @public
+def move_water(
+    height: RasterLike,
+    water: RasterLike | float,
+    *,
+    steps: int = 1,
+    exponent: float = 2,
+    connectivity: int = 4,
+    boundary: str = "edge",
+    distance: str = "ground",
+    sea_level: float | None = None,
+) -> xr.DataArray:
+    """Move water downhill by some steps, as the transport of an erosion simulator does.
+
+    In each step, all cells at once give the smaller of their water and half their largest
+    difference in level to a lower neighbour, shared by the flow weights. The volume is kept,
+    and only the sea takes water away. The work is done at once, chunk by chunk.
+
+    Parameters
+    ----------
+    height : xarray.DataArray or array_like
+        Heights, in any unit, with NaN for nodata.
+    water : float or array_like
+        The water's depth at the start, in the unit of `height`: 0 or more.
+    steps : int, default 1
+        The number of steps. In each, water moves by at most one cell.
+    exponent : float, default 2
+        Share the flow by the drop to this power; inf gives all to the steepest.
+    connectivity : {4, 8}, default 4
+        Water flows to 4 neighbours, or diagonally too.
+    boundary : {'edge', 'wrap', 'cylinder', 'torus'}, default 'edge'
+        An edge holds the water back, unless there is a sea. A cylinder joins east and west,
+        and a torus north and south too. 'wrap' is 'torus' here.
+    {options}
+
+    Returns
+    -------
+    xarray.DataArray
+        The water's depth after the steps. It is float64 if either array needs that.
+
+    Examples
+    --------
+    >>> geoflood.move_water([[3, 5, 4]], [[0, 2, 0]]).values
+    array([[1.28, 0.  , 0.72]])
+    """
+    model = Model.among(locals())
+    model = replace(model, boundary="torus") if boundary == "wrap" else model
+    values.COUNT_FROM_0.checked("number of steps", steps)
+    rock = _surface(height, "height", model)
+    depth = None if _is_number(water) else rock.aligned(water, "water")
+    if depth:
+        _require_same_unit(depth, rock)
+    start = depth.cells if depth else _even_water(float(np.asarray(water)), rock.cells)
+    moved = moving.move_water(read_surface(rock.cells), start, rock.grid, model, steps)
+    return rock.result("depth", moved, model, depth).rename("water")
+
+
+@public
 def find_puddles(
     filled: RasterLike,
     *,
@@ -489,10 +549,28 @@ def _with_water(
 ) -> tuple[da.Array, ArrayRaster | None]:
     if water is None:
         return rock.cells, None
-    if isinstance(water, Real) or getattr(water, "ndim", None) == 0:
+    if _is_number(water):
         return cellwise(_add_water, rock.cells, float(np.asarray(water))), None
     depth = rock.aligned(water, "water")
     return cellwise(_add_water, rock.cells, depth.cells), depth
+
+
+def _is_number(water: RasterLike | float) -> bool:
+    return isinstance(water, Real) or getattr(water, "ndim", None) == 0
+
+
+def _even_water(depth: float, heights: da.Array) -> da.Array:
+    if values.AMOUNT.checked("water", depth) > float(np.finfo(heights.dtype).max):
+        raise GeofloodError(f"The water {depth:g} does not fit {heights.dtype.name} heights.")
+    return constant(Layout.of(heights), heights.dtype.type(depth))
+
+
+def _require_same_unit(water: ArrayRaster, rock: ArrayRaster) -> None:
+    own, wanted = (known_unit(each.unit or "") for each in (water, rock))
+    if own and wanted and own != wanted:
+        raise GeofloodError(
+            f"`water` is in {own}, but `height` in {wanted}; convert it, and its attribute `units`."
+        )
 
 
 def _add_water(heights: Array, water: Array | float) -> Array:

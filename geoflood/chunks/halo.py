@@ -1,4 +1,4 @@
-"""Chunks with a halo of one cell from their neighbours."""
+"""Chunks with a halo of cells from their neighbours."""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -17,15 +17,12 @@ from geoflood.chunks.store import release_pages
 
 WRAP = "periodic"
 
-# By a neighbour's step: the part of it that faces the chunk, and that part's place in the halo.
-_FACING = {-1: np.s_[-1:], 0: np.s_[:], 1: np.s_[:1]}
-_PLACE = {-1: np.s_[:1], 0: np.s_[1:-1], 1: np.s_[-1:]}
 
-
-def with_halo(array: da.Array, beyond: float | str) -> da.Array:
+def with_halo(array: da.Array, beyond: float | str, halo: int = 1) -> da.Array:
     """Return the array with a halo on each chunk, to use in a sweep.
 
     Outside the border, the halo holds the constant `beyond` or, with WRAP, the opposite side.
+    `halo` is its width, which no chunk with a neighbour may lack.
     """
     layout = Layout.of(array)
     reach = halo_layout(layout, beyond)
@@ -35,10 +32,10 @@ def with_halo(array: da.Array, beyond: float | str) -> da.Array:
         for down, across in product((-1, 0, 1), repeat=2):
             if neighbour := reach.neighbour(index, down, across):
                 around[down, across] = chunk_of(array, neighbour)
-        return Task(key, partial(_surround, beyond, list(around)), *around.values())
+        return Task(key, partial(_surround, beyond, halo, list(around)), *around.values())
 
     name, blank = task_name("halo"), blank_of(array)
-    return chunk_array(name, layout, node, array.dtype, needs=[array], blank=blank, halo=1)
+    return chunk_array(name, layout, node, array.dtype, needs=[array], blank=blank, halo=halo)
 
 
 def halo_layout(layout: Layout, beyond: float | str) -> Layout:
@@ -46,19 +43,24 @@ def halo_layout(layout: Layout, beyond: float | str) -> Layout:
     return layout.with_joins(ALL_JOINS) if beyond == WRAP else layout
 
 
-def empty_with_halo(shape: tuple[int, ...], dtype: DTypeLike, beyond: float | str) -> Array:
+def empty_with_halo(
+    shape: tuple[int, ...], dtype: DTypeLike, beyond: float | str, halo: int
+) -> Array:
     """Return an array for a chunk and its halo. Unless the map wraps, the halo holds `beyond`."""
-    padded = np.empty((shape[0] + 2, shape[1] + 2), dtype)
+    padded = np.empty((shape[0] + 2 * halo, shape[1] + 2 * halo), dtype)
     if beyond != WRAP:
-        padded[0] = padded[-1] = padded[:, 0] = padded[:, -1] = beyond
+        padded[:halo] = padded[-halo:] = padded[:, :halo] = padded[:, -halo:] = beyond
     return padded
 
 
-def _surround(beyond: float | str, steps: list[Index], *chunks: Array) -> Array:
+def _surround(beyond: float | str, halo: int, steps: list[Index], *chunks: Array) -> Array:
+    # By a neighbour's step: the part of it that faces the chunk, and that part's place in the halo.
+    facing = {-1: slice(-halo, None), 0: slice(None), 1: slice(halo)}
+    place = {-1: slice(halo), 0: slice(halo, -halo), 1: slice(-halo, None)}
     centre = chunks[steps.index((0, 0))]
-    padded = empty_with_halo(centre.shape, centre.dtype, beyond)
+    padded = empty_with_halo(centre.shape, centre.dtype, beyond, halo)
     for (down, across), chunk in zip(steps, chunks, strict=True):
-        padded[_PLACE[down], _PLACE[across]] = chunk[_FACING[down], _FACING[across]]
+        padded[place[down], place[across]] = chunk[facing[down], facing[across]]
         release_pages(chunk)
     return padded
 

@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
+from dask.task_spec import Task
 
 from geoflood.array_types import Array
-from geoflood.chunks.graph_layer import blank_of
-from geoflood.chunks.layout import Index, Layout, chunk_key
+from geoflood.chunks.graph_layer import blank_of, chunk_array
+from geoflood.chunks.layout import Index, Layout, chunk_key, task_name
 from geoflood.chunks.lazy import common_layout
-from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.subgraphs import Graph, Subgraphs, evaluate, is_stored
 from geoflood.chunks.tasks import Progress, run_tasks, stream_tasks
 from geoflood.errors import GeofloodError
@@ -50,12 +51,17 @@ def stream(
 
 
 def stored(stage: str, array: da.Array) -> da.Array:
-    """Compute a 2-D array into a store, so that it is cheap to read again."""
+    """Compute a 2-D array into a store, so that it is cheap to read again. Halos are kept."""
     if is_stored(array):
         return array
-    store = ChunkStore()
+    store, layout = ChunkStore(), Layout.of(array)
     sweep(stage, store.put, array)
-    return store.to_dask("stored", Layout.of(array), array.dtype, blank=blank_of(array))
+
+    def node(key: Any, index: Index) -> Task:
+        return Task(key, StoredChunk(store, index))
+
+    halo, blank = (array.chunks[0][0] - layout.chunks[0][0]) // 2, blank_of(array)
+    return chunk_array(task_name("stored"), layout, node, array.dtype, blank=blank, halo=halo)
 
 
 def gathered(array: da.Array, stage: str = "Gathering") -> Array:

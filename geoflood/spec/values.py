@@ -104,6 +104,7 @@ POSITIVE = _number("a number above 0", lambda value: 0 < value < math.inf)
 FACTOR = _number("a finite number other than 0", lambda value: 0 < abs(value) < math.inf)
 POWER = _number("a number above 0, or inf", lambda value: value > 0, "number or inf")
 COUNT = _number("a whole number from 1 up", lambda value: value >= 1, "count")
+COUNT_FROM_0 = _number("a whole number from 0 up", lambda value: value >= 0, "count")
 BAND = Kind("count or name", "int or str", "a whole number from 1 up, or a name", _band)
 SIDE = _number(
     f"from 1 to at most {LARGEST_CHUNK_SIDE}", lambda side: 1 <= side <= LARGEST_CHUNK_SIDE, "count"

@@ -6,7 +6,9 @@ import pickle
 import re
 import subprocess
 import sys
+import weakref
 from collections import Counter
+from unittest.mock import Mock
 
 import dask
 import dask.array as da
@@ -16,7 +18,7 @@ from dask.utils import key_split
 from terrain import JACKSBORO, assert_identical, assert_same_rasters, hills, in_chunks, listing
 
 import geoflood as gf
-from geoflood.chunks import reservation
+from geoflood.chunks import overlap, reservation
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.machine import control_group_limits
 from geoflood.chunks.store import ChunkStore
@@ -236,3 +238,20 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_fork_after_an_earlier_call():
     subprocess.run([sys.executable, "-c", FORKING, JACKSBORO], check=True, timeout=200)
+
+
+def test_map_overlap_plans_the_routing_once_for_a_number_of_chunks(monkeypatch):
+    planned = Mock(wraps=da.map_overlap)
+    monkeypatch.setattr(da, "map_overlap", planned)
+    overlap._plan.cache_clear()
+    maps = hills((6, 8)), hills((9, 5), 1).astype(float)
+    lazy = [gf.drop_total(in_chunks(each, (5, 4))).data for each in maps]
+    assert planned.call_count == 1
+    for found, heights in zip(dask.compute(*lazy), maps, strict=True):
+        assert_identical(found, gf.drop_total(heights))
+    heights = hills((4, 4))
+    gf.flow_weights(heights)
+    kept = weakref.ref(heights)
+    del heights
+    gc.collect()
+    assert kept() is None

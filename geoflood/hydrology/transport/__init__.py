@@ -1,0 +1,1 @@
+"""Water that moves in steps, as in an erosion simulator."""

@@ -1,0 +1,136 @@
+"""The kernel of one transport step: every cell gives water to its lower neighbours at once.
+
+    heights, water   (rows + 4, columns + 4) float. The water is NaN for nodata and beyond an edge
+    by_row           (rows + 2, 2, directions): the factors for distance and for area
+    moved            (rows, columns)
+
+A cell gets water from its neighbours, and what those give depends on theirs: so the halo is two
+cells wide. The loops run along rows so that they vectorise. They work in the water's type, and
+have no plain float constants, which would widen it and take twice the time.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.kernels.jit import inlined, kernel
+
+HALO = 2
+
+
+class _Rule(NamedTuple):
+    offsets: Array  # (directions, 2) int64
+    sea: float
+    exponent: float
+    greatest_drop: Any  # in the water's type: small enough to square, and then to divide by
+
+
+class _Rows(NamedTuple):
+    ground: Array  # (3, columns + 4), by row modulo 3, with the sea level for nodata
+    before: Array  # the same: the water, with 0 for nodata
+    after: Array  # the same: what the cells keep and get
+    shares: Array  # (directions, columns + 2)
+    falls: Array  # (columns + 2,): the largest difference in level
+    sums: Array  # the same: of the shares
+
+
+def step(
+    offsets: Array, sea: float, exponent: float, water: Array, by_row: Array, heights: Array
+) -> Array:
+    """Return a chunk's water after one step, without the halo. `sea` is NaN where there is none."""
+    (height, width), dtype = water.shape, water.dtype
+    rule = _Rule(offsets, sea, exponent, np.sqrt(np.sqrt(np.finfo(dtype).max)))
+    ground, before, after = np.empty((3, 3, width), dtype)
+    falls, sums = np.empty((2, width - 2), dtype)
+    rows = _Rows(ground, before, after, np.empty((len(offsets), width - 2), dtype), falls, sums)
+    moved = np.empty((height - 2 * HALO, width - 2 * HALO), dtype)
+    _step(heights, water, by_row, rule, rows, moved)
+    return moved
+
+
+@kernel
+def _step(
+    heights: Array, water: Array, by_row: Array, rule: _Rule, rows: _Rows, moved: Array
+) -> None:
+    for below in range(len(water)):
+        _load(heights[below], water[below], below, rule.sea, rows)
+        row = below - 1
+        if row >= 1:
+            _find_drops(row, by_row[row - 1, 0], rule, rows)
+            if rule.exponent != 1 and rule.exponent != 2:
+                _raise(rows.shares, rule.exponent, rows.sums)
+            _give(water[row][1:], row, by_row[row - 1, 1], rule.offsets, rows)
+        if row > HALO:  # no more water can reach the row above
+            done, result = rows.after[(row - 1) % 3][HALO:], moved[row - 1 - HALO]
+            for column in range(result.size):
+                result[column] = done[column]
+
+
+@inlined
+def _load(heights: Array, water: Array, row: int, sea: float, rows: _Rows) -> None:
+    ground, before, after = rows.ground[row % 3], rows.before[row % 3], rows.after[row % 3]
+    zero, sea = water.dtype.type(0), heights.dtype.type(sea)
+    for column in range(ground.size):
+        height, depth = heights[column], water[column]
+        ground[column] = sea if np.isnan(depth) else height
+        before[column] = zero if np.isnan(depth) else depth
+        after[column] = zero
+
+
+@inlined
+def _find_drops(row: int, factors: Array, rule: _Rule, rows: _Rows) -> None:
+    """Set the `falls`, the `shares` to the drops or their squares, and their `sums`."""
+    (offsets, _, exponent, greatest), (ground, before, _, shares, falls, sums) = rule, rows
+    height, depth, zero = ground[row % 3][1:], before[row % 3][1:], falls.dtype.type(0)
+    for column in range(falls.size):
+        falls[column] = sums[column] = zero
+    for direction in range(len(offsets)):
+        y, x = (row + offsets[direction, 0]) % 3, 1 + offsets[direction, 1]
+        their_height, their_depth = ground[y][x:], before[y][x:]
+        factor, found = factors[direction], shares[direction]
+        for column in range(falls.size):
+            # Height plus depth would round a thin film on high ground away.
+            fall = (height[column] - their_height[column]) + (depth[column] - their_depth[column])
+            fall = fall if fall > zero else zero
+            falls[column] = fall if fall > falls[column] else falls[column]
+            drop = fall * factor if fall * factor < greatest else greatest
+            found[column] = share = drop * drop if exponent == 2 else drop
+            sums[column] += share
+
+
+@inlined
+def _raise(drops: Array, exponent: float, sums: Array) -> None:
+    """Replace the drops by numbers in proportion to their powers, and set their `sums`."""
+    for column in range(sums.size):
+        largest = total = 0.0
+        for direction in range(len(drops)):
+            largest = max(largest, drops[direction, column])
+        for direction in range(len(drops)):
+            # As fractions of the largest drop, powers neither overflow nor all vanish.
+            drop = drops[direction, column]
+            if exponent == np.inf:
+                share = 1.0 if (drop == largest) & (drop > 0) & (total == 0) else 0.0
+            else:
+                share = (drop / largest) ** exponent if 0 < drop < largest else 1.0 * (drop > 0)
+            drops[direction, column] = share
+            total += share
+        sums[column] = total
+
+
+@inlined
+def _give(water: Array, row: int, area_ratios: Array, offsets: Array, rows: _Rows) -> None:
+    """Add to `after` what a row's cells keep and give. No term is ever negative."""
+    _, _, after, shares, falls, sums = rows
+    kept, per_share = after[row % 3][1:], sums
+    zero, half = water.dtype.type(0), water.dtype.type(0.5)
+    for column in range(sums.size):
+        gives = (water[column] > zero) & (sums[column] > zero)
+        given = min(water[column], falls[column] * half) if gives else zero
+        kept[column] += water[column] - given
+        per_share[column] = given / sums[column] if gives else zero
+    for direction in range(len(offsets)):
+        there = after[(row + offsets[direction, 0]) % 3][1 + offsets[direction, 1] :]
+        ratio, share = area_ratios[direction], shares[direction]
+        for column in range(sums.size):
+            there[column] += share[column] * per_share[column] * ratio
