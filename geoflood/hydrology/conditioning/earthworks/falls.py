@@ -25,6 +25,8 @@ class Falls(NamedTuple):
     values: Array  # (rows, columns), and infinite where the work has none
     cells: Array  # int32: the flat indices of the others
     count_of_cells: Array  # (1,) int64
+    ceilings: Array  # by block: no value in it is higher
+    owners: Array  # by block: the row of the work that its ceiling holds for
     sizes: Array  # (rows, 2): the metres of a cell along and across the row
     shear: float  # the columns by which a row is shifted against the one before
     top: int
@@ -53,7 +55,7 @@ def spread(
     segments: Array, first: int, stop: int, blocks: Blocks, falls: Falls, search: Search
 ) -> None:
     """Note the width and the slopes of some segments of one work. Not the cells that they touch."""
-    kept, ends = search
+    (kept, ends), work = search, segments[first]["row"]
     ends[0] = ends[1] = 0
     for at in range(first, stop):
         segment = segments[at]
@@ -69,9 +71,33 @@ def spread(
                 block, depth = 2 * block, depth + 1
                 continue
             _note_leaf(segments, kept, start, ends[depth + 1], box_of(blocks, block), falls)
+            _set_ceiling(falls, block, work, _highest_in(box_of(blocks, block), falls))
         while block & 1:
+            both = max(_ceiling(falls, block - 1, work), _ceiling(falls, block, work))
             block, depth = block >> 1, depth - 1
+            _set_ceiling(falls, block, work, min(both, _ceiling(falls, block, work)))
         block += block > 0
+
+
+@inlined
+def _ceiling(falls: Falls, block: int, work: int) -> float:
+    """Return a limit to the falls in a block, so that a large work's later parts can skip it."""
+    ceiling: float = falls.ceilings[block] if falls.owners[block] == work else np.inf
+    return ceiling
+
+
+@inlined
+def _set_ceiling(falls: Falls, block: int, work: int, ceiling: float) -> None:
+    falls.ceilings[block], falls.owners[block] = ceiling, work
+
+
+@inlined
+def _highest_in(box: tuple[int, ...], falls: Falls) -> float:
+    highest = 0.0
+    for row in range(box[0], box[1]):
+        for column in range(box[2], box[3]):
+            highest = max(highest, falls.values[row, column])
+    return highest
 
 
 @inlined
@@ -82,7 +108,7 @@ def _choose(
     work, (top, bottom, left, right) = segments[kept[first]], box_of(blocks, block)
     # From this fall on, the work changes nothing here.
     most = max(work["raise_to"] - blocks.lows[block], blocks.highs[block] - work["lower_to"])
-    most = max(most, abs(work["change"]))
+    most = min(max(most, abs(work["change"])), _ceiling(falls, block, work["row"]))
     if most <= 0:
         return start
     metric, stretch = (
@@ -100,6 +126,7 @@ def _choose(
             for row in range(top, bottom):
                 for column in range(left, right):
                     note(falls, row, column, 0.0)
+            _set_ceiling(falls, block, work["row"], 0.0)
             return start
         if (distance - half) / stretch - segment["radius"] < most * segment["slope"]:
             kept[stop] = kept[at]
@@ -132,24 +159,26 @@ def _note_leaf(
 ) -> None:
     for row in range(box[0], box[1]):
         metric = falls.sizes[row, 0], falls.sizes[row, 1], falls.shear
-        y, half = falls.top + row + 0.5, _half_diagonal(1, 1, metric)
+        y = falls.top + row + 0.5
         for column in range(box[2], box[3]):
             x, fall = falls.left + column + 0.5, falls.values[row, column]
             for at in range(start, stop):
                 if fall == 0:
                     break
-                segment = segments[kept[at]]
-                line, radius = _line(segment), segment["radius"]
-                gap = _offset(line, y, x, metric)[0] - radius
-                if (
-                    radius > 0
-                    and gap < half
-                    and (gap <= 0 or _to_cell(line, y, x, metric) < radius)
-                ):
-                    fall = 0.0
-                elif segment["slope"] > 0:
-                    fall = min(fall, gap / segment["slope"])
+                fall = min(fall, _fall(segments[kept[at]], y, x, metric))
             note(falls, row, column, fall)
+
+
+@inlined
+def _fall(segment: Any, y: float, x: float, metric: _Metric) -> float:
+    """Return one segment's fall in the cell around y and x, unless its line touches that."""
+    line, radius, (along, across, shear) = _line(segment), segment["radius"], metric
+    distance, u, v = _offset(line, y, x, metric)
+    gap: float = distance - radius
+    extent = (abs(u * along) + abs(u * along * shear + v * across)) / 2  # of the cell, that way
+    if radius > 0 and (gap <= 0 or (gap < extent and _to_cell(line, y, x, metric) < radius)):
+        return 0.0
+    return gap / float(segment["slope"]) if segment["slope"] > 0 else math.inf
 
 
 @inlined

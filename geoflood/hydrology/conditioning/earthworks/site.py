@@ -41,15 +41,14 @@ def build(heights: Array, works: ChunkSegments, sizes: Array, shear: float) -> B
     """Return a chunk with its works built. `sizes` and `shear` are those of `Falls`."""
     ground, sizes = heights.copy(), sizes.copy()
     noted = np.full(ground.shape, np.inf), np.empty(ground.size, np.int32), np.zeros(1, np.int64)
-    falls = Falls(*noted, sizes, shear, works.top, works.left)
-    blocks, site, tallies = Blocks.of(ground, sizes), None, []
+    blocks, tallies = Blocks.of(ground, sizes), []
+    ceilings = np.empty(len(blocks.boxes)), np.full(len(blocks.boxes), -1, np.int32)
+    falls = Falls(*noted, *ceilings, sizes, shear, works.top, works.left)
+    (first_batch,) = works.store.get(works.keys[0], mapped=True)
+    site = _Site(ground, float(np.finfo(ground.dtype).max), blocks, falls, first_batch[:1].copy())
     depths = len(blocks.boxes).bit_length() + 1
 
     def advance(runs: Array, segments: Array, first: int, stop: int, is_last: bool) -> None:
-        nonlocal site
-        site = site or _Site(
-            ground, float(np.finfo(ground.dtype).max), blocks, falls, segments[:1].copy()
-        )
         search = Search(np.empty((stop - first) * depths, np.int32), np.empty(depths + 1, np.int64))
         found = np.empty(stop - first + 1, TALLY)
         count = _advance(runs, segments, first, stop, is_last, site, search, found)
