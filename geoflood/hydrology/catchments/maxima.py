@@ -72,8 +72,15 @@ def _in_chunk(
 def _offer_cells(maxima: Maxima, runs: Runs, values: Array, rows: Array, columns: Array) -> None:
     for run in range(runs.rows.size):
         row, part = runs.rows[run], runs.parts[run]
-        for column in range(runs.starts[run], runs.stops[run]):
-            offer(maxima, part, values[row, column], rows[row] + columns[column])
+        own = values[row, runs.starts[run] : runs.stops[run]]
+        # Few cells come near the greatest value, so the others skip the comparison of ranks.
+        least = maxima.values[part]
+        for value in own:
+            least = value if value > least else least
+        least *= 1 - maxima.tolerance
+        for at in range(own.size):
+            if own[at] >= least:
+                offer(maxima, part, own[at], rows[row] + columns[runs.starts[run] + at])
 
 
 @kernel
