@@ -73,10 +73,16 @@ def test_the_rain_page():
 
 @pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")
 def test_the_catchment_page():
-    (line,), (script,) = (examples("docs/catchments.md", kind) for kind in ("sh", "python"))
+    (line,), scripts = (examples("docs/catchments.md", kind) for kind in ("sh", "python"))
     subprocess.run(line, shell=True, capture_output=True, check=True)
-    exec(script, {})
-    page = (ROOT / "docs/catchments.md").read_text("utf-8")
+    page, found = (ROOT / "docs/catchments.md").read_text("utf-8"), {}
+    for script in scripts:
+        exec(script, found)
+    assert f"{found['hours']['Lower west']:.1f} hours for Lower west" in page
+    for row in found["table"].iloc[[2, 3, 5]].itertuples():
+        ground = f"{row.area_m2 / 1e6:.0f} million | {row.mean_height:.0f} | {row.mean_slope:.3f}"
+        path = f"{row.path_length_m:,.0f} | {row.path_slope:.4f} | {row.path_slope_10_85:.4f}"
+        assert f"| {row.id} | {row.extent} | {ground} | {path} |" in page
     for row in pd.read_csv("out/jacksboro_catchments.csv").itertuples():
         assert f"| {row.name} | {row.moved_m:.0f} | {row.area_m2 / 1e6:.0f} million |" in page
 

@@ -25,7 +25,7 @@ _HIGH = "#cfe6c8"
 _RAINS, _SEA_RISES = (10, 20, 50, 100, 200), (0.5, 1, 1.5, 2, 3, 5)
 _DEPTHS = (0.1, 0.25, 0.5, 1, 2)
 _STEPS_A_METRE = {"ft": 4, "us-ft": 4, "dm": 10, "cm": 100, "mm": 1000}  # round, for a legend
-_SLOPES = (0.02, 0.05, 0.1, 0.2, 0.5)
+_SLOPES = (0.02, 0.05, 0.15, 0.3, 0.6)
 _MOST_PATCHES = 1000
 RIVER_SHARE = 0.03
 # From north round the colour wheel, so that opposite directions have opposite colours.
@@ -65,8 +65,9 @@ WHOLE_CATCHMENT = Symbol(
 )
 OUTLET_POINT = Symbol(_DARK_RED, "255,255,255,255", "", "", 0)
 _KILOMETRES = """format_number("path_length_m" / 1e3, if("path_length_m" < 1e4, 2, 1)) || ' km'"""
+_PATH = f"""'#' || "id" || if("extent" = 'whole', ' whole', '') || ': ' || {_KILOMETRES}"""
 LONGEST_PATH = Symbol(
-    "240,140,0,255", "", _KILOMETRES, "150,80,0,255", 25, """if("extent" = 'whole', 0.6, 0.35)"""
+    "240,140,0,255", "", _PATH, "150,80,0,255", 25, """if("extent" = 'whole', 0.6, 0.35)"""
 )
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio.shutil
@@ -148,7 +149,7 @@ def test_the_plugin_lets_it_rain(qgis, hill, out):
 def test_streams_widen_with_their_order_and_catchments_are_labelled(qgis, tmp_path):
     gauges = JACKSBORO.with_name("gauges.csv")
     drawn = Drawn(qgis, JACKSBORO, tmp_path, connectivity=8, outlets=gauges, outputs="all")
-    assert [each["valid"] for each in drawn.found["layers"]] == [True] * 25
+    assert [each["valid"] for each in drawn.found["layers"]] == [True] * 29
     shown = {each["name"].partition(":")[0] for each in drawn.found["layers"] if each["shown"]}
     assert {"Water depth", "Rain to wet"} & shown == {"Water depth"}
     assert "#2\n138 km²" in drawn.found["alone"]["catchments"]["labels"]
@@ -159,6 +160,24 @@ def test_streams_widen_with_their_order_and_catchments_are_labelled(qgis, tmp_pa
     assert (is_clear(drawn.pixels("stream_order")) == (orders == 0)).all()
     assert (is_clear(drawn.pixels("catchment_ids")) == (drawn.cells("catchment_ids") == 0)).all()
     assert is_blue(drawn.pixels("hand")[orders > 0]).all()
+    assert "#2 whole: 35.3 km" in drawn.found["alone"]["catchment_parameters"]["labels"]
+    assert is_blue(drawn.pixels("upstream_area")[orders > 3]).all()
+    slopes, light = drawn.cells("slope"), drawn.pixels("slope").sum(axis=-1)
+    assert light[slopes > 0.31].max() < light[slopes < 0.14].min()
+    assert drawn.found["alone"]["flow_length"]["legend"][-1] == "40,000 – 50,000 m"
+
+
+def test_the_plugin_takes_a_lake_as_an_outlet(qgis, hill, out):
+    lake = hill.with_name("lake.gpkg")
+    geopandas.GeoSeries([shapely.box(500_101, 5_999_871, 500_159, 5_999_919)], crs=32633).to_file(
+        lake
+    )
+    line = [f"--INPUT={hill}", f"--OUTPUT={out}", f"--OUTLETS={lake}"]
+    result = qgis(PROCESS, "run", "geoflood:catchments", "--json", *line)
+    assert result.returncode == 0, result.stderr
+    table = geopandas.read_file(json.loads(result.stdout)["results"]["CATCHMENT_PARAMETERS_CSV"])
+    assert table.extent.tolist() == ["own", "whole"]
+    assert float(table.area_m2[0]) >= 30 * 100
 
 
 def test_the_plugin_finds_catchments(qgis, hill, out):
