@@ -57,9 +57,8 @@ def _near(
     shares: dict[Index, ChunkSegments], layout: Layout, index: Index
 ) -> Iterator[ChunkSegments]:
     """Yield a chunk's segments, and those across a joined border, placed as the chunk sees them."""
-    top, left = (span.start for span in layout.window(index))
-    with_halo = tuple(slice(span.start - 1, span.stop + 1) for span in layout.window(index))
-    for rows, columns in layout.copies((with_halo[0], with_halo[1])):
+    (top, bottom), (left, right) = ((span.start, span.stop) for span in layout.window(index))
+    for rows, columns in layout.copies(np.s_[top - 1 : bottom + 1, left - 1 : right + 1]):
         y, x = rows.start + 1, columns.start + 1
         # A copy that lies beyond the last row or column is reached from there.
         other = layout.neighbour(index, int(np.sign(top - y)), int(np.sign(left - x)))
