@@ -114,7 +114,7 @@ def test_exposure_on_a_cluster(address, tmp_path):
     assert_same_rasters(there, here)
 
 
-@pytest.mark.filterwarnings("ignore:The DEM spans only")
+@pytest.mark.filterwarnings("ignore:.*The DEM spans only")
 def test_a_torus_on_a_cluster(address, tmp_path):
     options = {"outputs": "accumulation,rain_depth,streams", "rain": 30, "boundary": "torus"}
     here = gf.run(JACKSBORO, tmp_path / "here", **options)
