@@ -34,6 +34,7 @@ def compare_jobs(before: Path, after: Path, settings: Settings, report: Report) 
                 summary = _summary_of(comparison, settings.out_dir, warnings)
                 writer = ComparisonWriter(comparison, folder, settings.out_dir)
                 writer.write()
+                writer.write_report(summary)
                 writer.write_text(last, json.dumps(summary, indent=2, allow_nan=False) + "\n")
             publish(folder, last=last)
     return summary
@@ -70,11 +71,13 @@ def _within_budget(
 
 
 def _demand(comparison: Comparison, settings: Settings) -> Demand:
-    """Return the demand of a job that makes a depth and an exposure, which is more than enough."""
+    """Return the demand of a job that makes a depth, an exposure and a report, which is ample."""
     before, after = comparison.before, comparison.after
-    like_a_job = replace(settings, outputs=("depth",))
+    like_a_job = replace(settings, outputs=("depth", "report"))
     if comparison.has_exposure:
-        like_a_job = replace(settings, outputs=("exposure",), assets=after.file("exposure"))
+        like_a_job = replace(
+            settings, outputs=("exposure", "report"), assets=after.file("exposure")
+        )
     if not (depths := list(chain(*comparison.depth_files.values()))):
         return Demand((1, 1), 4, like_a_job, 0)
     rasters = [*depths, *filter(None, (before.ground, after.ground))]

@@ -145,7 +145,7 @@ class StoredJob:
     @cached_property
     def ground(self) -> Mosaic | None:
         """The ground that the water stood on: the corrected one, or the DEM. None if it is gone."""
-        if self._has("ground"):
+        if self.has("ground"):
             return self.raster("ground")
         defaults = Settings().recorded()
         is_corrected = any(self.options[k] != defaults[k] for k in OUTPUTS["ground"].asked_by)
@@ -154,16 +154,20 @@ class StoredJob:
     @cached_property
     def surface(self) -> Mosaic | None:
         """The best heights that are left, for a hillshade."""
-        return self.ground or self._dem or (self.raster("filled") if self._has("filled") else None)
+        return self.ground or self._dem or (self.raster("filled") if self.has("filled") else None)
 
     @cached_property
     def exposure(self) -> "Assets":
-        """The table `exposure`. All its columns are among the `fields`."""
+        """The table `exposure`."""
+        return self.table("exposure")
+
+    def table(self, name: str) -> "Assets":
+        """Read a table of the user's own shapes. All its columns are among the `fields`."""
         from geoflood.hydrology.exposure.assets import Assets
         from geoflood.io.vector.amounts import AmountFields
         from geoflood.io.vector.sources import load
 
-        file = FeatureFile(self.file("exposure"), (("layername", "exposure"),))
+        file = FeatureFile(self.file(name), (("layername", name),))
         with _quietly():
             raw = load(file, FEATURES["assets"], AmountFields(str(file.path), []))
             first = next(raw)
@@ -173,7 +177,8 @@ class StoredJob:
                 (FeatureBatch(b.shapes, b.fields, np.zeros(b.shapes.size)) for b in batches), grid
             )
 
-    def _has(self, key: str) -> bool:
+    def has(self, key: str) -> bool:
+        """Return whether it made an output, and the file is still there."""
         return key in self.outputs and os.path.isfile(self.path.parent / self.outputs[key])
 
     def _first_raster(self, names: Iterable[str]) -> Source | None:
@@ -184,7 +189,7 @@ class StoredJob:
             for key, file in self.outputs.items()
             if key == row.name or (row.each and key.startswith(row.name) and file.endswith(".tif"))
         )
-        return next((_open(self.file(key)) for key in keys if self._has(key)), None)
+        return next((_open(self.file(key)) for key in keys if self.has(key)), None)
 
     @cached_property
     def _dem(self) -> Mosaic | None:

@@ -1,9 +1,11 @@
 """Write the files of a comparison into its staging folder."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from geoflood.comparison.results import Comparison
@@ -34,6 +36,7 @@ def output_files(comparison: Comparison) -> dict[str, str]:
     if comparison.has_exposure:
         files[_TABLE.name] = f"{stem}_{_TABLE.name}.gpkg"
         files[f"{_TABLE.name}_csv"] = f"{stem}_{_TABLE.name}.csv"
+    files["report"] = f"{stem}_comparison.html"
     return files | {"layer_file": f"{stem}_comparison.qlr", "summary": f"{stem}_comparison.json"}
 
 
@@ -53,11 +56,20 @@ class ComparisonWriter:
     out_dir: Path
 
     def write(self) -> None:
-        """Write all files but the summary."""
+        """Write all files but the report and the summary."""
         exposure = self.comparison.exposure
         layers = self._write_table(exposure.layer) if exposure else []
         layers += map(self._write_change, self.comparison.changes)
         self._write_map(layers)
+
+    def write_report(self, summary: Mapping[str, Any]) -> None:
+        """Write the report. It lists the summary's warnings, so it comes after all other work."""
+        from geoflood.comparison.report import basis_of, collect_report
+        from geoflood.report.rendering import fitted, write_page
+
+        content, data = fitted(partial(collect_report, self.comparison, summary))
+        basis = basis_of(self.comparison, summary, content.atlas)
+        write_page(content, data, basis, *self._place(self._files["report"]))
 
     def write_text(self, file: str, text: str) -> None:
         """Write a text file."""

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,9 +15,13 @@ from geoflood.hydrology.exposure.results import Exposure
 from geoflood.report import wording
 from geoflood.report.atlas import Atlas, Layer
 from geoflood.report.content import MOST_ROWS, Column, Table, rows_note
+from geoflood.report.packing import Json
 from geoflood.spec.legends import ASSET_DRY, ASSET_UNKNOWN, ASSET_WET, ColourClass
 
-MOST_DRAWN, MOST_VERTICES = 20_000, 200_000
+if TYPE_CHECKING:
+    from geoflood.hydrology.exposure.assets import Assets
+
+_MOST_DRAWN, _MOST_VERTICES = 20_000, 200_000
 _MOST_FIELDS, _LONGEST_NAME = 2, 40
 _BYTES_AN_ASSET = 40
 _NAMING = re.compile("name|addr|label|title", re.IGNORECASE)
@@ -30,28 +34,42 @@ class DrawnAssets:
     atlas: Atlas
     columns: Columns  # of all assets
     fields: Columns  # of the user's, with the one that names an asset first
+    has_result: Array
     rows: Array  # the drawn ones
     shapes: int
 
     @classmethod
-    def of(cls, exposure: Exposure, atlas: Atlas) -> "DrawnAssets":
-        """Choose the assets to draw: the first to get wet, and the deepest under water."""
+    def of(
+        cls,
+        atlas: Atlas,
+        assets: "Assets",
+        columns: Columns,
+        fields: Columns,
+        has_result: Array,
+        risks: Iterable[Array],
+    ) -> "DrawnAssets":
+        """Draw the assets that come first in any of the `risks`, in which least is worst."""
         from geoflood.report.shapes import picked
 
-        columns, assets = exposure.columns, exposure.assets
-        count, fields = assets.ids.size, telling_fields(assets.fields)
+        count, fields = has_result.size, telling_fields(fields)
         reserve_memory(f"drawing {count:,} assets", count * _BYTES_AN_ASSET)
-        rows = worst_rows(_risks(columns), count, int(MOST_DRAWN * atlas.detail))
-        ids = assets.ids[rows]
-        layer = replace(assets, shapes=assets.shapes[rows]).with_shapes(Rows.of({"id": ids}))
-        _, shapes = picked(layer, ids, assets.grid, int(MOST_VERTICES * atlas.detail))
+        rows = _worst_rows(risks, count, max(int(_MOST_DRAWN * atlas.detail), MOST_ROWS))
+        layer = replace(assets, shapes=assets.shapes[rows]).with_shapes(Rows.of({"id": rows}))
+        _, shapes = picked(layer, rows, atlas, _MOST_VERTICES)
         if rows.size < count:
             atlas.notes.append(
-                f"The map draws only the {rows.size:,} assets that are most at risk. The figures "
+                f"The map draws only the {rows.size:,} assets that matter most. The figures "
                 f"count all {count:,}."
             )
-        names = names_of("Asset", ids, {name: field[rows] for name, field in fields.items()})
-        return cls(atlas, columns, fields, rows, atlas.add(shapes | {"names": names}))
+        names = names_of("Asset", columns["id"][rows], {k: v[rows] for k, v in fields.items()})
+        return cls(atlas, columns, fields, has_result, rows, atlas.add(shapes | {"names": names}))
+
+    @classmethod
+    def of_exposure(cls, exposure: Exposure, atlas: Atlas) -> "DrawnAssets":
+        """Draw the first to get wet, and the deepest under water."""
+        assets, columns = exposure.assets, exposure.columns
+        has_result = ~np.isnan(columns["ground_level"])
+        return cls.of(atlas, assets, columns, assets.fields, has_result, _risks(columns))
 
     @property
     def count(self) -> int:
@@ -62,7 +80,7 @@ class DrawnAssets:
     def term(self) -> str:
         """What an asset is, and how many have no result."""
         text = "Assets are the buildings, roads or places that were assessed."
-        if unknown := int(np.isnan(self.columns["ground_level"]).sum()):
+        if unknown := int((~self.has_result).sum()):
             text += f" There is no result for {unknown:,} of them, for lack of ground data."
         return text
 
@@ -80,24 +98,28 @@ class DrawnAssets:
         """Return the name and the value of the asset with the least value, if any has one."""
         if not np.isfinite(values := self.columns[column]).any():
             return None
-        at = [np.nanargmin(values)]
-        fields = {name: field[at] for name, field in self.fields.items()}
-        return names_of("asset", self.columns["id"][at], fields)[0], float(values[at[0]])
+        at = np.nanargmin(values, keepdims=True)
+        return self.names(at)[0], float(values[at[0]])
+
+    def names(self, rows: Array) -> list[str]:
+        """Return the names of some assets, for a sentence."""
+        fields = {name: field[rows] for name, field in self.fields.items()}
+        return names_of("asset", self.columns["id"][rows], fields)
 
     def by_depth(self, column: str, wet_depth: float) -> Layer:
         """Return the layer of the assets that are wet and dry under one depth column."""
         values = self.atlas.add_values(self.columns[column][self.rows], wet_depth)
         drawing = {"values": values, "says": "Deepest water at it", "unit": self.atlas.unit}
-        return self._layer("Assets", "wet", wet_depth, drawing)
+        return self.layer("Assets", _dry_and_wet(wet_depth, "wet"), drawing)
 
     def to_wet(self, column: str) -> Array:
         """Return the drawn assets' rain or sea level, and infinity for those that stay dry."""
-        values, grounds = (self.columns[name][self.rows] for name in (column, "ground_level"))
-        return np.where(np.isnan(values) & ~np.isnan(grounds), np.inf, values)
+        values = self.columns[column][self.rows]
+        return np.where(np.isnan(values) & self.has_result[self.rows], np.inf, values)
 
     def sliding(self, title: str, wet: str, **drawing: Any) -> Layer:
         """Return the layer of the assets that follow a slider."""
-        return self._layer(title, wet, 0, drawing | {"slides": True})
+        return self.layer(title, _dry_and_wet(0, wet), drawing | {"slides": True})
 
     def table(self, title: str, by: str, shown: dict[str, tuple[str, str, int]]) -> list[Table]:
         """Return the table of the least values of `by`, if there are any.
@@ -109,22 +131,29 @@ class DrawnAssets:
         owners = np.argsort(values, kind="stable")[: min(int(np.isfinite(values).sum()), MOST_ROWS)]
         if not (rows := self.rows[owners]).size:
             return []
-        columns = [Column.of_ids("Asset", self.columns["id"][rows])]
-        columns += [Column.of_field(name, field[rows]) for name, field in self.fields.items()]
-        columns += [
+        columns = self.naming_columns(rows) + [
             Column.of_numbers(heading, unit, self.columns[name][rows], decimals)
             for name, (heading, unit, decimals) in shown.items()
         ]
         note = rows_note(rows.size, total, "first", "exposure")
         return [Table(title, note, columns, self.shapes, owners.tolist())]
 
-    def _layer(self, title: str, wet: str, limit: float, drawing: dict[str, Any]) -> Layer:
-        classes = [ColourClass(limit, ASSET_DRY, "dry"), ColourClass(math.inf, ASSET_WET, wet)]
+    def naming_columns(self, rows: Array) -> list[Column]:
+        """Return the columns that tell which assets these rows are."""
+        own = (Column.of_field(name, field[rows]) for name, field in self.fields.items())
+        return [Column.of_ids("Asset", self.columns["id"][rows]), *own]
+
+    def layer(self, title: str, classes: list[ColourClass], drawing: Json) -> Layer:
+        """Return a layer of the drawn assets. Those of a later class lie on top."""
         legend = classes[::-1]
-        if np.isnan(self.columns["ground_level"][self.rows]).any():
+        if not self.has_result[self.rows].all():
             legend.append(ColourClass(math.inf, ASSET_UNKNOWN, "no result"))
         drawing |= {"shapes": self.shapes, "unknown": ASSET_UNKNOWN, "style": "asset"}
         return Layer(title, "asset", legend, drawing, unlisted=classes)
+
+
+def _dry_and_wet(limit: float, wet: str) -> list[ColourClass]:
+    return [ColourClass(limit, ASSET_DRY, "dry"), ColourClass(math.inf, ASSET_WET, wet)]
 
 
 def telling_fields(fields: Columns) -> Columns:
@@ -146,8 +175,7 @@ def names_of(noun: str, ids: Array, fields: Columns) -> list[str]:
     ]
 
 
-def worst_rows(risks: Iterable[Array], count: int, most: int) -> Array:
-    """Return the rows that come first in any of the `risks`, in which least is worst."""
+def _worst_rows(risks: Iterable[Array], count: int, most: int) -> Array:
     best = np.full(count, count)
     for values in risks:
         order = np.argsort(values, kind="stable")[: min(int(np.isfinite(values).sum()), most)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -25,6 +26,7 @@ from geoflood.report.packing import (
 from geoflood.spec.legends import CLEAR, ColourClass
 
 MOST_IN_A_SERIES = 8  # of the rains, and of the sea levels
+_LEAST_DRAWN, _PLAIN_SHADE = 100, 240
 
 
 class Layer(NamedTuple):
@@ -54,12 +56,24 @@ class Slider(NamedTuple):
     """The places of a slider, and the figures at each."""
 
     name: str
-    unit: str
     stops: list[float]
     labels: list[str]
     texts: list[str]
-    charts: list[Json]  # each with a title, and a value for each stop
-    marks: list[int]  # the stops of the given rains or levels
+
+
+class Charts(NamedTuple):
+    """Figures against the rain or the sea level. A slider of the same name moves their dots."""
+
+    name: str
+    unit: str
+    stops: list[float]
+    plots: list[Json]  # each with a title, a unit and a value for each stop
+    marks: list[float]  # the given rains or levels
+
+    @property
+    def has_water(self) -> bool:
+        """Whether any figure is above 0."""
+        return any(plot["values"][-1] or plot.get("before", [0])[-1] for plot in self.plots)
 
 
 class View(NamedTuple):
@@ -83,6 +97,7 @@ class Atlas:
     first: View | None = None  # shown when the page opens
     under: list[Layer] = field(default_factory=list)  # in every view, below its assets
     panels: list[tuple[str, Json]] = field(default_factory=list)  # each map's title and ground
+    charts: list[Charts] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _arrays: list[Json] = field(default_factory=list)
 
@@ -109,6 +124,12 @@ class Atlas:
             "unit": self.unit,
         }
 
+    def blank_ground(self) -> Json:
+        """Return a plain background for a panel."""
+        shade = np.full(self.canvas.shape, _PLAIN_SHADE, np.uint8)
+        values = self.add_values(np.zeros(shade.shape, np.float32))
+        return {"shade": self.add({"codes": packed(shade)}), "values": values}
+
     def cells(
         self, title: str, pixels: Array, classes: Sequence[ColourClass], says: str, unit: str
     ) -> Layer:
@@ -126,16 +147,28 @@ class Atlas:
         )
         return [labels[round(n)] for n in np.linspace(0, len(labels) - 1, MOST_IN_A_SERIES)]
 
+    def largest(self, sizes: Array, most: int, things: str) -> Array:
+        """Return the rows of a table to draw, from the largest, and note it if some are not."""
+        rows = np.argsort(-sizes, kind="stable")[: max(int(most * self.detail), _LEAST_DRAWN)]
+        if rows.size < sizes.size:
+            self.notes.append(
+                f"The map draws the {rows.size:,} largest of {sizes.size:,} {things}."
+            )
+        return rows
+
     def layers_of(self, panel: list[Layer]) -> list[Layer]:
         """Return all layers of one map of a view, from the bottom up."""
         return sorted([*panel, *self.under], key=lambda layer: layer.symbol == "asset")
 
     @property
     def legends(self) -> list[Layer]:
-        """A layer of each title, with the topmost first."""
-        layers = [layer for view in self.views for panel in view.panels for layer in panel]
-        assets = [layer for layer in layers if layer.symbol == "asset"]
-        return list({layer.title: layer for layer in assets + layers + self.under}.values())
+        """A layer of each title: panel by panel, the assets first."""
+        layers = [
+            layer
+            for panels in zip(*(view.panels for view in self.views), strict=True)
+            for layer in sorted(chain(*panels), key=lambda layer: layer.symbol != "asset")
+        ]
+        return list({layer.title: layer for layer in layers + self.under}.values())
 
     @property
     def sliders(self) -> list[Slider]:
@@ -155,7 +188,7 @@ class Atlas:
             )
         if canvas.grid.in_degrees:
             notes.append("The scale is true at the latitude of the map's middle.")
-        return notes + self.notes
+        return [*dict.fromkeys(notes + self.notes)]
 
     def described(self) -> Json:
         """Return it for the page's script."""
@@ -173,4 +206,5 @@ class Atlas:
             "views": list(map(of_view, self.views)),
             "first": self.views.index(self.first) if self.first else 0,
             "sliders": [slider._asdict() for slider in self.sliders],
+            "charts": [charts._asdict() for charts in self.charts],
         }

@@ -10,6 +10,9 @@ from geoflood.report import wording
 from geoflood.report.atlas import Atlas
 from geoflood.spec.addresses import REMOTE
 from geoflood.spec.options import OPTIONS, Settings, flag_of
+from geoflood.spec.outputs import OUTPUTS
+from geoflood.spec.summary_text import area_text, length_text
+from geoflood.spec.units import AREA, LENGTH
 
 _MOST_FILES, _MOST_WARNINGS, _LONGEST_TEXT = 20, 200, 1500
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
@@ -29,9 +32,12 @@ class Basis(NamedTuple):
 def basis_of_job(summary: Mapping[str, Any], atlas: Atlas) -> Basis:
     """Return the basis of one job's report."""
     inputs = [("Input files", input_files(summary)), *terrain_facts(atlas)]
-    inputs.append(("Results", ", ".join(summary["options"]["outputs"]).replace("_", " ")))
+    if made := [OUTPUTS[k].title for k in summary["options"]["outputs"] if k != "report"]:
+        inputs.append(("Results for a GIS", ", ".join(made)))
     options = [option_row(name, value) for name, value in chosen_options(summary).items()]
-    return Basis(inputs, options, told(summary["warnings"], [summary]))
+    return Basis(
+        inputs, options, told(summary["warnings"], (each["path"] for each in summary["inputs"]))
+    )
 
 
 def input_files(summary: Mapping[str, Any]) -> str:
@@ -61,12 +67,14 @@ def chosen_options(summary: Mapping[str, Any]) -> dict[str, Any]:
 def option_row(name: str, *values: Any) -> tuple[str, ...]:
     """Return an option's label and flag, and its values as text."""
     label = re.sub(r",? such as [^)]*", "", OPTIONS[name].label)
-    return label, flag_of(name), *(wording.clipped(_plain(each), 300) for each in values)
+    kind = OPTIONS[name].kind
+    with_unit = area_text if kind is AREA else length_text if kind is LENGTH else _plain
+    texts = (with_unit(v) if isinstance(v, int | float) else _plain(v) for v in values)
+    return label, flag_of(name), *(wording.clipped(text, 300) for text in texts)
 
 
-def told(warnings: Sequence[str], summaries: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Return warnings in which files have only their names."""
-    paths = [each["path"] for summary in summaries for each in summary["inputs"]]
+def told(warnings: Sequence[str], paths: Iterable[str]) -> list[str]:
+    """Return warnings in which files have only their names. `paths` are those that are known."""
     folders = {path.removesuffix(file_name(path)) for path in paths}  # which may have spaces
     longest_first = sorted((each for each in folders if len(each) > 1), key=len, reverse=True)
     texts = []

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from geoflood.array_types import Array
 from geoflood.features.layers import Columns
 from geoflood.hydrology.analysis import Analysis
 from geoflood.report import wording
@@ -45,22 +44,14 @@ def add_drainage(
     content.limits += LIMITS
 
 
-def _largest(areas: Array, most: int, atlas: Atlas, things: str) -> Array:
-    """Return the rows to draw, from the largest, and note it if some are left out."""
-    rows = np.argsort(-areas, kind="stable")[: max(int(most * atlas.detail), MOST_ROWS)]
-    if rows.size < areas.size:
-        atlas.notes.append(f"The map draws the {rows.size:,} largest of {areas.size:,} {things}.")
-    return rows
-
-
 def _add_streams(atlas: Atlas, analysis: Analysis, stats: Mapping[str, Any]) -> Finding:
     from geoflood.report.shapes import picked
 
     if not stats["reaches"]:
         return Finding("There is no stream", ["No place drains the area at which a stream starts."])
-    table, vertices = analysis.streams.network.table, int(_MOST_VERTICES * atlas.detail)
-    ids = table["id"][_largest(table["upstream_m2"], _MOST_REACHES, atlas, "reaches of stream")]
-    rows, lines = picked(analysis.layer("streams"), ids, analysis.grid, vertices)
+    table = analysis.streams.network.table
+    ids = table["id"][atlas.largest(table["upstream_m2"], _MOST_REACHES, "reaches of stream")]
+    rows, lines = picked(analysis.layer("streams"), ids, atlas, _MOST_VERTICES)
     orders = rows["strahler"].astype(np.float32)
     names = [f"Stream that drains {wording.area(each)}" for each in rows["upstream_m2"].tolist()]
     classes = legends.orders(Values(orders.min(), orders.max(), "")).classes
@@ -84,18 +75,16 @@ def _add_catchments(
     """Add the catchments, and return their finding and their tinted layer."""
     from geoflood.report.shapes import picked
 
-    atlas, table, grid = content.atlas, analysis.catchments.table.columns, analysis.grid
+    atlas, table = content.atlas, analysis.catchments.table.columns
     if not (count := table["id"].size):
         return Finding("There is no catchment", ["No outlet was found on the terrain."]), []
-    drawn = _largest(table["upstream_m2"], _MOST_CATCHMENTS, atlas, "catchments")
+    drawn = atlas.largest(table["upstream_m2"], _MOST_CATCHMENTS, "catchments")
     rows = {name: column[drawn] for name, column in table.items()}
     fields = telling_fields({k: v for k, v in rows.items() if k not in _OWN_COLUMNS})
     ids, names = rows["id"], names_of("Catchment", rows["id"], fields)
     areas = list(map(wording.area, rows["upstream_m2"].tolist()))
 
-    _, outlines = picked(
-        analysis.layer("catchments"), ids, grid, int(_MOST_VERTICES * atlas.detail)
-    )
+    _, outlines = picked(analysis.layer("catchments"), ids, atlas, _MOST_VERTICES)
     told = [f"{name}: {area} drain to its outlet" for name, area in zip(names, areas, strict=True)]
     shapes = atlas.add(outlines | {"names": told})
     divide = [ColourClass(math.inf, DIVIDE, "divide")]
@@ -103,7 +92,7 @@ def _add_catchments(
         Layer("Catchments", "outline", divide, {"shapes": shapes, "style": "outline"})
     )
     with_outlet = ids[np.isfinite(rows["outlet_x"])][:MOST_ROWS]
-    _, points = picked(analysis.layer("outlets"), with_outlet, grid, 0)
+    _, points = picked(analysis.layer("outlets"), with_outlet, atlas, 0)
     outlets = {"shapes": atlas.add(points | {"labels": list(map(str, with_outlet.tolist()))})}
     classes = [ColourClass(math.inf, DIVIDE, "with its catchment's number")]
     atlas.under.append(Layer("Outlets", "point", classes, outlets | {"style": "outline"}))

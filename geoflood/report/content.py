@@ -9,10 +9,11 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.report.atlas import Atlas
-from geoflood.report.wording import clipped
+from geoflood.report.wording import clipped, rounded
+from geoflood.spec.legends import number
 
 MOST_ROWS = 100
-_MOST_DECIMALS = 3
+_MOST_DECIMALS = 2
 
 
 class Finding(NamedTuple):
@@ -44,17 +45,16 @@ class Column(NamedTuple):
     def of_numbers(
         cls, title: str, unit: str, values: Array, decimals: int | None = None, none: str = "–"
     ) -> "Column":
-        """Format numbers alike: by default with three digits for the larger ones."""
+        """Format numbers with so many decimals; by default whole, or to three digits if small."""
         numbers = np.ma.filled(np.ma.array(values, np.float64), np.nan)
-        if decimals is None:
-            sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
-            usual = math.floor(math.log10(np.quantile(sizes, 0.9))) if sizes.size else 2
-            decimals = min(max(2 - usual, 0), _MOST_DECIMALS)
+        places = _MOST_DECIMALS if decimals is None else decimals
 
         def text(value: float) -> str:
-            if 0 < value < 0.5 * 10**-decimals:
-                return f"< {10**-decimals:.{decimals}f}"
-            return f"{value:z,.{decimals}f}" if value else "0"
+            if 0 < value < 0.5 * 10**-places:
+                return f"< {10**-places:.{places}f}"
+            if decimals is None and abs(value) < 100:
+                return number(rounded(round(value, places)) + 0)
+            return f"{value:z,.{decimals or 0}f}" if value else "0"
 
         rows = numbers.tolist()
         texts = [text(value) if math.isfinite(value) else none for value in rows]
@@ -71,7 +71,7 @@ class Column(NamedTuple):
     @classmethod
     def of_areas(cls, title: str, square_metres: Array) -> "Column":
         """Format areas in one unit."""
-        unit, size = area_unit(float(np.quantile(square_metres, 0.9)))
+        unit, size = area_unit(float(np.median(square_metres)))
         return cls.of_numbers(title, unit, square_metres / size)
 
     @classmethod

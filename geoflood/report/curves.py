@@ -1,12 +1,22 @@
 """The wet area and the wet assets at each place of a slider, from all cells and all assets."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.report.content import area_unit
 from geoflood.report.packing import Json
+
+_LEAST_TOP = 200
+_RAINS = (*range(100), *range(100, 200, 5), *range(200, 1000, 20), *range(1000, 10_001, 250))
+
+
+def rain_stops(given: Collection[float]) -> list[float]:
+    """Return round rains in mm to beyond the given ones, with those among them, and infinity."""
+    top = max(_LEAST_TOP, 1.25 * max(given, default=0))
+    return sorted({*(float(mm) for mm in _RAINS if mm <= top), *given, math.inf})
 
 
 def areas_below(stops: Sequence[float], floor: float, values: Array, areas: Array) -> Array:

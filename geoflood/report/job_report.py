@@ -9,6 +9,7 @@ from geoflood.report.atlas import MOST_IN_A_SERIES, Atlas
 from geoflood.report.canvas import Canvas
 from geoflood.report.catchments import add_drainage
 from geoflood.report.content import Content, Finding
+from geoflood.report.earthworks import drawn_works
 from geoflood.report.puddles import add_puddles
 from geoflood.report.rain import RainReport
 from geoflood.report.sea import SeaReport, add_sea_level
@@ -40,7 +41,7 @@ def collect_report(
     atlas.panels.append(("", atlas.ground(analysis.ground.heights)))
     content, assets = Content(name, atlas), None
     if stats.get("assets"):
-        assets = DrawnAssets.of(analysis.exposure, atlas)
+        assets = DrawnAssets.of_exposure(analysis.exposure, atlas)
     if analysis.fill.sea:
         add_sea_level(content, analysis)
 
@@ -58,6 +59,11 @@ def collect_report(
         add_drainage(content, analysis, made, stats)
     if has_rain and not model.rain and model.has("outlets"):
         rain.add()
+    if "earthworks" in made:
+        works = drawn_works(atlas, analysis.layer("earthworks"))
+        content.findings.append(works.finding._replace(sentences=["All results include them."]))
+        content.tables += works.tables
+        atlas.under += works.layers
     if "puddles" in made:
         add_puddles(content, analysis, rain.labels)
 

@@ -10,6 +10,7 @@ from geoflood.report import wording
 from geoflood.report.atlas import Layer
 from geoflood.report.content import MOST_ROWS, Column, Content, Table, rows_note
 from geoflood.spec.legends import ColourClass
+from geoflood.spec.summary_text import has_loss
 
 _MOST_VERTICES, _OUTLINE = 40_000, "#0f5aa3"
 
@@ -23,8 +24,7 @@ def add_puddles(content: Content, analysis: Analysis, rains: Sequence[str]) -> N
     ids = numbers[np.argsort(-table.figures.volumes[numbers], kind="stable")[:MOST_ROWS]] + 1
     if not ids.size:
         return
-    vertices = int(_MOST_VERTICES * atlas.detail)
-    rows, outlines = picked(analysis.layer("puddles"), ids, analysis.grid, vertices)
+    rows, outlines = picked(analysis.layer("puddles"), ids, atlas, _MOST_VERTICES)
     shapes = atlas.add(outlines | {"names": [f"Puddle {number}" for number in ids.tolist()]})
     classes = [ColourClass(math.inf, _OUTLINE, "outline when full")]
     drawing = {"shapes": shapes, "style": "outline"}
@@ -38,7 +38,8 @@ def add_puddles(content: Content, analysis: Analysis, rains: Sequence[str]) -> N
         Column.of_numbers("Spills at", atlas.unit, rows["level"], 2),
     ]
     if rains:
-        columns.append(Column.of_numbers("Full from", "mm net rain", rows["rain_to_fill_mm"], 1))
+        unit = "mm net rain" if has_loss(analysis.model) else "mm rain"
+        columns.append(Column.of_numbers("Full from", unit, rows["rain_to_fill_mm"], 1))
     for label in rains:
         full = 100 * rows[f"water_{label}_m3"] / rows["volume_m3"]
         columns.append(Column.of_numbers(f"Filled, {wording.rain_name(label)}", "%", full, 0))

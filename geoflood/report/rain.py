@@ -14,17 +14,16 @@ from geoflood.hydrology.analysis import Analysis
 from geoflood.hydrology.runoff.curve_number import direct_runoff
 from geoflood.report import wording
 from geoflood.report.assets import DrawnAssets
-from geoflood.report.atlas import Layer, Slider, View
+from geoflood.report.atlas import Charts, Layer, Slider, View
 from geoflood.report.content import Card, Content, Finding
-from geoflood.report.curves import area_chart, areas_below, count_chart, wet_area
+from geoflood.report.curves import area_chart, areas_below, count_chart, rain_stops, wet_area
 from geoflood.report.packing import ENDLESS, largest
 from geoflood.spec import legends
 from geoflood.spec.legends import CLEAR, RIVER_SHARE, WET_CELLS, ColourClass, Values, number
 from geoflood.spec.summary_text import accumulation_unit, has_loss, inland_volume
 
 _USUAL_RAINS = 20, 50, 100  # for the figures of a job that was given none
-_LEAST_TOP = 200
-_STOPS = (*range(100), *range(100, 200, 5), *range(200, 1000, 20), *range(1000, 10_001, 250))
+_FAINT = "70"  # the opacity of the least flow, which would crowd the map
 
 LIMITS = (
     "The rain has no duration, and the water no speed. The map shows where water stands once all "
@@ -101,8 +100,7 @@ class RainReport:
 
     @cached_property
     def _stops(self) -> list[float]:
-        top = max(_LEAST_TOP, 1.25 * max(self._net.values(), default=0))
-        return sorted({*(float(mm) for mm in _STOPS if mm <= top), *self._net.values(), math.inf})
+        return rain_stops(self._net.values())
 
     @cached_property
     def _to_wet(self) -> tuple[int, Array]:
@@ -125,13 +123,14 @@ class RainReport:
         texts = [self._figures(*each) for each in zip(areas.tolist(), counts, strict=True)]
         charts = [count_chart("Wet assets", counts[:-1])] if self.assets else []
         charts.append(area_chart("Wet area", areas[:-1]))
-        marks = list(map(stops.index, self._net.values()))
+        marks = [*self._net.values()]
+        self.content.atlas.charts.append(Charts(self._rain, "mm", stops[:-1], charts, marks))
         if len(self._net) < len(self.labels):
             self.content.atlas.notes.append(
                 f"The slider spreads its {self._rain.lower()} evenly. A given rain that varies "
                 "from place to place, or whose loss does, matches no one place of the slider."
             )
-        return Slider(self._rain, "mm", [*stops[:-1], ENDLESS], labels, texts, charts, marks)
+        return Slider(self._rain, [*stops[:-1], ENDLESS], labels, texts)
 
     def _figures(self, area: float, wet_assets: int) -> str:
         ground = f"{wording.area(area)} of ground wet"
@@ -176,7 +175,9 @@ class RainReport:
         known = pixels[np.isfinite(pixels)] if np.isfinite(pixels).any() else np.zeros(1)
         rare = float(np.quantile(known, 1 - RIVER_SHARE))
         values = Values(float(known.min()), float(known.max()), unit, rare=rare)
-        classes = like.classes if like else legends.rivers(values).classes
+        slopes, least, *others = legends.rivers(values).classes
+        faint = least._replace(colour=least.colour + _FAINT) if others else least
+        classes = like.classes if like else [slopes, faint, *others]
         pixels[pixels <= classes[0].upper] = np.nan
         return atlas.cells(title, pixels, classes, "Passing water", legends.pretty_unit(unit))
 

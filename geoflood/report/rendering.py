@@ -2,8 +2,9 @@
 
 import html
 import json
+import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from geoflood.version import __version__
 _FOLDER = Path(__file__).parent / "page"
 _MOST_DATA = 11_000_000  # bytes; BokehJS, the tables and the texts add under 3 MB
 _LEAST_DETAIL = 1e-3
+_UNIT = re.compile(r"(?<=\d) (?=(?:[kcdm]?m[²³]?|ha|ft|in)\b)")  # the space before one
 
 
 def fitted(collect: Callable[[float], Content]) -> tuple[Content, Markup]:
@@ -71,6 +73,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {"version": __version__, "own": _own, "bokeh": _bokeh}
+    templates.filters["unbroken"] = partial(_UNIT.sub, "\N{NO-BREAK SPACE}")
     return templates
 
 

@@ -15,7 +15,7 @@ from geoflood.hydrology.analysis import Analysis
 from geoflood.maps.scenes import above_shore
 from geoflood.report import wording
 from geoflood.report.assets import DrawnAssets
-from geoflood.report.atlas import Layer, Slider, View
+from geoflood.report.atlas import Charts, Layer, Slider, View
 from geoflood.report.content import Card, Content, Finding
 from geoflood.report.curves import area_chart, areas_below, count_chart
 from geoflood.report.packing import largest, quantised
@@ -125,9 +125,9 @@ class SeaReport:
             pairs = zip(self._counts, texts, strict=True)
             texts = [f"{assets.of_all(count)} reached · {text}" for count, text in pairs]
             charts.insert(0, count_chart("Assets reached", self._counts))
-        marks = list(map(stops.index, self._levels.values()))
-        labels = list(map(self._text, stops))
-        return Slider("Sea level", self.content.atlas.unit, stops, labels, texts, charts, marks)
+        atlas, marks = self.content.atlas, [*self._levels.values()]
+        atlas.charts.append(Charts("Sea level", atlas.unit, stops, charts, marks))
+        return Slider("Sea level", stops, list(map(self._text, stops)), texts)
 
     @property
     def _open_sea(self) -> Layer:

@@ -1,5 +1,6 @@
 """Some features of a layer, simplified to a bounded number of vertices."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from geoflood.features.geometries import single_parts
 from geoflood.features.layers import Columns, Features, concatenated
 from geoflood.features.ragged import Ragged
 from geoflood.georef.grid import Grid
+from geoflood.report.atlas import Atlas
 from geoflood.report.packing import Json, packed
 
 POINT, LINE, RING, HOLE = range(4)  # as in page/data.js
@@ -33,14 +35,24 @@ class _Paths(NamedTuple):
         return _Paths(lines[kept], self.kinds[kept], self.owners[kept])
 
 
-def picked(layer: Features, ids: Array, grid: Grid, vertices: int) -> tuple[Columns, Json]:
-    """Return the rows with these ids, in that order, and their shapes. Each id must have a row."""
-    order, tolerance = np.argsort(ids), _FIRST_TOLERANCE
-    vertices, tables, places = max(vertices, _LEAST_VERTICES * ids.size), [], []
+def picked(
+    layer: Features,
+    ids: Array,
+    atlas: Atlas,
+    most_vertices: int,
+    where: Callable[[Columns], Array | bool] = lambda _: True,
+) -> tuple[Columns, Json]:
+    """Return the features with these ids, in that order: their rows, and their packed shapes.
+
+    `where` chooses among rows that share an id.
+    """
+    grid, order, tolerance = atlas.canvas.grid, np.argsort(ids), _FIRST_TOLERANCE
+    vertices = max(most_vertices * atlas.detail, _LEAST_VERTICES * ids.size)
+    tables, places = [], []
     paths = _paths(np.empty(0, object), order[:0], grid)
     for make in layer.batches:
         table, shapes = make()
-        rows = np.flatnonzero(np.isin(table["id"], ids))
+        rows = np.flatnonzero(np.isin(table["id"], ids) & where(table))
         tables.append({name: column[rows] for name, column in table.items()})
         places.append(order[ids.searchsorted(table["id"][rows], sorter=order)])
         if not rows.size:

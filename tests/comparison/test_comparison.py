@@ -60,7 +60,7 @@ def test_a_measure_saves_one_house_and_harms_another(job, cli, out):
     assert "saved        1 asset and 100 m², of which 100 m² on raised ground" in result.stdout
     assert "harmed       1 asset and 100 m², of which 100 m² on lowered ground" in result.stdout
     assert sorted(name.removeprefix("hill_") for name in listing(out)) == [
-        *("comparison.json", "comparison.qlr"),
+        *("comparison.html", "comparison.json", "comparison.qlr"),
         *("exposure_change.csv", "exposure_change.gpkg", "exposure_change.qml"),
         *("rain_depth_change_500mm.qml", "rain_depth_change_500mm.tif"),
     ]

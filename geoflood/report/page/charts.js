@@ -1,14 +1,14 @@
-// The charts of a slider's figures.
+// The charts of figures against the rain or the sea level.
 
 /** Show one chart, and return a function that moves its dot to a stop. */
-async function showChart(figure, slider, { values, unit }) {
-  const x = slider.stops.slice(0, values.length);
-  const source = new Bokeh.ColumnDataSource({ data: { x, y: values } });
+async function showChart(figure, charts, { values, before, unit }) {
+  const x = charts.stops;
+  const source = new Bokeh.ColumnDataSource({ data: { x, y: values, before: before ?? values } });
   const span = x.at(-1) - x[0];
   const plot = Bokeh.Plotting.figure({
     x_range: [x[0], x.at(-1) + 0.02 * span],
-    y_range: [0, 1.08 * Math.max(...values) || 1],
-    x_axis_label: `${slider.name} (${slider.unit})`,
+    y_range: [0, 1.08 * Math.max(...values, ...(before ?? [])) || 1],
+    x_axis_label: `${charts.name} (${charts.unit})`,
     tools: [],
     toolbar_location: null,
     context_menu: null,
@@ -33,12 +33,13 @@ async function showChart(figure, slider, { values, unit }) {
   if (!unit) plot.yaxes[0].ticker.min_interval = 1;
   plot.xgrid.grid_line_color = null;
   plot.ygrid.grid_line_color = "#e4e9ee";
-  for (const stop of slider.marks) {
-    plot.add_layout(new Bokeh.Span({ location: x[stop], dimension: "height", line_color: soft, line_dash: [3, 4] }));
+  for (const location of charts.marks) {
+    plot.add_layout(new Bokeh.Span({ location, dimension: "height", line_color: soft, line_dash: [3, 4] }));
   }
   plot.varea({ source, ...fields("x", "y2:y"), y1: 0, fill_color: "#0668bd", fill_alpha: 0.1 });
+  if (before) plot.line({ source, ...fields("x", "y:before"), line_color: "#98a4b0", line_width: 2.2 });
   const line = plot.line({ source, ...fields("x", "y"), line_color: "#0668bd", line_width: 2.2, line_join: "round" });
-  const tooltips = `@y{0,0.[000]} ${unit} at @x{0,0.[00]} ${slider.unit}`;
+  const tooltips = `${before ? "@before{0,0} → " : ""}@y{0,0.[000]} ${unit} at @x{0,0.[00]} ${charts.unit}`;
   plot.add_tools(new Bokeh.HoverTool({ renderers: [line], mode: "vline", tooltips }));
   const dot = new Bokeh.ColumnDataSource({ data: { x: [], y: [] } });
   plot.scatter({ source: dot, ...fields("x", "y"), size: 11, fill_color: "#ff7a00", line_color: "white", level: "overlay" });
@@ -46,8 +47,9 @@ async function showChart(figure, slider, { values, unit }) {
   return (stop) => (dot.data = { x: x.slice(stop, stop + 1), y: values.slice(stop, stop + 1) });
 }
 
-/** Show a slider's charts, if the page has them, and return what moves their dots. */
-function showCharts(slider) {
-  const figures = document.querySelectorAll(`.charts[data-slider="${slider.name}"] .chart`);
-  return Promise.all([...figures].map((figure, i) => showChart(figure, slider, slider.charts[i])));
+/** Show a row of charts, if the page has it. Returns its name, and what moves its dots. */
+async function showCharts(charts) {
+  const figures = document.querySelectorAll(`.charts[data-name="${charts.name}"] .chart`);
+  const shown = [...figures].map((figure, i) => showChart(figure, charts, charts.plots[i]));
+  return [charts.name, await Promise.all(shown)];
 }

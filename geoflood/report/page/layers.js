@@ -17,18 +17,24 @@ function paintCells(ground, layers, level) {
   const [shade, known] = [ground.shade.codes, ground.values.codes];
   const pixels = new Uint32Array(shade.length);
   for (let i = 0; i < pixels.length; i++) if (known[i]) pixels[i] = 0xff000000 | (shade[i] * 0x010101);
+  const bytes = new Uint8ClampedArray(pixels.buffer);
   for (const layer of layers.filter((each) => !each.shapes)) {
     const { codes, byCode } = layer.values;
-    const colours = layer.classes.map(([, colour]) => (colour === CLEAR ? 0 : littleEndian(colour)));
-    const ofCode = Uint32Array.from(byCode, (value) => colours[classOf(layer, value, level)] ?? 0);
-    for (let i = 0; i < pixels.length; i++) if (ofCode[codes[i]]) pixels[i] = ofCode[codes[i]];
+    const colours = layer.classes.map(([, colour]) => (colour === CLEAR ? null : channels(colour)));
+    const ofCode = byCode.map((value) => colours[classOf(layer, value, level)] ?? null);
+    for (let i = 0; i < codes.length; i++) {
+      const colour = ofCode[codes[i]];
+      if (colour === null) continue;
+      for (let k = 0, at = 4 * i; k < 3; k++, at++) bytes[at] += ((colour[k] - bytes[at]) * colour[3]) / 255;
+      bytes[4 * i + 3] = 255;
+    }
   }
-  return new Uint8ClampedArray(pixels.buffer);
+  return bytes;
 }
 
-function littleEndian(colour) {
-  const [red, green, blue] = colour.match(/\w\w/g);
-  return parseInt(`ff${blue}${green}${red}`, 16);
+/** Return the red, green, blue and opacity of #rrggbb or #rrggbbaa. */
+function channels(colour) {
+  return colour.padEnd(9, "f").match(/\w\w/g).map((digits) => parseInt(digits, 16));
 }
 
 /** The columns of the glyphs that draw shapes. */
@@ -80,6 +86,12 @@ const STYLES = {
   },
   stream(glyphs, { xs, ys }, colour, rank) {
     glyphs.add("lines", { xs, ys, line: colour, width: Math.min(0.5 + 0.5 * rank, 3.5) });
+  },
+  work(glyphs, part, colour) {
+    const { xs, ys } = part;
+    if (part.kind === RING) glyphs.add("areas", { xs, ys, fill: colour, alpha: 0.08, line: CLEAR, width: 0 });
+    STYLES.outline(glyphs, part, "white", 0, { width: 5 });
+    STYLES.outline(glyphs, part, colour, 0, { width: 3 });
   },
   tint(glyphs, { xs, ys }, colour) {
     glyphs.add("areas", { xs, ys, fill: colour, alpha: 0.25, line: CLEAR, width: 0 });
@@ -133,10 +145,12 @@ function hits({ xs, ys, kind }, x, y, reach) {
 }
 
 /** Return a line on one value of a layer, or nothing if it has none worth telling. */
-function tell({ values, says, unit = "", beyond }, index) {
-  const code = says ? values.codes[index] : 0;
+function tell(layer, index) {
+  const { values, says, unit = "", beyond, words } = layer;
+  const code = says || words ? values.codes[index] : 0;
   if (!code) return [];
   const { edges, byCode } = values;
+  if (words) return [words[classOf(layer, byCode[code])]];
   const [value, below] = [byCode[code], edges[(code >> 1) - 1]];
   if (value === ENDLESS && beyond) return [beyond];
   let text;

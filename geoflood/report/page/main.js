@@ -5,7 +5,7 @@ const LEAST_VIEW = 160; // pixels of the map across, around a chosen row
 Bokeh.logger.set_level("warn");
 const data = await loadData();
 const { viewport, panels } = await showMaps(data);
-const dots = await Promise.all(data.sliders.map(showCharts));
+const dots = new Map(await Promise.all(data.charts.map(showCharts)));
 const [radios, sliders, legends] = [".views input", ".slider", ".legend"].map((selector) => [
   ...document.querySelectorAll(selector),
 ]);
@@ -28,7 +28,7 @@ function update() {
     element.classList.toggle("idle", isIdle);
     element.querySelector("output").value = isIdle ? "varies" : data.sliders[i].labels[at];
     ranges[i].setAttribute("aria-valuetext", data.sliders[i].labels[at]);
-    dots[i].forEach((move) => move(at));
+    dots.get(data.sliders[i].name).forEach((move) => move(at));
   });
   const text = view.text || `${slider.name} ${slider.labels[stop]}: ${slider.texts[stop]}`;
   document.getElementById("figures").textContent = text;

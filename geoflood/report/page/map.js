@@ -1,4 +1,4 @@
-// The maps: Bokeh plots in metres, which share their ranges.
+// The maps: Bokeh plots in metres, which move together.
 
 const CHOSEN = "#e0119d";
 const SETTLE_MS = 80; // after a move, before the shapes are drawn anew
@@ -18,6 +18,15 @@ async function showPlot(plot, figure) {
 
 function fields(...pairs) {
   return Object.fromEntries(pairs.map((pair) => pair.split(":")).map(([name, field]) => [name, { field: field ?? name }]));
+}
+
+/** Return a range that moves with another. Plots that are shown apart cannot share one. */
+function linkedCopy(range) {
+  const copy = new Bokeh.Range1d({ start: range.start, end: range.end });
+  for (const [from, to] of [[range, copy], [copy, range]]) {
+    from.change.connect(() => to.setv({ start: from.start, end: from.end }));
+  }
+  return copy;
 }
 
 /** The part of the terrain that all maps show. */
@@ -85,8 +94,8 @@ class Panel {
     // Without Ctrl, the wheel scrolls the page.
     const zoom = new Bokeh.WheelZoomTool({ modifiers: { ctrl: true }, maintain_focus: false });
     const plot = Bokeh.Plotting.figure({
-      x_range: this.viewport.x,
-      y_range: this.viewport.y,
+      x_range: linkedCopy(this.viewport.x),
+      y_range: linkedCopy(this.viewport.y),
       x_axis_type: null,
       y_axis_type: null,
       tools: [new Bokeh.PanTool(), zoom],
