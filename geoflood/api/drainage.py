@@ -26,7 +26,13 @@ from geoflood.spec import values
 from geoflood.spec.addresses import Address
 from geoflood.spec.filenames import stem_of
 from geoflood.spec.options import Model, Settings
-from geoflood.spec.outputs import choose_outputs, extras_among, parse_outputs, unused_options
+from geoflood.spec.outputs import (
+    choose_outputs,
+    extras_among,
+    parse_outputs,
+    unused_options,
+    with_companions,
+)
 from geoflood.spec.units import Measure
 
 if TYPE_CHECKING:
@@ -219,11 +225,11 @@ class Drainage(Outputs):
         >>> land.explore()
         <geoflood map, which a notebook shows>
         """
-        from geoflood.report.job_report import collect_report
+        from geoflood.report.job_report import OF_DRAINAGE, collect_report
         from geoflood.report.rendering import MapFrame, fitted
 
         outputs = {*self._done, "report"}
-        if self._model.has("inland") and not outputs & {"streams", "catchments"}:
+        if self._model.has("inland") and not OF_DRAINAGE & {*with_companions(outputs, self._model)}:
             outputs.add("rain_to_wet")
         stats = self._working(partial(self._analysis.stats, outputs))
         collect = partial(collect_report, self._analysis, "Map", outputs, stats)

@@ -13,6 +13,7 @@ from geoflood.report.assets import names_of, telling_fields
 from geoflood.report.atlas import Atlas, Layer, View
 from geoflood.report.content import MOST_ROWS, Card, Column, Content, Finding, Table, rows_note
 from geoflood.report.packing import quantised
+from geoflood.report.parameters import add_longest_paths, parameter_facts, parameter_table
 from geoflood.spec import legends
 from geoflood.spec.legends import DIVIDE, ColourClass, Values
 
@@ -31,15 +32,15 @@ def add_drainage(
 ) -> None:
     """Add a view of the streams and the catchments, and put both into every other view."""
     findings, tints = [], list[Layer]()
-    if "catchments" in made:
-        finding, tints = _add_catchments(content, analysis, stats)
-        findings.append(finding)
-    if "streams" in made:
+    if "streams" in made:  # first, so that the outlets lie on top
         findings.append(_add_streams(content.atlas, analysis, stats))
+    if has_catchments := bool({"catchments", "catchment_parameters"} & {*made}):
+        finding, tints = _add_catchments(content, analysis, "catchment_parameters" in made)
+        findings.insert(0, finding)
     first, *others = findings
     more = [sentence for each in others for sentence in (f"{each.claim}.", *each.sentences)]
     content.findings.append(Finding(first.claim, [*first.sentences, *more]))
-    label = "Catchments" if "catchments" in made else "Streams"
+    label = "Catchments" if has_catchments else "Streams"
     content.atlas.views.append(View(label, first.claim, [tints]))
     content.limits += LIMITS
 
@@ -70,7 +71,7 @@ def _add_streams(atlas: Atlas, analysis: Analysis, stats: Mapping[str, Any]) -> 
 
 
 def _add_catchments(
-    content: Content, analysis: Analysis, stats: Mapping[str, Any]
+    content: Content, analysis: Analysis, has_parameters: bool
 ) -> tuple[Finding, list[Layer]]:
     """Add the catchments, and return their finding and their tinted layer."""
     from geoflood.report.shapes import picked
@@ -100,17 +101,25 @@ def _add_catchments(
     values = atlas.add_values((ids % _TINTS + 1).astype(np.float32))
     drawing = {"shapes": shapes, "values": values, "style": "tint"}
 
-    content.tables.append(_table(rows, fields, count, shapes))
-    total = wording.area(stats["catchment_area_m2"])
-    if count == 1:
-        name = names_of("catchment", ids, fields)[0]
-        finding = Finding(f"{total} drain to the outlet of {name}")
-    else:
-        name = names_of("catchment", ids[:1], {k: v[:1] for k, v in fields.items()})[0]
+    table_of_areas = _table(rows, fields, count, shapes)
+    content.tables.append(table_of_areas)
+    cards = [_card(rows, at, names[at]) for at in range(min(count, _MOST_CARDS))]
+    if has_parameters:
+        layer, told_by = analysis.layer("catchment_parameters"), table_of_areas.columns
+        own, paths = add_longest_paths(atlas, layer, ids[:MOST_ROWS])
+        naming = [*told_by[: 2 if fields else 1]]
+        content.tables.append(parameter_table(own, naming, count, paths, atlas.unit))
+        cards = [
+            card._replace(facts=[*parameter_facts(own, at, atlas.unit), *card.facts])
+            for at, card in enumerate(cards)
+        ]
+    content.cards = content.cards or cards
+
+    total, name = wording.area(table["area_m2"].sum()), f"c{names[0][1:]}"
+    finding = Finding(f"{total} drain to the outlet of {name}")
+    if count > 1:
         largest = f"The largest is {name}: {areas[0]} drain to its outlet."
         finding = Finding(f"{count:,} catchments drain {total}", [largest])
-    if not content.cards:
-        content.cards += [_card(rows, at, names[at]) for at in range(min(count, _MOST_CARDS))]
     return finding, [Layer("Catchments", "outline", divide, drawing, unlisted=tints)]
 
 

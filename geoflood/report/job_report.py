@@ -16,7 +16,7 @@ from geoflood.report.sea import SeaReport, add_sea_level
 from geoflood.spec.outputs import with_needs
 
 _OF_RAIN = {"rain_depth", "rain_to_wet", "puddles"}
-_OF_DRAINAGE = {"streams", "catchments"}
+OF_DRAINAGE = {"streams", "catchments", "catchment_parameters"}
 _FURTHER_RASTERS = 5  # the ground, its shade, the sliders and the sea
 
 TERRAIN_LIMIT = (
@@ -45,7 +45,7 @@ def collect_report(
     if analysis.fill.sea:
         add_sea_level(content, analysis)
 
-    has_sea, has_drainage = "sea_to_wet" in made, bool(made & _OF_DRAINAGE)
+    has_sea, has_drainage = "sea_to_wet" in made, bool(made & OF_DRAINAGE)
     has_rain = bool(made & _OF_RAIN) or not (has_sea or has_drainage)
     rain = RainReport(content, analysis, made, stats, assets if model.has("any_rain") else None)
     # The answer to what was asked comes first: a given rain, then the sea, then the catchments.

@@ -39,7 +39,7 @@ def volume(cubic_metres: float) -> str:
 
 def height(value: float, unit: str) -> str:
     """Format a depth or a level, to two decimals at most."""
-    return f"{f'{round(value, 2) + 0:,.2f}'.rstrip('0').rstrip('.')} {unit}"
+    return f"{f'{value:z,.2f}'.rstrip('0').rstrip('.')} {unit}"
 
 
 def share(part: float, whole: float) -> str:
