@@ -330,7 +330,8 @@ def distances(values: Values) -> Legend:
     """Return equal classes of flow length. The nearer to the outlet, the darker."""
     step = _round_steps(values.most / len(_EARLY_TO_LATE))[-1]
     limits = [step * n for n in range(1, len(_EARLY_TO_LATE) + 1) if step * (n - 1) < values.most]
-    return Legend(_classes(0, limits or [step], _EARLY_TO_LATE, values.unit))
+    limits = limits if len(limits) > 1 else [step, 2 * step]  # a style needs a finite limit
+    return Legend(_classes(0, limits, _EARLY_TO_LATE, values.unit))
 
 
 def terrain(values: Values) -> Legend:
