@@ -10,6 +10,7 @@ from geoflood.array_types import Array
 from geoflood.comparison.exposure_change import ExposureChange
 from geoflood.comparison.results import Comparison
 from geoflood.comparison.scenarios import Scenario
+from geoflood.features.layers import Columns
 from geoflood.report import wording
 from geoflood.report.assets import DrawnAssets
 from geoflood.report.atlas import Atlas, Charts, Layer
@@ -28,6 +29,7 @@ _BY_THE_SEA = {
 }
 _SIDES = "before", "after"
 _MOST_NAMED = 3
+_NEVER = 1e30  # for a sea level that reaches no asset
 _SEA_STOPS, _SEA_METRES = 101, 5
 
 
@@ -46,7 +48,7 @@ class ComparedAssets:
     def of(
         cls, comparison: Comparison, change: ExposureChange, shown: Sequence[Scenario], atlas: Atlas
     ) -> "ComparedAssets":
-        """Choose the assets to draw: the harmed and the saved first, and then the wet."""
+        """Choose the assets to draw: the harmed, the saved and the wet that change most."""
         columns, layer = change.columns, change.layer
         known = ~np.isnan(columns["ground_level_before"] + columns["ground_level_after"])
         outcomes: dict[Scenario | None, Array] = {
@@ -55,14 +57,14 @@ class ComparedAssets:
             if each.named("outcome") in columns
         }
         if not shown:
-            old, new = (np.nan_to_num(columns[f"sea_to_wet_{side}"], nan=1e30) for side in _SIDES)
+            old, new = (np.nan_to_num(columns[f"sea_to_wet_{side}"], nan=_NEVER) for side in _SIDES)
             rise, noise = new - old, NO_CHANGE_METRES / comparison.after.metres
             found = np.select([rise > noise, rise < -noise], ["saved", "harmed"], "dry")
             outcomes[None] = np.where(known, found, np.array(None))
-        worst = np.fmax.reduce([np.zeros(known.size), *map(_ranks, outcomes.values())])
+        risks = [-_changes(columns, outcomes, each) for each in ("harmed", "saved", "wet")]
         fields = layer.table.part(slice(0, known.size))
         own = {name: field for name, field in fields.items() if name not in columns}
-        drawn = DrawnAssets.of(atlas, comparison.after.exposure, columns, own, known, [-worst])
+        drawn = DrawnAssets.of(atlas, comparison.after.exposure, columns, own, known, risks)
         chosen = (chosen_options(job.summary) for job in (comparison.before, comparison.after))
         is_net = any({"loss", "curve_number"} & options.keys() for options in chosen)
         return cls(drawn, outcomes, "Net rain" if is_net else "Rain")
@@ -97,12 +99,13 @@ class ComparedAssets:
         owners = np.flatnonzero(found.any(axis=0))
         last = len(scenarios) - 1 - found[::-1, owners].argmax(axis=0)
         old, new = (
-            np.array([self._values(each, side)[drawn.rows[owners]] for each in scenarios])[
-                last, np.arange(owners.size)
-            ]
+            np.array(
+                [_values(drawn.columns, each, side)[drawn.rows[owners]] for each in scenarios]
+            )[last, np.arange(owners.size)]
             for side in _SIDES
         )
-        order = np.argsort(-np.abs(new - old), kind="stable")[:MOST_ROWS]
+        changes = _changes(drawn.columns, self.outcomes, outcome)[drawn.rows[owners]]
+        order = np.argsort(-changes, kind="stable")[:MOST_ROWS]
         owners, rows = owners[order], drawn.rows[owners[order]]
         columns, what = drawn.naming_columns(rows), "Depth" if names else "Reached from"
         note = rows_note(rows.size, total, "largest changes", "exposure_change")
@@ -133,7 +136,7 @@ class ComparedAssets:
         if "sea_to_wet_after" in columns:
             levels = list(map(float, (comparison.after.options["surge"] or {}).values()))
             both = np.fmin(*(columns[f"sea_to_wet_{side}"] for side in _SIDES))
-            low = math.floor(min([np.fmin.reduce(both, initial=1e30), *levels]))
+            low = math.floor(min([np.fmin.reduce(both, initial=_NEVER), *levels]))
             high = max([low + _SEA_METRES / comparison.after.metres, *levels])
             stops = sorted({*np.linspace(low, high, _SEA_STOPS).round(6).tolist(), *levels})
             axis = "Sea level", comparison.after.unit, stops
@@ -145,9 +148,6 @@ class ComparedAssets:
     ) -> Charts:
         old, new = (self.drawn.below(f"{column}_{side}", stops) for side in _SIDES)
         return Charts(name, unit, stops, [count_chart(title, new) | {"before": old}], marks)
-
-    def _values(self, scenario: Scenario | None, side: str) -> Array:
-        return self.drawn.columns[f"{scenario.column if scenario else 'sea_to_wet'}_{side}"]
 
     def name_the_harmed(self, scenario: Scenario | None) -> list[str]:
         """Return a sentence that names the harmed assets, if they are few."""
@@ -164,6 +164,19 @@ class ComparedAssets:
             return f"harms {harms} and saves none" if harmed else "saves no asset and harms none"
         harms = f"{harmed:,}" if harmed else "none"
         return f"saves {wording.counted(saved, 'asset')} and harms {harms}"
+
+
+def _values(columns: Columns, scenario: Scenario | None, side: str) -> Array:
+    return columns[f"{scenario.column if scenario else 'sea_to_wet'}_{side}"]
+
+
+def _changes(columns: Columns, outcomes: dict[Scenario | None, Array], outcome: str) -> Array:
+    """Return each asset's largest change in the scenarios that have this outcome, or NaN."""
+    largest = np.full(columns["id"].size, np.nan)
+    for scenario, found in outcomes.items():
+        old, new = (np.nan_to_num(_values(columns, scenario, side), nan=_NEVER) for side in _SIDES)
+        np.fmax(largest, np.abs(new - old), out=largest, where=found == outcome)
+    return largest
 
 
 def _ranks(outcomes: Array) -> Array:

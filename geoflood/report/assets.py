@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,7 +54,9 @@ class DrawnAssets:
 
         count, fields = has_result.size, telling_fields(fields)
         reserve_memory(f"drawing {count:,} assets", count * _BYTES_AN_ASSET)
-        rows = _worst_rows(risks, count, max(int(_MOST_DRAWN * atlas.detail), MOST_ROWS))
+        risks = list(risks)
+        most = max(int(_MOST_DRAWN * atlas.detail), MOST_ROWS * len(risks))  # a table of each
+        rows = _worst_rows(risks, count, most)
         layer = replace(assets, shapes=assets.shapes[rows]).with_shapes(Rows.of({"id": rows}))
         _, shapes = picked(layer, rows, atlas, _MOST_VERTICES)
         if rows.size < count:
@@ -89,9 +92,12 @@ class DrawnAssets:
         return f"{f'{some:,}' if some else zero} of {wording.counted(self.count, 'asset')}"
 
     def below(self, column: str, stops: Sequence[float]) -> list[int]:
-        """Return how many of all assets have a value below each stop."""
-        values = np.sort(self.columns[column])
-        counts: list[int] = values.searchsorted(np.array(stops).astype(values.dtype)).tolist()
+        """Return how many of all assets have a value below each stop.
+
+        As in the rasters, a float32 of 0.7 is not below 0.7.
+        """
+        values = np.sort(self.columns[column].astype(np.float32))
+        counts: list[int] = values.searchsorted(np.array(stops, np.float32)).tolist()
         return counts
 
     def first(self, column: str) -> tuple[str, float] | None:
@@ -108,13 +114,14 @@ class DrawnAssets:
 
     def by_depth(self, column: str, wet_depth: float) -> Layer:
         """Return the layer of the assets that are wet and dry under one depth column."""
-        values = self.atlas.add_values(self.columns[column][self.rows], wet_depth)
+        depths = self.columns[column][self.rows].astype(np.float32)
+        values = self.atlas.add_values(depths, wet_depth)
         drawing = {"values": values, "says": "Deepest water at it", "unit": self.atlas.unit}
         return self.layer("Assets", _dry_and_wet(wet_depth, "wet"), drawing)
 
     def to_wet(self, column: str) -> Array:
         """Return the drawn assets' rain or sea level, and infinity for those that stay dry."""
-        values = self.columns[column][self.rows]
+        values = self.columns[column][self.rows].astype(np.float32)
         return np.where(np.isnan(values) & self.has_result[self.rows], np.inf, values)
 
     def sliding(self, title: str, wet: str, **drawing: Any) -> Layer:
@@ -184,8 +191,7 @@ def _worst_rows(risks: Iterable[Array], count: int, most: int) -> Array:
 
 
 def _risks(columns: Columns) -> Iterable[Array]:
-    for name, values in columns.items():
-        if name in ("rain_to_wet_mm", "sea_to_wet"):
-            yield values
-        elif name.startswith(("depth_", "surge_depth_")):
-            yield np.where(values > 0, -values, np.nan)
+    yield from (columns[name] for name in ("rain_to_wet_mm", "sea_to_wet") if name in columns)
+    if depths := [v for name, v in columns.items() if name.startswith(("depth_", "surge_depth_"))]:
+        deepest = reduce(np.fmax, depths)
+        yield np.where(deepest > 0, -deepest, np.nan)
