@@ -16,6 +16,9 @@ import geoflood
 
 ROOT = Path(__file__).parents[1]
 DEM, IMAGES = ROOT / "data" / "jacksboro.tif", ROOT / "docs" / "images"
+TOWN, HOUSES, ROADS, MEASURE = (
+    DEM.with_name(f"town{end}") for end in (".tif", "_houses.gpkg", "_roads.gpkg", "_measure.gpkg")
+)
 
 
 def exponents():
@@ -59,22 +62,21 @@ def chunks():
     figure.savefig(IMAGES / "chunks.png", dpi=100)
 
 
-def preview(name, outputs="preview", **options):
+def preview(name, dem, outputs="preview", **options):
     with tempfile.TemporaryDirectory() as folder:
-        summary = geoflood.run(DEM, folder, outputs=outputs, connectivity=8, **options)
+        summary = geoflood.run(dem, folder, outputs=outputs, connectivity=8, **options)
         drawn = Image.open(summary["outputs"]["preview"])
         drawn.thumbnail((1400, 1400))
         drawn.save(IMAGES / f"{name}.jpg", quality=85)
 
 
 def rain():
-    assets = DEM.with_name("assets.csv")
-    preview("rain", "rain_to_wet,preview", rain=[30, 80], loss=5, assets=assets)
-    preview("one_rain", rain=80)
+    options = {"rain": [30, 80], "loss": 5, "walls": HOUSES, "assets": [HOUSES, ROADS]}
+    preview("rain", TOWN, "rain_to_wet,preview", **options)
 
 
 def catchments():
-    preview("catchments", outlets=DEM.with_name("gauges.csv"), stream_area="2km2")
+    preview("catchments", DEM, outlets=DEM.with_name("gauges.csv"), stream_area="2km2")
 
 
 def corrections():

@@ -1,5 +1,6 @@
 """The examples in the docs run, and the references are complete."""
 
+import json
 import os
 import re
 import runpy
@@ -57,18 +58,40 @@ def test_the_python_page(capsys):
     assert load("rivers.tif").max() > 1e8
 
 
+def run_the_commands(name):
+    """Run a page's commands, check the lines that it quotes after each, and return the page."""
+    page = (ROOT / name).read_text("utf-8")
+    _, *parts = re.split(r"```sh\n(.*?)```", page, flags=re.DOTALL)
+    for commands, text in zip(parts[::2], parts[1::2], strict=True):
+        lines = commands.splitlines()
+        printed = "".join(subprocess.check_output(x, shell=True, encoding="utf-8") for x in lines)
+        for quoted in re.findall(r"(?m)^    ( *\w[\w ]*  .*)", text):
+            assert f"  {quoted}\n" in printed
+    return page
+
+
 def test_the_rain_page():
-    (line,) = examples("docs/rain.md", "sh")
-    printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
-    page = (ROOT / "docs/rain.md").read_text("utf-8")
-    for label in ("rain 30mm ", "  wet   ", "  first wet "):
-        assert re.search(f"{label}.*", page)[0] in printed
-    for row in pd.read_csv("out/jacksboro_exposure.csv").itertuples():
-        rain = f"{row.rain_to_wet_mm:.1f} ".replace("nan ", "")
-        assert f"| {row.name} | {rain}| {row.depth_80mm:.2f} | {row.flow_80mm_m3:,.0f} |" in page
-    puddle = pd.read_csv("out/jacksboro_puddles.csv", index_col="id").loc[748]
-    assert f"| {puddle.rain_to_fill_mm:.1f} |" in page
-    assert f"| {puddle.water_30mm_m3:,.0f} and {puddle.max_depth_30mm:.2f} |" in page
+    page = run_the_commands("docs/rain.md")
+    for row in (
+        pd.read_csv("out/town_exposure.csv", index_col="id").loc[[19, 96, 37, 2]].itertuples()
+    ):
+        water = f"{row.depth_80mm:.2f} | {row.flow_80mm_m3:.0f} | {row.wet_80mm_m:.0f}"
+        line = f"| {row.Index} | {row.name} | {row.rain_to_wet_mm:.1f} | {water} |"
+        assert line.replace(" nan", "") in page
+    puddle = pd.read_csv("out/town_puddles.csv", index_col="id").loc[48]
+    shown = re.findall(r"\| `(\w+)` \| ([\d,]+) \|", page)
+    assert len(shown) == 6
+    assert [(name, f"{puddle[name]:,.0f}") for name, _ in shown] == shown
+
+
+def test_the_measure_page():
+    page = run_the_commands("docs/measure.md")
+    changes = pd.read_csv("change/town_exposure_change.csv")
+    for row in changes.iloc[[8, 18, 0]].itertuples():
+        rains = f"{row.rain_to_wet_mm_before:.0f} | {row.rain_to_wet_mm_after:.0f}"
+        depths = f"{row.depth_80mm_before:.2f} | {row.depth_80mm_after:.2f}"
+        assert f"| {row.name} | {rains} | {depths} | {row.outcome_80mm} |" in page
+    assert all(Path(name).exists() for name in re.findall(r"`(\w+/town_.*?)`", page))
 
 
 @pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")
@@ -96,10 +119,7 @@ def test_the_coast_page():
 
 
 def test_the_corrections_page():
-    shown = re.findall(r"(?m)^    (\w+   .*)", (ROOT / "docs/corrections.md").read_text("utf-8"))
-    for line, figures in zip(examples("docs/corrections.md", "sh"), shown, strict=True):
-        printed = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8").stdout
-        assert figures in printed
+    assert "    ground   " in run_the_commands("docs/corrections.md")
 
 
 def test_the_erosion_example_carves_valleys_across_its_borders():
@@ -130,6 +150,11 @@ def test_links_lead_somewhere():
 
 
 def test_the_readme():
+    page = run_the_commands("README.md")
+    stats = json.loads(Path("change/town_comparison.json").read_text())["stats"]
+    assert (
+        "saves {saved_assets_80mm} houses and harms {harmed_assets_80mm}.".format(**stats) in page
+    )
     (script,) = examples("README.md", "python")
     exec(script, {})
     assert load("depth.tif").sum() == 34_124

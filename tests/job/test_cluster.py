@@ -21,6 +21,7 @@ from geoflood.job import cluster as connecting
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*reaches the DEM's border")]
 
+TOWN = JACKSBORO.with_name("town.tif")
 OPTIONS = {"outputs": "all", "connectivity": 8, "chunks": 128, "rain": [10, 80]}
 OPTIONS |= {"outlets": JACKSBORO.with_name("gauges.csv")}
 
@@ -94,11 +95,11 @@ def test_corrections_on_a_cluster(address, tmp_path):
 
 
 def test_earthworks_on_a_cluster(address, tmp_path):
-    roads = f"{JACKSBORO.with_name('assets.csv')}|raise_to=1000|slope=20"
+    roads = f"{TOWN.with_name('town_roads.gpkg')}|raise_to=60|slope=2"
     options = {"earthworks": roads, "dry_voids": True, "outputs": "ground,earthworks"}
     with pytest.warns(gf.GeofloodWarning, match="1 moves all the ground"):
         here, there = (
-            gf.run(JACKSBORO, tmp_path / name, **options, **more)
+            gf.run(TOWN, tmp_path / name, **options, **more)
             for name, more in (("here", {}), ("there", {"scheduler": address, "chunks": 128}))
         )
     assert here["stats"]["earthworks_fill_m3"] > 0
@@ -106,10 +107,10 @@ def test_earthworks_on_a_cluster(address, tmp_path):
 
 
 def test_exposure_on_a_cluster(address, tmp_path):
-    options = {"assets": JACKSBORO.with_name("assets.csv"), "rain": 30, "chunks": 128}
-    options |= {"sea": (-84.2, 36.3), "surge": 400, "outputs": "rain_to_wet,ponds,exposure"}
-    here = gf.run(JACKSBORO, tmp_path / "here", **options)
-    there = gf.run(JACKSBORO, tmp_path / "there", scheduler=address, **options)
+    options = {"assets": TOWN.with_name("town_houses.gpkg"), "rain": 30, "chunks": 128}
+    options |= {"sea": (500_540, 6_100_200), "surge": 22, "outputs": "rain_to_wet,ponds,exposure"}
+    here = gf.run(TOWN, tmp_path / "here", **options)
+    there = gf.run(TOWN, tmp_path / "there", scheduler=address, **options)
     assert here["stats"]["wet_assets_30mm"] > 0
     assert_same_rasters(there, here)
 
