@@ -1,5 +1,6 @@
 """Draw the pictures of the docs. Name those to draw, or none for all."""
 
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -75,6 +76,25 @@ def rain():
     preview("rain", TOWN, "rain_to_wet,preview", **options)
 
 
+def comparison():
+    """Needs Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    options = {"outputs": "rain_depth,exposure", "connectivity": 8, "rain": [30, 80]}
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        jobs = (
+            geoflood.run(TOWN, Path(folder, name), assets=HOUSES, earthworks=measure, **options)
+            for name, measure in (("before", None), ("after", MEASURE))
+        )
+        report = Path(geoflood.compare(*jobs, Path(folder, "change"))["outputs"]["report"])
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 1100}, offline=True)
+        page.goto(report.as_uri())
+        page.wait_for_selector("body[data-ready]")
+        page.screenshot(path=IMAGES / "comparison.jpg", quality=85)
+        page.locator(".sheet").screenshot(path=IMAGES / "before_and_after.jpg", quality=85)
+
+
 def catchments():
     preview("catchments", DEM, outlets=DEM.with_name("gauges.csv"), stream_area="2km2")
 
@@ -114,6 +134,6 @@ def desktop():
             shot.save(IMAGES / f"qgis_{name}.jpg", quality=85)
 
 
-for picture in (exponents, chunks, rain, catchments, corrections, erosion, desktop):
+for picture in (exponents, chunks, rain, comparison, catchments, corrections, erosion, desktop):
     if picture.__name__ in sys.argv[1:] or not sys.argv[1:]:
         picture()

@@ -25,7 +25,7 @@ for _ in range(STEPS):
     rock -= steepest * np.minimum(0.014 * np.sqrt(water / RAIN), 0.8) * (rock > 0)
 
 land = LinearSegmentedColormap.from_list("land", ["#6a9a55", "#c2bb7e", "#96765a", "#ffffff"])
-figure, panels = plt.subplots(1, 2, figsize=(12, 6.2), layout="constrained")
+figure, panels = plt.subplots(1, 2, figsize=(12, 6.4), layout="constrained")
 titles = "before, tiled two by two", "after"
 for axes, heights, depth, title in zip(panels, (start, rock), (0, water), titles, strict=True):
     tiled = np.tile(heights, (2, 2))
