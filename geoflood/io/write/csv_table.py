@@ -1,7 +1,6 @@
 """Tables as CSV."""
 
-from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,39 +10,59 @@ from geoflood.array_types import Array
 from geoflood.chunks.tasks import stream_locally
 from geoflood.errors import writing
 from geoflood.features.layers import Rows
+from geoflood.features.ragged import starts_of
+from geoflood.kernels.jit import kernel
+
+_END, _COMMA, _NEWLINE = b"\xff,\n"  # the first ends a cell, since UTF-8 never has it
+_JSON_TO_CELLS = bytes.maketrans(b",]", bytes([_END, _END]))
 
 
 def write_csv(table: Rows, path: Path, name: str) -> None:
     """Write a table as CSV in UTF-8. `name` is what messages call the file."""
     with writing(name), path.open("wb") as file:
-        file.write(_lines([map(_as_text, table.part(slice(0, 0)))]))
+        file.write(b",".join(map(_as_text, table.part(slice(0, 0)))) + b"\n")
         parts = [partial(_text_of, table, span) for span in table.spans() if table.size]
         stream_locally(parts, f"Writing {Path(name).name}", file.write)
 
 
-def _text_of(table: Rows, span: slice) -> bytes:
-    return _lines(zip(*map(_cells, table.part(span).values()), strict=True))
+def _text_of(table: Rows, span: slice) -> memoryview:
+    """Return the lines of some rows. No number becomes a Python object, which would need the GIL."""
+    columns = [np.frombuffer(_cells(column), np.uint8) for column in table.part(span).values()]
+    cells = np.concatenate(columns)
+    lines = np.empty_like(cells)
+    _interleave(cells, starts_of(np.array([each.size for each in columns]))[:-1], lines)
+    return lines.data
 
 
-def _lines(rows: Iterable[Iterable[bytes]]) -> bytes:
-    return b"\n".join(map(b",".join, rows)) + b"\n"
+@kernel
+def _interleave(cells: Array, positions: Array, lines: Array) -> None:
+    """Copy a cell from each column in turn. `positions` has the start of each column."""
+    column = 0
+    for at in range(lines.size):
+        lines[at] = cells[positions[column]]
+        positions[column] += 1
+        if lines[at] == _END:
+            column = column + 1 if column + 1 < positions.size else 0
+            lines[at] = _COMMA if column else _NEWLINE
 
 
-def _cells(column: Array) -> Iterable[bytes]:
+def _cells(column: Array) -> bytes:
     """Format a column. Numbers look like Python's, but orjson is ten times as fast."""
-    if np.ma.isMaskedArray(column):
-        return (b"" if each is None else repr(each).encode() for each in column.tolist())
+    end = bytes([_END])
+    if np.ma.isMaskedArray(column) or column.dtype == bool:
+        return end.join(b"" if x is None else repr(x).encode() for x in column.tolist()) + end
     if column.dtype == object:
-        return map(_as_text, column)
-    if column.dtype == bool:
-        return (repr(each).encode() for each in column.tolist())
+        return end.join(map(cache(_as_text), column)) + end
     numbers = np.ascontiguousarray(column, np.float64 if column.dtype.kind == "f" else None)
     listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
-    cells = listed[1:-1].replace(b"null", b"").split(b",")
+    text = listed.translate(_JSON_TO_CELLS, delete=b"[null")
     has_exponent = (numbers != 0) & ((abs(numbers) < 1e-4) | (abs(numbers) >= 1e16))
+    if not has_exponent.any():
+        return text
+    cells = text.split(end)
     for row in np.flatnonzero(has_exponent).tolist():
         cells[row] = repr(numbers[row].item()).encode()
-    return cells
+    return end.join(cells)
 
 
 def _as_text(text: str | None) -> bytes:
