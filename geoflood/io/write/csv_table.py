@@ -26,7 +26,7 @@ def write_csv(table: Rows, path: Path, name: str) -> None:
 
 
 def _text_of(table: Rows, span: slice) -> memoryview:
-    """Return the lines of some rows. No number becomes a Python object, which would need the GIL."""
+    """Return the lines of some rows. Numbers stay in arrays, since objects need the GIL."""
     columns = [np.frombuffer(_cells(column), np.uint8) for column in table.part(span).values()]
     cells = np.concatenate(columns)
     lines = np.empty_like(cells)
