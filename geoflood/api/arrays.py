@@ -582,13 +582,16 @@ def _add_water(heights: Array, water: Array | float) -> Array:
 
 def _as_codes(sinks: Array, connectivity: int) -> Array:
     sinks = np.where(np.isnan(sinks), NO_SINK, sinks)
-    known = np.isin(sinks, [OUTLET, NO_SINK, *sink_codes(connectivity)])
+    is_code = np.zeros(256, np.bool_)
+    is_code[[OUTLET, NO_SINK, *sink_codes(connectivity)]] = True
+    codes: Array = sinks.clip(0, 255).astype(np.uint8)
+    known = is_code.take(codes) & (codes == sinks)
     if not known.all():
         raise GeofloodError(
             f"`sinks` holds {sinks[~known][0]:g}, which is no direction with {connectivity} "
             "neighbours; use find_sinks with the same connectivity."
         )
-    return sinks.astype(np.uint8)
+    return codes
 
 
 def _in_compass_order(weights: ArrayRaster) -> da.Array:
@@ -598,7 +601,7 @@ def _in_compass_order(weights: ArrayRaster) -> da.Array:
             f"`weights` must have 4 or 8 directions on its first axis, not {count}."
         )
     expected = directions(count)
-    labels = given["direction"].to_numpy().tolist() if "direction" in given.dims else expected
+    labels = given.get_index("direction").tolist() if "direction" in given.dims else expected
     if labels == expected or not isinstance(labels[0], str):
         return weights.cells
     if sorted(labels) != sorted(expected):

@@ -23,7 +23,8 @@ def read_surface(heights: da.Array) -> da.Array:
     """Read the heights once into a store, unless they are in memory, and mark their gaps."""
     store, layout, is_free = ChunkStore(), Layout.of(heights), is_stored(heights)
     boxes = sweep("Reading", partial(_keep_data, None if is_free else store, layout), heights)
-    layout = layout.around(filter(None, boxes.values()))
+    if layout.gaps is not None or not all(boxes.values()):
+        layout = layout.around(filter(None, boxes.values()))
     if is_free:
         return with_gaps_of(layout, heights)
     nodata = heights.dtype.type(np.nan)

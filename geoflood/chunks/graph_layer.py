@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import dask.array as da
@@ -101,8 +102,10 @@ def chunk_of(array: da.Array, index: Index) -> TaskRef:
 
 def blank_of(array: da.Array) -> Any:
     """Return the value in an array's gaps."""
-    return getattr(top_layer(array), "blank", _usual_blank(array.dtype))
+    blank = getattr(top_layer(array), "blank", None)
+    return _usual_blank(array.dtype) if blank is None else blank
 
 
+@cache
 def _usual_blank(dtype: DTypeLike) -> Any:
     return np.array(np.nan if np.dtype(dtype).kind == "f" else 0, dtype)[()]

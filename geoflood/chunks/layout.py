@@ -1,9 +1,9 @@
 """How a raster is cut into chunks."""
 
+import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ OUTWARD = (-1, 0), (1, 0), (0, -1), (0, 1)
 DEFAULT_SIDE = 1024
 BLOCK_SIDE = 256
 """The side of the blocks in written files."""
+_WORD = re.compile("[a-z]+")
 
 
 def cut(length: int, side: int) -> tuple[int, ...]:
@@ -37,7 +38,7 @@ def cut(length: int, side: int) -> tuple[int, ...]:
 
 def task_name(stage: str) -> str:
     """Return a unique name for a dask graph. The dashboard shows its words."""
-    return "-".join([*re.findall("[a-z]+", stage.lower()), uuid.uuid4().hex])
+    return "-".join([*_WORD.findall(stage.lower()), os.urandom(16).hex()])
 
 
 def chunk_key(name: str, dimensions: int, index: Index) -> tuple[str | int, ...]:
@@ -78,7 +79,7 @@ class Layout:
         self.chunks, self.joins = chunks, joins
         self.gaps = gaps if gaps is not None and gaps.any() else None  # bool, by chunk
         self.counts = len(chunks[0]), len(chunks[1])
-        self.row_edges, self.column_edges = (np.cumsum((0, *sizes)) for sizes in chunks)
+        self.row_edges, self.column_edges = (np.array((0, *sizes)).cumsum() for sizes in chunks)
 
     @classmethod
     def of(cls, array: da.Array) -> "Layout":
@@ -87,6 +88,7 @@ class Layout:
         return own or cls(array.chunks[-2:])
 
     @classmethod
+    @lru_cache(8)
     def square(cls, shape: tuple[int, int], side: int) -> "Layout":
         """Return the layout of square chunks."""
         return cls((cut(shape[0], side), cut(shape[1], side)))

@@ -217,5 +217,5 @@ def _parsed(header: bytes) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 
 def _remove_folder(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # not in a forked child
+    if os.getpid() == owner and os.path.isdir(folder):  # not in a forked child
         shutil.rmtree(folder, ignore_errors=True)

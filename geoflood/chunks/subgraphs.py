@@ -35,9 +35,10 @@ class Subgraphs:
         if futures := [key for key, node in self._graph.foreign.items() if _is_future(node)]:
             self._graph |= {key: Task(key, self._graph.foreign[key].result) for key in futures}
             self._store(futures, lambda tasks, _: {n: task() for n, task in tasks.items()})
-        order = self._trace([key for keys in wanted for key in keys])
-        for wave in self._shared(order, wanted):
-            self._store(wave)
+        if len(wanted) > 1:
+            order = self._trace([key for keys in wanted for key in keys])
+            for wave in self._shared(order, wanted):
+                self._store(wave)
 
     def cut(self, keys: Sequence[Key]) -> Graph:
         """Return the nodes that the keys need, in the order of evaluation."""

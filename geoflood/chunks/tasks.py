@@ -78,7 +78,7 @@ def stream_tasks(
 ) -> None:
     """Run the tasks, and pass their results to `consume` in order. Only a few wait in memory."""
     workspace = current_workspace()
-    if is_local(workspace.get):
+    if is_local(workspace.get) and progress.total != 1:  # a single result waits for none
         # The more results may wait, the less a slow task or a slow disk holds up the others.
         spare = workspace.allowance.left // 2 if workspace.allowance else 0
         most_waiting = min(max(spare, 0) // result_bytes, 2 * workspace.threads)

@@ -9,7 +9,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -26,6 +26,7 @@ Report = Callable[[str, int, int | None], None]
 
 _LIBRARY_ALLOWANCE = 256 * 2**20
 _callers = threading.local()
+_as_path = lru_cache(1)(Path)  # every step asks for the same
 
 
 class Allowance:
@@ -105,9 +106,11 @@ def current_workspace() -> Workspace:
     if workspace := _current.get():
         return workspace
     get = configured_scheduler()
-    folder = Path(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
-    with suppress(OSError):  # reported if it is ever needed
-        folder.mkdir(parents=True, exist_ok=True)
+    chosen = dask.config.get("temporary-directory", None)
+    folder = _as_path(chosen or tempfile.gettempdir())
+    if chosen and not os.path.isdir(folder):
+        with suppress(OSError):  # reported if it is ever needed
+            folder.mkdir(parents=True, exist_ok=True)
     threads = dask.config.get("num_workers", None) or usable_cores()
     return Workspace(get, threads, _library_allowance() if is_local(get) else None, folder)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,16 +44,8 @@ class Axis(NamedTuple):
     @property
     def role(self) -> str | None:
         """Whether it is the "X" or the "Y" axis, or None. Attributes count before the name."""
-        for word in (
-            self.attribute("axis"),
-            self.attribute("standard_name"),
-            self.attribute("units"),
-            self.name,
-        ):
-            for role, names in _NAMES.items():
-                if re.fullmatch(f"{names}|{_DEGREES[role]}", word, re.IGNORECASE):
-                    return role
-        return None
+        words = *map(self.attribute, ("axis", "standard_name", "units")), self.name
+        return next(filter(None, map(_role_of, words)), None)
 
     @property
     def has_rotated_pole(self) -> bool:
@@ -72,6 +65,12 @@ class Axis(NamedTuple):
         if not (named and (not unit or unit.startswith("deg")) and self.values is not None):
             return False
         return bool(np.abs(self.values).max() <= (360 if self.role == "X" else 90))
+
+
+@lru_cache(256)
+def _role_of(word: str) -> str | None:
+    patterns = {role: f"{names}|{_DEGREES[role]}" for role, names in _NAMES.items()}
+    return next((role for role in patterns if re.fullmatch(patterns[role], word, re.I)), None)
 
 
 def precision(axis: Axis) -> float:

@@ -21,6 +21,8 @@ _HALF_THE_EQUATOR = 2e7  # metres
 
 def crs_of(mapping: Mapping[str, Any], found: CRS | None, x: Axis, y: Axis) -> CRS | None:
     """Return the CRS of a grid mapping. `found` is the one that GDAL or rioxarray made of it."""
+    if not mapping:
+        return found
     has_wkt = bool({"crs_wkt", "spatial_ref"} & mapping.keys())
     origin = {} if has_wkt else _false_origin(mapping, x, y)
     if (found and not origin) or not (has_wkt or "grid_mapping_name" in mapping):
@@ -80,6 +82,8 @@ def valid_range(
 
 def _numbers(attribute: Any) -> list[float]:
     """Return the numbers in an attribute, which GDAL may have turned into text."""
+    if attribute is None:
+        return []
     words = re.findall(r"[^{},\s]+", attribute) if isinstance(attribute, str) else attribute
     with suppress(TypeError, ValueError):
         return [float(word) for word in np.ravel(words)]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +34,13 @@ def compass_offsets(connectivity: int) -> Array:
     return np.array([COMPASS[name][:2] for name in directions(connectivity)], np.int64)
 
 
+@lru_cache(16)
+def _parsed_crs(wkt: str) -> "pyproj.CRS":
+    import pyproj
+
+    return pyproj.CRS.from_wkt(wkt)
+
+
 @dataclass(frozen=True)
 class Grid:
     """A raster's shape and georeferencing. The defaults are those of a plain array."""
@@ -43,7 +50,7 @@ class Grid:
     crs: "CRS | None" = None
     pixel_is_point: bool = False
 
-    @property
+    @cached_property
     def georeferenced(self) -> bool:
         """Whether it has a CRS or a transform."""
         return self.crs is not None or self.transform != Affine.identity()
@@ -124,9 +131,7 @@ class Grid:
     @cached_property
     def projection(self) -> "pyproj.CRS | None":
         """The CRS as a pyproj object, which knows units and ellipsoids."""
-        import pyproj
-
-        return None if self.crs is None else pyproj.CRS.from_wkt(self.crs.to_wkt())
+        return None if self.crs is None else _parsed_crs(self.crs.to_wkt())
 
     @property
     def unit(self) -> float:
@@ -288,7 +293,7 @@ class Grid:
         dx = dy = np.ones(self.shape[0])
         if distance == "ground":
             dx, dy = self.cell_sizes
-            dx = np.where(np.isclose(dx, dy, rtol=1e-6, atol=0), dy, dx)
+            dx = np.where(np.abs(dx - dy) <= 1e-6 * dy, dy, dx)
         rows, columns = self.offsets(connectivity).T
         factors: Array = dy[:, None] / np.hypot(dy[:, None] * rows, dx[:, None] * columns)
         return factors

@@ -6,6 +6,7 @@ Light enough for `--help` to import.
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
+from functools import cache
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -102,12 +103,19 @@ def checked(name: str, value: Any) -> Any:
         raise UsageError(f"{error} Check {flag_of(name)}.") from None
 
 
+@cache
+def _checked_default(name: str) -> Any:
+    return checked(name, OPTIONS[name].default)
+
+
 # fmt: off
 @dataclass(frozen=True, kw_only=True)
 class _Checked:
     def __post_init__(self) -> None:
-        for name in OPTIONS.keys() & vars(self):
-            object.__setattr__(self, name, checked(name, getattr(self, name)))
+        given = vars(self)
+        for name in OPTIONS.keys() & given:
+            is_default = given[name] is OPTIONS[name].default
+            given[name] = _checked_default(name) if is_default else checked(name, given[name])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -199,3 +199,9 @@ def test_unknown_chunk_sizes():
 def test_a_tiff_under_another_ending_is_warned_of(tmp_path):
     with pytest.warns(gf.GeofloodWarning, match="a.png is written as a GeoTIFF"):
         gf.write_raster(BOWL, tmp_path / "a.png")
+
+
+def test_results_share_no_labels():
+    gf.flow_weights([[1, 3, 2]]).direction.attrs["note"] = "mine"
+    labels = gf.flow_weights([[1, 3, 2]]).direction
+    assert (labels.attrs, labels.dtype.kind, labels.values.tolist()) == ({}, "U", list("NESW"))

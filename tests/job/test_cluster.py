@@ -14,7 +14,16 @@ import dask
 import distributed
 import pytest
 import shapely
-from terrain import COMMAND, JACKSBORO, assert_identical, assert_same_rasters, listing, load
+from terrain import (
+    COMMAND,
+    JACKSBORO,
+    assert_identical,
+    assert_same_rasters,
+    hills,
+    in_chunks,
+    listing,
+    load,
+)
 
 import geoflood as gf
 from geoflood.job import cluster as connecting
@@ -219,3 +228,10 @@ def test_a_scheduler_without_workers(hill, out, monkeypatch):
         pytest.raises(gf.GeofloodError, match="has no workers"),
     ):
         gf.run(hill, out, scheduler=empty.scheduler_address)
+
+
+def test_moving_water_on_a_cluster(address):
+    heights, options = in_chunks(hills((9, 8)), 5), {"steps": 3, "boundary": "torus"}
+    with distributed.Client(address):
+        there = gf.move_water(heights, 1, **options).values
+    assert_identical(there, gf.move_water(heights, 1, **options))

@@ -19,13 +19,16 @@ from geoflood.spec.options import Reading
 # A rotated grid's coordinates may stray so many cells from its transform.
 _TOLERANCE = 1e-3
 DEFAULT_READING = Reading()
+# Those of our results that say nothing of a place, so that rioxarray need not be loaded or asked.
+_PLAIN_ATTRIBUTES = {"long_name", "units", "_FillValue", "connectivity", "boundary", "lakes"}
 
 
 def axis_of(array: xr.DataArray, name: Any) -> Axis:
     """Return the Axis of one of an array's dimensions."""
-    if name not in array.coords or array[name].dtype.kind not in "iuf":
+    coordinate = array.coords.variables.get(name)
+    if coordinate is None or coordinate.dtype.kind not in "iuf":
         return Axis(str(name))
-    return Axis(str(name), array[name].to_numpy(), array[name].attrs)
+    return Axis(str(name), coordinate.to_numpy(), coordinate.attrs)
 
 
 def rows_first(array: xr.DataArray) -> xr.DataArray:
@@ -72,7 +75,7 @@ def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:
     """Return the array with the grid's CRS and transform."""
     import rioxarray  # noqa: F401 (adds `.rio`)
 
-    array = array.drop_vars([n for n, c in array.coords.items() if _is_grid_mapping(c)])
+    array = array.drop_vars(_grid_mappings(array))
     if grid.crs is not None:
         array = array.rio.write_crs(grid.crs, inplace=True)
     if grid.georeferenced or set(array.dims[-2:]) <= set(array.coords):
@@ -82,22 +85,22 @@ def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:
     return array
 
 
-def _is_grid_mapping(coordinate: xr.DataArray) -> bool:
-    return bool(
-        {"crs_wkt", "spatial_ref", "GeoTransform", "grid_mapping_name"} & set(coordinate.attrs)
-    )
+def _grid_mappings(array: xr.DataArray) -> list[Any]:
+    """Return the names of the coordinates that hold a CRS or a transform."""
+    marks = {"crs_wkt", "spatial_ref", "GeoTransform", "grid_mapping_name"}
+    return [name for name, each in array.coords.variables.items() if marks & each.attrs.keys()]
 
 
 def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None, dict[str, Any]]:
-    if not (array.coords or array.attrs):
+    if set(array.coords) <= {"direction"} and array.attrs.keys() <= _PLAIN_ATTRIBUTES:
         return None, None, {}
     import rioxarray  # noqa: F401 (adds `.rio`)
 
-    mappings = [name for name, coordinate in array.coords.items() if _is_grid_mapping(coordinate)]
+    mappings = _grid_mappings(array)
     if mappings and array.rio.grid_mapping not in mappings:  # arithmetic forgets its name
         array = array.copy(deep=False).rio.write_grid_mapping(mappings[0], inplace=True)
     name = array.rio.grid_mapping
-    mapping = array.coords[name].attrs if name in array.coords else {}
+    mapping = array.coords.variables[name].attrs if name in array.coords else {}
     text = mapping.get("GeoTransform")
     transform = Affine.from_gdal(*map(float, text.split())) if text else None
     return array.rio.crs or None, transform, mapping

@@ -1,6 +1,7 @@
 """Convert a caller's array to a dask array and a Grid, and wrap results in its coordinates."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, cast
 
 import dask.array as da
@@ -113,7 +114,8 @@ class ArrayRaster:
     ) -> xr.DataArray:
         """Wrap an output in this raster's coordinates. It is lazy if any input was."""
         row, dims = RASTERS[output], self.given.dims[-2:]
-        coords = {n: c for n, c in self.given.coords.items() if set(c.dims) <= set(dims)}
+        given = self.given.coords.variables
+        coords = {name: each for name, each in given.items() if set(each.dims) <= set(dims)}
         for taken in ("direction", "rain", "surge", *RASTERS):
             coords.pop(taken, None)
         attrs: dict[str, Any] = {"long_name": row.label, "connectivity": model.connectivity}
@@ -126,16 +128,18 @@ class ArrayRaster:
         data = cells if lazy else gathered(cells.rechunk({0: -1}) if row.each else cells)
         if row.by_direction or any(model.joins):
             attrs["boundary"] = model.boundary
+        first: dict[str, Any] = {}
         if row.by_direction:
-            labels = directions(cells.shape[0])
-            array = xr.DataArray(data, {"direction": labels, **coords}, ("direction", *dims))
+            first = {"direction": _direction_labels(cells.shape[0])}
         elif row.each:
-            labels = list(row.keys(model).values())
-            array = xr.DataArray(data, {row.each: labels, **coords}, (row.each, *dims))
-        else:
-            array = xr.DataArray(data, coords, dims)
-        array.name, array.attrs = output, attrs
+            first = {row.each: list(row.keys(model).values())}
+        array = xr.DataArray(data, {**first, **coords}, (*first, *dims), output, attrs)
         return with_georeferencing(array, self.grid) if coords else array
+
+
+@cache
+def _direction_labels(count: int) -> xr.IndexVariable:
+    return xr.IndexVariable("direction", directions(count))
 
 
 def aligned_array(
@@ -158,7 +162,9 @@ def _in_chunks(
     own = raster.grid
     own = replace(own, crs=own.crs or grid.crs) if own.georeferenced else own
     own.require_same(grid, f"`{name}`", "the first array", advice)
-    return replace(raster, cells=raster.cells.rechunk(layout.chunks), grid=grid)
+    cells = raster.cells
+    cells = cells if cells.chunks == layout.chunks else cells.rechunk(layout.chunks)
+    return replace(raster, cells=cells, grid=grid)
 
 
 def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> xr.DataArray:
