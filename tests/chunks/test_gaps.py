@@ -1,6 +1,7 @@
 """A raster's cost follows its data, and its gaps change no result."""
 
 import struct
+from unittest.mock import Mock
 
 import geopandas as gpd
 import numpy as np
@@ -15,7 +16,7 @@ from rasterio.windows import Window
 from terrain import UTM, assert_identical, assert_same_rasters, hills, in_chunks, load, save
 
 import geoflood as gf
-from geoflood.chunks import sweep
+from geoflood.chunks import overlap, sweep
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import gathered
@@ -157,13 +158,14 @@ def test_lost_offsets_are_not_taken_for_gaps(far_tiles, out):
 
 
 @pytest.mark.parametrize("boundary", ["edge", "wrap"])
-def test_a_diagonal_river_is_not_planned_as_its_whole_box(boundary):
+def test_a_diagonal_river_is_not_planned_as_its_whole_box(boundary, monkeypatch):
     near = np.abs(np.subtract(*np.indices((240, 240)))) < 2
     heights = np.where(near, hills((240, 240)), np.nan)
     options = {"boundary": boundary, "connectivity": 8}
-    totals = gf.drop_total(gf.fill(in_chunks(heights, 4), connectivity=8), **options).data
-    planned = (totals.dask.layers[name] for name in totals.dask.dependencies[totals.name])
-    assert 60 < sum(map(len, planned)) < 60**2 / 3
+    filled, plan = gf.fill(in_chunks(heights, 4), connectivity=8), Mock(wraps=overlap._plan)
+    monkeypatch.setattr(overlap, "_plan", plan)
+    totals = gf.drop_total(filled, **options).data
+    assert 60 < sum(call.args[0] * call.args[1] for call in plan.call_args_list) < 60**2 / 3
     assert_identical(gathered(totals), gf.drop_total(gf.fill(heights, connectivity=8), **options))
 
 
