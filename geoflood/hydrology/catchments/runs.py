@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.kernels.labelling import cut_into_runs
 
 
 class Runs(NamedTuple):
@@ -18,11 +19,7 @@ class Runs(NamedTuple):
 
 def runs_of(ids: Array) -> tuple[Array, Runs]:
     """Return a chunk's ids above 0 in rising order, and their runs."""
-    is_start = np.ones(ids.shape, np.bool_)
-    np.not_equal(ids[:, 1:], ids[:, :-1], out=is_start[:, 1:])
-    firsts = np.flatnonzero(is_start)
-    counts, own = np.diff(firsts, append=ids.size), ids.take(firsts)
-    has_id = own > 0
-    found, parts = np.unique(own[has_id], return_inverse=True)
-    rows, starts = np.divmod(firsts[has_id], ids.shape[1])
-    return found, Runs(rows, starts, starts + counts[has_id], parts)
+    firsts, stops, own = cut_into_runs(ids)
+    found, parts = np.unique(own, return_inverse=True)
+    rows, starts = np.divmod(firsts.astype(np.int64), ids.shape[1])
+    return found, Runs(rows, starts, starts + (stops - firsts), parts)
