@@ -65,6 +65,12 @@ class Rim(NamedTuple):
         """Return copies of a chunk's four sides."""
         return cls(chunk[0].copy(), chunk[-1].copy(), chunk[:, 0].copy(), chunk[:, -1].copy())
 
+    @classmethod
+    def of_cells(cls, shape: tuple[int, ...]) -> "Rim":
+        """Return the flat indices of a chunk's four sides."""
+        across, down = np.arange(shape[1]), np.arange(shape[0]) * shape[1]
+        return cls(across, across + down[-1], down, down + across[-1])
+
 
 class Layout:
     """The chunks along a raster's rows and columns. It iterates over all but the gaps.
@@ -179,7 +185,8 @@ class Layout:
         within = (y - self.row_edges[row]) * np.take(self.chunks[1], column)
         within += x - self.column_edges[column]
         chunk = row * self.counts[1] + column
-        order = np.argsort(chunk, kind="stable")
+        # NumPy sorts small integers in linear time.
+        order = np.argsort(chunk.astype(np.min_scalar_type(chunk.max(initial=0))), kind="stable")
         ends = np.bincount(chunk + 1, minlength=self.counts[0] * self.counts[1] + 1).cumsum()
         held = {(y, x): order[slice(*ends[y * self.counts[1] + x :][:2])] for y, x in self}
         return {index: (own, within[own].astype(np.int32)) for index, own in held.items()}

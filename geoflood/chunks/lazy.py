@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from geoflood.array_types import Array, Box
 from geoflood.chunks.graph_layer import Blank, blank_of, chunk_array, chunk_of
 from geoflood.chunks.layout import Chunks, Index, Joins, Layout, overlap, task_name
-from geoflood.chunks.store import release_pages
+from geoflood.chunks.store import ChunkStore, StoredChunk, release_pages
 
 
 def common_layout(arrays: Sequence[da.Array]) -> Layout:
@@ -73,14 +73,19 @@ def constant(layout: Layout, value: np.generic) -> da.Array:
 
 def scattered(cells: Array, values: Array, like: da.Array) -> da.Array:
     """Return a raster of zeros with the values added at these cells of the flattened raster."""
-    shared = Layout.of(like).cells_by_chunk(cells)
-    own = {index: (within, values[which]) for index, (which, within) in shared.items()}
+    store, own = ChunkStore(), {}
+    for index, (which, within) in Layout.of(like).cells_by_chunk(cells).items():
+        added = np.empty(which.size, [("cell", within.dtype), ("value", values.dtype)])
+        added["cell"], added["value"] = within, values[which]
+        store.put(index, added)
+        own[index] = StoredChunk(store, index)
     return map_chunks("scattered", _scatter, own, like, dtype=values.dtype)
 
 
-def _scatter(own: tuple[Array, Array], like: Array) -> Array:
-    chunk = np.zeros(like.shape, own[1].dtype)
-    np.add.at(chunk.ravel(), *own)
+def _scatter(own: StoredChunk, like: Array) -> Array:
+    added = own()
+    chunk = np.zeros(like.shape, added["value"].dtype)
+    np.add.at(chunk.ravel(), added["cell"], added["value"])
     return chunk
 
 

@@ -176,6 +176,13 @@ class StoredChunk:
         return StoredChunk, (self.store, self.key, self.halo, self.in_sweep)
 
 
+def stored_array(array: Array) -> StoredChunk:
+    """Store a table's column until it is needed again. Unlike a variable, it can move to a file."""
+    store = ChunkStore()
+    store.put((0,), array)
+    return StoredChunk(store, (0,))
+
+
 def _distributed_is_pickling() -> bool:
     """Return whether dask.distributed is pickling. Only the call stack shows that."""
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
