@@ -452,6 +452,7 @@ def flood(
     check_runoff(model, names)
     warn_of_unused_options(model, names)
     opened = ArrayAnalysis(dem, model, names)
+    opened.analysis.expect(names)
     rasters = {}
     for name in names:
         try:

@@ -43,12 +43,13 @@ class Analysis:
         # Read now, or a fault in them would show only after all the other work.
         outlets = joined(features["outlets"]()) if model.has("points") else None
         self.model, self.grid = model, dem.grid
+        self._expected: set[str] = set()
         self.ground = ground = Ground(model, dem, features, fill_surface)
         self.fill = fill = Fill(model, ground)
         self.runoff = runoff = Runoff(model, ground, rasters)
         self.flow = flow = Flow(model, ground, fill, runoff)
         self.puddles = puddles = Puddles(model, ground, fill, flow)
-        self.rain = rain = Rain(model, ground, fill, runoff, flow, puddles)
+        self.rain = rain = Rain(model, ground, fill, runoff, flow, puddles, self._expected)
         self.streams = streams = Streams(model, ground, fill, flow)
         self.catchments = Catchments(model, ground, fill, flow, puddles, rain, streams, outlets)
         self.surge = surge = Surge(model, ground)
@@ -60,6 +61,10 @@ class Analysis:
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the layers: they read scratch files, which a pickle may outlive."""
         return vars(self) | {"_layers": {}}
+
+    def expect(self, outputs: Collection[str]) -> None:
+        """Announce outputs that are sure to be asked for, so that they share their work."""
+        self._expected |= {row.name for row in with_needs(outputs, self.model)}
 
     def rasters(self, output: str) -> dict[str, da.Array]:
         """Return the rasters of an output by label. A single one has the label ""."""
@@ -74,6 +79,7 @@ class Analysis:
 
     def stats(self, outputs: Collection[str]) -> dict[str, float | None]:
         """Compute the outputs, give their warnings, and return the summary's statistics."""
+        self.expect(outputs)
         names = with_companions(outputs, self.model)
         # These refuse a bad input before any other work.
         if "exposure" in names:
@@ -124,7 +130,7 @@ _LAYERS: dict[str, Callable[[Analysis], Features]] = {
     "catchments": lambda of: of.catchments.outlines(),
     "outlets": lambda of: points(of.catchments.table.rows, "outlet_x", "outlet_y"),
     "whole_catchments": lambda of: of.catchments.whole(of.layer("catchments")),
-    "ponds": lambda of: chained([each.outlines(of.model.connectivity) for each in of.rain.ponds]),
+    "ponds": lambda of: chained([each.outlines() for each in of.rain.ponds]),
     "exposure": lambda of: of.exposure.layer(),
     "earthworks": lambda of: of.ground.earthworks.layer(),
     "catchment_parameters": lambda of: of.catchments.parameters(),

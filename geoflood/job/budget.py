@@ -77,7 +77,10 @@ class Demand:
     def least_scratch(self) -> int:
         """Return the peak bytes in the stores, on the easiest terrain."""
         needed = with_needs(self.settings.outputs, self.settings)
+        names = {row.name for row in needed}
+        stored = (row for row in RASTERS.values() if row.is_stored_among(names))
         further_rasters = 4 * len(self.settings.rasters)
+        further_rasters += 4 * sum(len(row.keys(self.settings)) for row in stored)
         return self.cells * (further_rasters + sum(self._per_cell(row.scratch) for row in needed))
 
     def uncompressed_rasters(self) -> int:

@@ -84,7 +84,7 @@ def _of_rain(analysis: Analysis, label: str, drawn: Collection[str]) -> Scene:
         depth, volume = fill.depth, inland_volume(fill.stats)
     if "ponds" in drawn:
         own = next(each for each in analysis.rain.ponds if each.label == label)
-        ponds = sampled_for_picture("ponds", own.table.ids(own.depth, analysis.model.connectivity))
+        ponds = sampled_for_picture("ponds", own.table.ids)
     small = thumbnail(fill.ground.heights, _on_land(fill, depth), _on_land(fill, flow))
     known = small.rasters[2][np.isfinite(small.rasters[2])]
     rare = float(np.quantile(known, 1 - RIVER_SHARE)) if known.size else 0

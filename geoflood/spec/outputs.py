@@ -91,11 +91,17 @@ class Raster(Output, Layer):
     each: str | None = None
     """An option that maps labels to values, for each of which there is a raster."""
     long_name: str | None = None
+    stored_for: tuple[str, ...] = ()
+    """Outputs that read it too. With one of them it is stored, since it is slow to compute."""
 
     @property
     def label(self) -> str:
         """Its name in a band description."""
         return self.long_name or self.title[0].lower() + self.title[1:]
+
+    def is_stored_among(self, names: Collection[str]) -> bool:
+        """Return whether a job stores it. `names` are its outputs, with all their needs."""
+        return self.name in names and any(name in names for name in self.stored_for)
 
     def unit_in(self, height: str | None, model: Any) -> str | None:
         """Return its unit for a given height unit, or None if that is needed and unknown."""
@@ -178,11 +184,12 @@ _ROWS = (
     Raster("rain_depth", "Rain depth", long_name="water depth after rain", asked_by=("rain",),
         unit="{height}", dtype=None, each="rain", requires="rain",
         needs=("sinks",), options=("rain", "loss", "runoff", "curve_number"),
-        memory=_RAINING, scratch=Bytes(13),
+        memory=_RAINING, scratch=Bytes(9),
         style=legends.water, z_order=68, shown=True, printed=summary_text.describe_rain),
     Raster("rain_flow", "Rain flow", asked_by=("rain",),
         unit="m3", dtype="float32", overviews="rms", each="rain", requires="rain",
         needs=(), companions=("rain_depth",), memory=_RAINING, scratch=Bytes(),
+        stored_for=("preview", "exposure", "report"),
         style=legends.rivers, z_order=65, shown=True),
     Table("puddles", "Puddles", csv=True, in_dialog=True, asked_by=("rain",),
         needs=("sinks",), companions=("rain_depth",), printed=summary_text.describe_puddles,
@@ -238,7 +245,7 @@ _ROWS = (
     # QGIS stores outputs by their numbers, so new ones go at the end.
     Raster("rain_to_wet", "Rain to wet", long_name="rain that wets the cell", asked_by=(),
         unit="mm", dtype="float32", overviews="lowest", is_extra=True,
-        needs=("sinks",), options=("runoff", "wet_depth"), memory=_TRACING, scratch=Bytes(17),
+        needs=("sinks",), options=("runoff", "wet_depth"), memory=_TRACING, scratch=Bytes(13),
         style=legends.wetting_rains, z_order=64, shown=True,
         hidden_by=("rain_depth", "sea_to_wet", "surge_depth")),
     Table("ponds", "Ponds", csv=True, asked_by=(), requires="rain", is_extra=True,

@@ -37,7 +37,7 @@ class Puddles:
     @property
     def ids(self) -> da.Array:
         """Each cell's id in the table, or 0."""
-        return self.table.ids(self.fill.depth, self.model.connectivity)
+        return self.table.ids
 
     def outlines(self, rows: Rows) -> Features:
         """Return the table's rows with the puddles' polygons."""

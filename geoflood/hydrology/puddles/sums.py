@@ -6,6 +6,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.kernels.jit import inlined, kernel
+from geoflood.kernels.labelling import LabelledRuns
 from geoflood.kernels.positions import CellPositions
 
 # `first` and `nearest` are ranks in reading order. `nearest` has the fewest steps across the flat.
@@ -31,7 +32,7 @@ def _absorb(whole: Any, part: Any) -> None:
 
 
 def sum_cells(
-    labels: Array,
+    runs: LabelledRuns,
     filled: Array,
     depth: Array,
     steps: Array,
@@ -41,14 +42,14 @@ def sum_cells(
 ) -> None:
     """Add each labelled cell to `parts[label - 1]`, (labels,) PUDDLE, which start as zeros.
 
-    The first five are (rows, columns): int32, float, float, int32 and uint8.
+    The four rasters are (rows, columns): float, float, int32 and uint8.
     """
-    _sum_cells(labels, filled, depth, steps, sinks, at, parts, np.empty(1, PUDDLE))
+    _sum_cells(runs, filled, depth, steps, sinks, at, parts, np.empty(1, PUDDLE))
 
 
 @kernel
 def _sum_cells(
-    labels: Array,
+    runs: LabelledRuns,
     filled: Array,
     depth: Array,
     steps: Array,
@@ -58,15 +59,15 @@ def _sum_cells(
     buffers: Array,
 ) -> None:
     cell = buffers[0]
-    for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            if labels[row, column]:
-                cell["first"] = cell["nearest"] = at.rows[row] + at.columns[column]
-                cell["level"], cell["max_depth"] = filled[row, column], depth[row, column]
-                cell["cells"], cell["area"] = 1, at.areas[row]
-                cell["volume"] = at.areas[row] * depth[row, column]
-                cell["steps"], cell["sink"] = steps[row, column], sinks[row, column]
-                _absorb(parts[labels[row, column] - 1], cell)
+    for run, label in enumerate(runs.labels):
+        row, first = divmod(np.uint32(runs.starts[run]), np.uint32(depth.shape[1]))
+        for column in range(first, first + runs.stops[run] - runs.starts[run]):
+            cell["first"] = cell["nearest"] = at.rows[row] + at.columns[column]
+            cell["level"], cell["max_depth"] = filled[row, column], depth[row, column]
+            cell["cells"], cell["area"] = 1, at.areas[row]
+            cell["volume"] = at.areas[row] * depth[row, column]
+            cell["steps"], cell["sink"] = steps[row, column], sinks[row, column]
+            _absorb(parts[label - 1], cell)
 
 
 @kernel

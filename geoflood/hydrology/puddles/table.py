@@ -1,6 +1,7 @@
 """The puddle table: label and measure the wet cells of each chunk, then join them at the seams.
 
-The sums stay with the chunks, in a store, and are added up for some rows at a time.
+The labels and the sums stay with the chunks, in stores. The sums are added up for some rows at a
+time.
 """
 
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout, Rim, cell_positions
-from geoflood.chunks.lazy import cellwise, map_chunks
+from geoflood.chunks.lazy import cellwise, constant, map_chunks
 from geoflood.chunks.regions import join_regions
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore, StoredChunk
@@ -24,8 +25,7 @@ from geoflood.georef.grid import Grid
 from geoflood.hydrology.fill.surface import water_depth
 from geoflood.hydrology.flow.directions import Sinks
 from geoflood.hydrology.puddles.sums import PUDDLE, sum_cells, sum_parts
-from geoflood.kernels.forest import look_up
-from geoflood.kernels.labelling import label_regions
+from geoflood.kernels.labelling import LabelledRuns, label_runs
 from geoflood.spec.options import Model
 
 _BYTES_A_PUDDLE = 40  # for their numbers, and for the order of their outlines
@@ -45,7 +45,9 @@ class Figures(NamedTuple):
 class PuddleTable:
     """All puddles. Each has a number, its id less 1, even if the table leaves it out."""
 
-    parts: dict[Index, StoredChunk]  # PUDDLE records, for the labels that `label_puddles` gives
+    layout: Layout
+    runs: dict[Index, StoredChunk]  # the LabelledRuns of the wet cells, as (3, runs)
+    parts: dict[Index, StoredChunk]  # PUDDLE records, for those labels
     of_label: dict[Index, Array]  # and those parts' numbers
     total: int
     kept: Array  # the numbers of the puddles that are deep and large enough for the table
@@ -72,14 +74,21 @@ class PuddleTable:
                 whole[numbers] = part
         return figures
 
-    def ids(self, depth: da.Array, connectivity: int) -> da.Array:
-        """Return a lazy raster of each cell's id in the table, or 0."""
+    @property
+    def ids(self) -> da.Array:
+        """A lazy raster of each cell's id in the table, or 0."""
         by_label = self.of_label
         if self.kept.size < self.total:
             is_kept = np.zeros(self.total, np.bool_)
             is_kept[self.kept] = True
             by_label = {index: np.where(is_kept[own], own, -1) for index, own in by_label.items()}
-        return map_chunks("puddles", partial(_ids, connectivity), by_label, depth, dtype=np.int32)
+        own = {index: (self.runs[index], numbers) for index, numbers in by_label.items()}
+        return map_chunks("puddles", _ids, own, constant(self.layout, np.False_), dtype=np.int32)
+
+    @property
+    def is_wet(self) -> da.Array:
+        """A lazy raster that is true in the cells of all puddles."""
+        return map_chunks("wet", _covered, self.runs, constant(self.layout, np.False_), dtype=bool)
 
     def at_least(self, depth: float, area: float) -> "PuddleTable":
         """Return the table of only the puddles that reach this depth and area."""
@@ -135,9 +144,10 @@ class PuddleTable:
         }
 
 
-def label_puddles(depth: Array, connectivity: int) -> tuple[Array, int]:
-    """Label the connected wet cells of one chunk."""
-    return label_regions(depth > 0, connectivity)
+def numbers_at(runs: StoredChunk, of_label: Array, cells: Array) -> Array:
+    """Return the puddles of some wet cells of a chunk, from its entries in a PuddleTable."""
+    numbers: Array = of_label[LabelledRuns(*runs()).at(cells) - 1]
+    return numbers
 
 
 def find_puddles(
@@ -158,24 +168,24 @@ def measure_water(
     metres: float,
 ) -> PuddleTable:
     """Label and measure the connected cells with a depth above 0. `what` names them."""
-    layout, store = Layout.of(levels), ChunkStore()
-    measure = partial(_measure, store, model.connectivity)
+    layout, run_store, store = Layout.of(levels), ChunkStore(), ChunkStore()
+    measure = partial(_measure, run_store, store, model.connectivity)
     arrays = levels, depth, sinks.steps, sinks.cells
     labelled = sweep(f"Measuring {what}", measure, *arrays, per_chunk=cell_positions(grid, layout))
     count = sum(labels for _, labels in labelled.values())
     reserve_memory(f"about {count:,} {what}", count * _BYTES_A_PUDDLE)
 
     of_label, total = join_regions(layout, labelled, model.connectivity)
-    parts, firsts = (
-        {i: StoredChunk(store, i) for i in layout},
-        np.full(total, np.iinfo(np.int64).max),
-    )
+    firsts = np.full(total, np.iinfo(np.int64).max)
     for index in layout:
         np.minimum.at(firsts, of_label[index], store.get(index, mapped=True)[1])
     in_order, numbers = np.arange(total, dtype=np.int32), np.empty(total, np.int32)
     numbers[np.argsort(firsts)] = in_order
     of_label = {index: numbers[regions] for index, regions in of_label.items()}
-    puddles = PuddleTable(parts, of_label, total, in_order, grid, levels.dtype, metres)
+    runs, parts = ({i: StoredChunk(each, i) for i in layout} for each in (run_store, store))
+    puddles = PuddleTable(
+        layout, runs, parts, of_label, total, in_order, grid, levels.dtype, metres
+    )
     return puddles.at_least(model.min_depth, model.min_area) if model.filters_puddles else puddles
 
 
@@ -184,14 +194,22 @@ def _in_batches(total: int) -> Iterator[Array]:
         yield np.arange(start, min(start + _PUDDLES_AT_A_TIME, total), dtype=np.int32)
 
 
-def _ids(connectivity: int, numbers: Array, depth: Array) -> Array:
-    return look_up(label_puddles(depth, connectivity)[0], np.zeros(1, np.int32), numbers + 1)
+def _ids(own: tuple[StoredChunk, Array], like: Array) -> Array:
+    (starts, stops, labels), numbers = own[0](), own[1]
+    return LabelledRuns(starts, stops, numbers[labels - 1] + 1).painted(like.shape)
 
 
-def _measure(store: ChunkStore, connectivity: int, index: Index, *chunks: Any) -> tuple[Rim, int]:
+def _covered(runs: StoredChunk, like: Array) -> Array:
+    return LabelledRuns(*runs()).covered(like.shape)
+
+
+def _measure(
+    run_store: ChunkStore, store: ChunkStore, connectivity: int, index: Index, *chunks: Any
+) -> tuple[Rim, int]:
     levels, depth, steps, sinks, at = chunks
-    labels, count = label_puddles(depth, connectivity)
-    parts = np.zeros(count, PUDDLE)
-    sum_cells(labels, levels, depth, steps, sinks, at, parts)
+    runs = label_runs(depth > 0, connectivity)
+    parts = np.zeros(runs.regions, PUDDLE)
+    sum_cells(runs, levels, depth, steps, sinks, at, parts)
+    run_store.put(index, np.stack(runs))
     store.put(index, parts, parts["first"])
-    return Rim.of(labels), count
+    return Rim(*map(runs.at, Rim.of_cells(depth.shape))), parts.size

@@ -10,10 +10,9 @@ import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.lazy import cellwise, scattered
-from geoflood.chunks.sweep import sweep, take_cells
 from geoflood.georef.grid import Grid
-from geoflood.hydrology.flow.paths import FlowPaths, stopped_at
+from geoflood.hydrology.flow.paths import stopped_at
+from geoflood.hydrology.flow.sparse_paths import SparsePaths
 from geoflood.hydrology.puddles.table import PuddleTable
 from geoflood.hydrology.rain.pits import Pits
 from geoflood.kernels import forest
@@ -24,9 +23,8 @@ class Cascade:
     """The forest in which each puddle overflows into one other."""
 
     pits: Pits
-    paths: FlowPaths  # over the filled surface, as far as the next puddle
-    spilling: Array  # the puddles on land
-    spill_cells: Array  # and their spill points
+    paths: SparsePaths  # from the spill points, over the filled surface, as far as the next puddle
+    spilling: Array  # bool: whether a puddle is on land, and so has a path
     entries: Array  # the pit that each puddle's overflow runs to
     down: Array  # and that pit's puddle
     volumes: Array  # in m³
@@ -46,12 +44,6 @@ class Cascade:
         overflows: Array = np.maximum(inflows - self.volumes, 0)
         return overflows
 
-    def overflow_passing(self, inflows: Array) -> da.Array:
-        """Return a raster of the overflow that passes each cell."""
-        overflows = self.overflows(inflows)[self.spilling]
-        spilt = scattered(self.spill_cells, overflows, self.paths.labels)
-        return self.paths.carry_down("Following the overflow", spilt)
-
     def first_among(self, puddles: Array, ids: Array) -> Array:
         """Return for each puddle the id of the first of `puddles` at or below it, or 0."""
         down, rows = self.down.copy(), np.zeros(self.down.size, np.int32)
@@ -61,25 +53,14 @@ class Cascade:
         return first_ids
 
 
-def find_cascade(
-    depth: da.Array, sinks: da.Array, puddles: PuddleTable, pits: Pits, grid: Grid
-) -> Cascade:
+def find_cascade(sinks: da.Array, puddles: PuddleTable, pits: Pits, grid: Grid) -> Cascade:
     """Trace each puddle's overflow. `sinks` are the flow directions of the filled surface."""
-    wet = cellwise(np.greater, depth, 0)
-    to_the_shore = stopped_at(wet, sinks)
-    wet_labels = cellwise(np.multiply, pits.paths.labels, wet)
-    counts = {index: labels.size for index, labels in pits.of_label.items()}
-    paths = FlowPaths("Linking puddles", to_the_shore, grid, wet_labels, counts)
-    pit_of_label = paths.carry_up(pits.of_label)
-
     _, volumes, spill_cells, is_sea = puddles.figures
-    inland = np.flatnonzero(~is_sea)
-    shared = paths.layout.cells_by_chunk(spill_cells[inland])
-    spills = {index: cells for index, (_, cells) in shared.items()}
-    labels = sweep("Leaving puddles", take_cells, paths.labels, per_chunk=spills)
+    to_the_shore = stopped_at(puddles.is_wet, sinks)
+    paths = SparsePaths("Linking puddles", to_the_shore, grid, spill_cells[~is_sea])
+    spilling = np.append(~is_sea, False)
     entries = np.full(puddles.total + 1, pits.puddles.size - 1, np.int32)
-    for index, (which, _) in shared.items():
-        entries[inland[which]] = pit_of_label[index][labels[index]]
+    entries[spilling] = pits.under("Entering puddles", paths.ends(), puddles)
     volumes = np.append(np.where(is_sea, 0, volumes), 0)
     down = pits.puddles[entries].astype(np.uint32)
-    return Cascade(pits, paths, inland, spill_cells[inland], entries, down, volumes)
+    return Cascade(pits, paths, spilling, entries, down, volumes)

@@ -4,17 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Rim, cell_positions
 from geoflood.chunks.seams import across_seams
-from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.sweep import sweep
-from geoflood.georef.grid import Grid
-from geoflood.hydrology.rain.pass_search import DRY, PASS, find_passes, joining, wet_hollows
-from geoflood.hydrology.rain.pits import Pits
+from geoflood.hydrology.rain.pass_search import DRY, PASS, WetCells, find_passes, joining
+from geoflood.hydrology.rain.terrain import RainTerrain
 from geoflood.kernels.positions import CellPositions
 
 
@@ -29,26 +27,27 @@ class Passes:
         """Return the passes that join some puddles' hollows, renumbered and lowest first."""
         found = []
         for passes in (self.on_seams, *(self.within.get(index)[0] for index in chunks)):
-            passes = passes[hollow_of_pit[passes["one"]] != DRY]
+            passes = passes.compress(hollow_of_pit[passes["one"]] != DRY)
             for side in ("one", "other"):
                 passes[side] = hollow_of_pit[passes[side]]
             found.append(passes)
-        return _joining(np.concatenate(found))
+        return _joining(np.concatenate(found), int(hollow_of_pit.max()) + 1)
 
 
-def find_hollow_passes(
-    heights: da.Array, filled: da.Array, pits: Pits, wanted: Array, grid: Grid, connectivity: int
-) -> Passes:
+def find_hollow_passes(terrain: RainTerrain, wanted: Array) -> Passes:
     """Find the passes between the hollows of the `wanted` pits."""
+    pits, grid, connectivity = terrain.cascade.pits, terrain.grid, terrain.connectivity
     layout, store = pits.paths.layout, ChunkStore()
     places = cell_positions(grid, layout)
-    own = {i: (np.where(wanted[pit], pit, DRY), places[i]) for i, pit in pits.of_label.items()}
+    own = {
+        index: (terrain.puddles.runs[index], np.where(wanted[pit], pit, DRY), places[index])
+        for index, pit in pits.of_label.items()
+    }
     steps = grid.offsets(connectivity)
-    onward = steps[steps @ (3 * grid.south, grid.east) > 0]
-    arrays = pits.paths.labels, heights, filled
-    rims = sweep("Finding passes", partial(_within, store, onward), *arrays, per_chunk=own)
+    within = partial(_within, store, steps[steps @ (3 * grid.south, grid.east) > 0])
+    rims = sweep("Finding passes", within, *terrain.surfaces, per_chunk=own)
     on_seams = [_between(*sides) for sides in across_seams(layout, rims, connectivity)]
-    return Passes(store, _joining(np.concatenate([np.empty(0, PASS), *on_seams])))
+    return Passes(store, _joining(np.concatenate([np.empty(0, PASS), *on_seams]), wanted.size))
 
 
 def _within(
@@ -58,14 +57,25 @@ def _within(
     labels: Array,
     heights: Array,
     filled: Array,
-    own: tuple[Array, CellPositions],
+    own: tuple[StoredChunk, Array, CellPositions],
 ) -> Rim:
-    hollow_of_label, at = own
-    hollows = wet_hollows(labels, hollow_of_label, heights, filled)
-    store.put(index, _joining(find_passes(hollows, heights, at, onward)))
-    rows, columns = (Rim.of(each) for each in np.broadcast_arrays(at.rows[:, None], at.columns))
-    sides = Rim.of(hollows), Rim.of(heights), map(np.add, rows, columns)
-    return Rim(*(_rim_cells(*side) for side in zip(*sides, strict=True)))
+    runs, pit_of_label, at = own
+    # Here the hollows are numbered from 0, so that their union-find is small.
+    pits = np.unique(pit_of_label[pit_of_label != DRY])
+    hollow_of_label = np.where(pit_of_label == DRY, DRY, pits.searchsorted(pit_of_label))
+    wet = WetCells.of(runs(), hollow_of_label.astype(np.int32), labels, heights, filled)
+    passes = _joining(find_passes(wet, at, onward), pits.size)
+    for side in ("one", "other"):
+        passes[side] = pits[passes[side]]
+    store.put(index, passes)
+
+    def describe(cells: Array) -> Array:
+        rows, columns = np.divmod(cells, labels.shape[1])
+        ground = heights.take(cells)
+        hollows = np.where(ground < filled.take(cells), pit_of_label[labels.take(cells)], DRY)
+        return _rim_cells(hollows, ground, at.rows[rows] + at.columns[columns])
+
+    return Rim(*map(describe, Rim.of_cells(labels.shape)))
 
 
 def _rim_cells(hollows: Array, heights: Array, places: Array) -> Array:
@@ -86,9 +96,7 @@ def _between(ones: Array, others: Array) -> Array:
     return passes
 
 
-def _joining(passes: Array) -> Array:
+def _joining(passes: Array, hollows: int) -> Array:
     """Return the sorted passes of a minimum spanning forest. The others are never needed."""
     order = np.lexsort((passes["later"], passes["earlier"], passes["height"]))
-    hollows, sides = np.unique((passes["one"][order], passes["other"][order]), return_inverse=True)
-    kept: Array = passes[order[joining(hollows.size, *sides.reshape(2, -1))]]
-    return kept
+    return passes.take(order[joining(hollows, passes["one"][order], passes["other"][order])])

@@ -1,10 +1,12 @@
 """The trees of hollows with their capacities, for a batch of puddles at a time.
 
-A tree is held in this process. Its cells stay in the chunks, sorted by stage zone.
+A tree is held in this process. Its cells stay in the chunks, sorted by stage zone. All that need
+a tree get it in turn, before the next is built.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from functools import partial
+from typing import Protocol
 
 import dask.array as da
 import numpy as np
@@ -12,12 +14,13 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index
 from geoflood.chunks.reservation import reserve_memory
-from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.sweep import stream
+from geoflood.hydrology.rain.curves import order_by_node
 from geoflood.hydrology.rain.hollow_passes import find_hollow_passes
 from geoflood.hydrology.rain.hollow_tree import add_children, merge_hollows
-from geoflood.hydrology.rain.pass_search import DRY, wet_hollows
-from geoflood.hydrology.rain.stage_volume import Ancestors, find_zones, skips_of
+from geoflood.hydrology.rain.pass_search import DRY, WetCells
+from geoflood.hydrology.rain.stage_volume import Ancestors, ancestors_of, find_zones
 from geoflood.hydrology.rain.terrain import RainTerrain
 
 PITS_AT_A_TIME = 250_000
@@ -25,14 +28,22 @@ ANCESTORS = (-1,)  # a store key that no chunk has
 _BYTES_A_HOLLOW = 350
 
 
-def hollows_in_batches(terrain: RainTerrain, wanted: Array) -> Iterator[tuple[Array, "Hollows"]]:
-    """Yield the pits of some whole puddles, and their tree. `wanted` is by puddle."""
+class HollowsUser(Protocol):
+    """A step that works on the hollows of some puddles."""
+
+    wanted: Array  # bool, by puddle
+
+    def add(self, members: Array, hollows: "Hollows") -> None:
+        """Take the pits of some whole puddles, and their tree. Not all need be wanted."""
+
+
+def build_hollows(terrain: RainTerrain, users: Collection[HollowsUser]) -> None:
+    """Build the trees that any of the users wants, and pass each to all of them."""
+    wanted = np.logical_or.reduce([user.wanted for user in users])
     if not wanted.any():
         return
     pits, grid, brims = terrain.cascade.pits, terrain.grid, terrain.puddles.figures.levels
-    passes = find_hollow_passes(
-        terrain.heights, terrain.filled, pits, wanted[pits.puddles], grid, terrain.connectivity
-    )
+    passes = find_hollow_passes(terrain, wanted[pits.puddles])
     so_far = np.cumsum(np.bincount(pits.puddles) * wanted)
     batch_of_pit = np.where(wanted, so_far // PITS_AT_A_TIME, -1).astype(np.int32)[pits.puddles]
     areas = pits.paths.layout.rows_by_chunk(grid.cell_areas())
@@ -42,14 +53,17 @@ def hollows_in_batches(terrain: RainTerrain, wanted: Array) -> Iterator[tuple[Ar
         hollow_of_pit = np.full(batch_of_pit.size, DRY, np.int32)
         hollow_of_pit[members] = np.arange(members.size)
         own = {
-            index: (hollow_of_label, areas[index])
+            index: (terrain.puddles.runs[index], hollow_of_label, areas[index])
             for index, pit_of_label in pits.of_label.items()
             if (hollow_of_label := hollow_of_pit[pit_of_label]).max() != DRY
         }
         puddles, joining = pits.puddles[members], passes.among(hollow_of_pit, own)
         # A climb is far quicker if each puddle's nodes lie together.
-        joining = joining[np.argsort(puddles[joining["one"]], kind="stable")]
-        yield members, Hollows(pits.floors[members], brims[puddles], joining, terrain.surfaces, own)
+        joining = joining.take(order_by_node(puddles[joining["one"]]))
+        hollows = Hollows(pits.floors[members], brims[puddles], joining, terrain.surfaces, own)
+        for user in users:
+            user.add(members, hollows)
+        del hollows, own  # before the next batch is built
 
 
 class Hollows:
@@ -61,17 +75,17 @@ class Hollows:
         brims: Array,
         passes: Array,
         arrays: tuple[da.Array, ...],
-        own: dict[Index, tuple[Array, Array]],
+        own: dict[Index, tuple[StoredChunk, Array, Array]],
     ) -> None:
         tree = merge_hollows(floors.size, np.column_stack((passes["one"], passes["other"])))
         bottoms = np.concatenate((floors, passes["height"]))
         is_root = tree.parents == np.arange(bottoms.size)
         tops = np.where(is_root, np.append(brims, brims[passes["one"]]), bottoms[tree.parents])
         self.tree, self.passes, self.bottoms, self.tops = tree, passes, bottoms, tops
-        self.of_label = {index: hollow_of_label for index, (hollow_of_label, _) in own.items()}
+        self.of_label = {index: hollow_of_label for index, (_, hollow_of_label, _) in own.items()}
 
         self.zones = ChunkStore()
-        self.zones.put(ANCESTORS, *Ancestors(tree.parents, skips_of(tree.parents), bottoms, tops))
+        self.zones.put(ANCESTORS, *ancestors_of(tree.parents, bottoms, tops))
         self.nodes: dict[Index, Array] = {}  # those of each chunk's stage zones
         self.areas, self.capacities = np.zeros((2, bottoms.size))
         find = partial(_find_zones, self.zones)
@@ -96,10 +110,10 @@ def _find_zones(
     labels: Array,
     heights: Array,
     filled: Array,
-    own: tuple[Array, Array],
+    own: tuple[StoredChunk, Array, Array],
 ) -> tuple[Array, Array]:
-    (hollow_of_label, areas), ancestors = own, Ancestors(*store.get(ANCESTORS, mapped=True))
-    hollows = wet_hollows(labels, hollow_of_label, heights, filled)
-    zones, nodes, totals = find_zones(hollows, heights, areas, ancestors)
+    (runs, hollow_of_label, areas), ancestors = own, Ancestors(*store.get(ANCESTORS, mapped=True))
+    wet = WetCells.of(runs(), hollow_of_label, labels, heights, filled)
+    zones, nodes, totals = find_zones(wet, areas, ancestors)
     store.put(index, *zones)
     return nodes, totals

@@ -12,13 +12,14 @@ from geoflood.chunks.layout import Index, Layout, Rim
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.regions import join_regions
 from geoflood.chunks.reservation import reserve_memory
-from geoflood.chunks.store import ChunkStore
+from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.sweep import sweep
 from geoflood.georef.compass import OUTLET
 from geoflood.georef.grid import Grid
-from geoflood.hydrology.flow.paths import ByLabel, FlowPaths
-from geoflood.hydrology.puddles.table import PuddleTable, label_puddles
-from geoflood.kernels.labelling import label_regions
+from geoflood.hydrology.flow.crossings import ByLabel
+from geoflood.hydrology.flow.paths import FlowPaths
+from geoflood.hydrology.puddles.table import PuddleTable, numbers_at
+from geoflood.kernels.labelling import LabelledRuns, label_runs
 
 _BYTES_A_PIT, _BYTES_A_PIT_AND_RAIN = 50, 12
 _BYTES_A_PUDDLE, _BYTES_A_PUDDLE_AND_RAIN = 60, 12
@@ -39,6 +40,16 @@ class Pits:
         for index, pits in self.of_label.items():
             np.add.at(collected, pits, sums.pop(index))
         return collected
+
+    def under(self, stage: str, cells: Array, puddles: PuddleTable) -> Array:
+        """Return the pit that each of some cells drains to. The dry ones get the last."""
+        shared = self.paths.layout.cells_by_chunk(cells)
+        own = {i: (within, puddles.runs[i]) for i, (_, within) in shared.items() if within.size}
+        labels = sweep(stage, _wet_labels, self.paths.labels, per_chunk=own)
+        pits = np.empty(cells.size, np.int32)
+        for index in own:
+            pits[shared[index][0]] = self.of_label[index][labels.pop(index)]
+        return pits
 
     def by_cell(self, by_pit: Array) -> da.Array:
         """Return a lazy raster with the value of the pit that each cell drains to."""
@@ -61,7 +72,6 @@ class _Parts(NamedTuple):
 
 def find_pits(
     heights: da.Array,
-    depth: da.Array,
     sinks: da.Array,
     puddles: PuddleTable,
     grid: Grid,
@@ -71,7 +81,8 @@ def find_pits(
     """Find the pits, and reserve memory for the rains. `sinks` are those of the unfilled ground."""
     layout, store = Layout.of(heights), ChunkStore()
     label = partial(_label, store, connectivity)
-    chunks = sweep("Finding pits", label, heights, depth, sinks, per_chunk=puddles.of_label)
+    own = {index: (puddles.runs[index], puddles.of_label[index]) for index in layout}
+    chunks = sweep("Finding pits", label, heights, puddles.is_wet, sinks, per_chunk=own)
     labelled = {index: (parts.rim, parts.floors.size) for index, parts in chunks.items()}
     count = sum(labels for _, labels in labelled.values())
     size = count * (_BYTES_A_PIT + rains * _BYTES_A_PIT_AND_RAIN)
@@ -85,18 +96,31 @@ def find_pits(
         _, in_puddle[pits], floors[pits] = chunks.pop(index)
         of_end[index] = np.concatenate(([regions.total], pits), dtype=np.int32)
     counts = {index: pits.size for index, pits in of_end.items()}
-    paths = FlowPaths(
-        "Following the ground", sinks, grid, store.to_dask("pits", layout, np.int32), counts
-    )
+    ends = partial(_paint, store, layout)
+    paths = FlowPaths("Following the ground", sinks, grid, ends, counts)
     return Pits(paths, paths.carry_up(of_end), in_puddle, floors)
 
 
-def _label(store: ChunkStore, connectivity: int, index: Index, *chunks: Array) -> _Parts:
-    heights, depth, sinks, puddle_of_label = chunks
-    in_pit = (sinks == OUTLET) & (depth > 0)
-    labels, count = label_regions(in_pit, connectivity)
-    store.put(index, labels)
-    cells, one_cell_each = np.flatnonzero(in_pit), np.empty(count, np.int64)
-    one_cell_each[labels.take(cells) - 1] = cells
-    puddles = puddle_of_label[label_puddles(depth, connectivity)[0].take(one_cell_each) - 1]
-    return _Parts(Rim.of(labels), puddles.astype(np.int32), heights.take(one_cell_each))
+def _label(
+    store: ChunkStore,
+    connectivity: int,
+    index: Index,
+    heights: Array,
+    is_wet: Array,
+    sinks: Array,
+    puddles: tuple[StoredChunk, Array],
+) -> _Parts:
+    runs = label_runs((sinks == OUTLET) & is_wet, connectivity)
+    store.put(index, *runs)
+    cells, rim = runs.one_cell_each(), Rim(*map(runs.at, Rim.of_cells(sinks.shape)))
+    return _Parts(rim, numbers_at(*puddles, cells), heights.take(cells))
+
+
+def _paint(store: ChunkStore, layout: Layout, index: Index) -> Array:
+    return LabelledRuns(*store.get(index)).painted(layout.size(index))
+
+
+def _wet_labels(_: Index, labels: Array, own: tuple[Array, StoredChunk]) -> Array:
+    cells, wet = own
+    found: Array = labels.take(cells) * LabelledRuns(*wet()).covered(labels.shape).take(cells)
+    return found

@@ -5,7 +5,6 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.features.layers import Columns
-from geoflood.hydrology.rain.rain_to_fill import fill_in_turn
 from geoflood.hydrology.rain.standing_water import RainWater
 from geoflood.hydrology.rain.terrain import RainTerrain
 
@@ -13,17 +12,15 @@ _BYTES_A_ROW, _BYTES_A_ROW_AND_RAIN = 90, 32
 
 
 def rain_columns(
-    terrain: RainTerrain, rains: RainWater, areas: Array, effective_areas: Array
+    terrain: RainTerrain, rains: RainWater, areas: Array, rains_to_fill: Array
 ) -> Columns:
-    """Return the rain's columns, from each pit's direct catchment without and with the runoff."""
+    """Return the rain's columns, from each pit's direct catchment and each puddle's rain in m."""
     cascade, kept = terrain.cascade, terrain.puddles.kept
     per_puddle = _BYTES_A_ROW + len(rains.each) * _BYTES_A_ROW_AND_RAIN
     reserve_memory(f"the rain's columns for {kept.size:,} puddles", cascade.down.size * per_puddle)
-    own_areas = cascade.by_puddle(effective_areas)
     columns = {
         "upstream_m2": cascade.inflows(areas, all_full=True)[kept],
-        "rain_to_fill_mm": 1000
-        * fill_in_turn(cascade.down, cascade.volumes, own_areas).rains[kept],
+        "rain_to_fill_mm": 1000 * rains_to_fill[kept],
     }
     for label, standing in rains.each.items():
         inflows = standing.inflows[kept]

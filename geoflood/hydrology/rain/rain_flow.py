@@ -5,7 +5,6 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.lazy import cellwise, scattered
-from geoflood.chunks.sweep import sampled
 from geoflood.hydrology.rain.standing_water import LITRES_A_CUBIC_METRE, StandingWater
 from geoflood.hydrology.rain.terrain import RainTerrain
 
@@ -16,31 +15,30 @@ def rain_flow(terrain: RainTerrain, litres: da.Array, standing: StandingWater) -
     A puddle's overflow follows the filled surface as far as the next brim. All other water follows
     the ground.
     """
-    overflow = terrain.cascade.overflow_passing(standing.inflows)
-    in_brim = cellwise(np.less, terrain.heights, terrain.filled)
-    given = cellwise(_litres_given, litres, _spilt(terrain, standing.spills), overflow, in_brim)
-    running = terrain.cascade.pits.paths.carry_down("Following the rain", given)
-    return cellwise(_flow_on_land, running, overflow, in_brim, standing.cells)
+    cascade, pits = terrain.cascade, terrain.cascade.pits
+    overflows = cascade.overflows(standing.inflows)[cascade.spilling]
+    arrives = (overflows > 0) & (cascade.entries[cascade.spilling] != pits.puddles.size - 1)
+    cells = np.append(_beyond_passes(terrain, standing.spills), cascade.paths.ends()[arrives])
+    volumes = np.append(standing.spills["volume"] * terrain.metres, overflows[arrives])
+    poured = scattered(cells, volumes * LITRES_A_CUBIC_METRE, terrain.heights)
+    running = pits.paths.carry_down("Following the rain", cellwise(np.add, litres, poured))
+    passing = cascade.paths.carry_down("Following the overflow", overflows)
+    return cellwise(_flow_on_land, running, passing, terrain.puddles.is_wet, standing.cells)
 
 
-def _spilt(terrain: RainTerrain, spills: Array) -> da.Array:
-    """Return the litres that full hollows spill, each in the cell beyond its pass."""
-    pits = terrain.cascade.pits
+def _beyond_passes(terrain: RainTerrain, spills: Array) -> Array:
+    """Return the cells into which full hollows spill."""
     one, other = terrain.grid.reading_order(spills["cells"]).T  # which is its own inverse
-    reached = sampled(pits.by_cell(np.arange(pits.puddles.size, dtype=np.int32)), one)
-    litres = spills["volume"] * terrain.metres * LITRES_A_CUBIC_METRE
-    return scattered(np.where(reached == spills["pit"], one, other), litres, terrain.heights)
-
-
-def _litres_given(rain: Array, spilt: Array, overflow: Array, in_brim: Array) -> Array:
-    given: Array = rain + spilt
-    given[in_brim] += overflow[in_brim] * LITRES_A_CUBIC_METRE
-    return given
+    reached = terrain.cascade.pits.under("Crossing passes", one, terrain.puddles)
+    beyond: Array = np.where(reached == spills["pit"], one, other)
+    return beyond
 
 
 def _flow_on_land(litres: Array, overflow: Array, in_brim: Array, depth: Array) -> Array:
+    volumes = litres / LITRES_A_CUBIC_METRE
+    np.add(volumes, overflow, out=volumes, where=~in_brim)
     with np.errstate(over="ignore"):
-        flow: Array = (litres / LITRES_A_CUBIC_METRE + overflow * ~in_brim).astype(np.float32)
+        flow: Array = volumes.astype(np.float32)
     flow[depth > 0] = 0
     flow[np.isnan(depth)] = np.nan
     return flow

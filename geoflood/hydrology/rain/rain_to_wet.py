@@ -12,23 +12,22 @@ import dask.array as da
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Index
+from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import map_chunks
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore, Key
 from geoflood.chunks.sweep import stored, sweep
-from geoflood.hydrology.rain.cascade import Cascade
 from geoflood.hydrology.rain.curves import Curves, value_at
 from geoflood.hydrology.rain.hollow_volumes import local_curves, shared_volumes
-from geoflood.hydrology.rain.hollows import ANCESTORS, Hollows, hollows_in_batches
+from geoflood.hydrology.rain.hollows import ANCESTORS, Hollows
 from geoflood.hydrology.rain.pass_search import DRY
-from geoflood.hydrology.rain.rain_to_fill import fill_in_turn
+from geoflood.hydrology.rain.rain_to_fill import Filling
 from geoflood.hydrology.rain.rising_rain import Inflows, rain_curves
 from geoflood.hydrology.rain.stage_volume import Ancestors, climb
 from geoflood.hydrology.rain.terrain import RainTerrain
 from geoflood.kernels.jit import kernel
 
-_BYTES_A_PUDDLE, _BYTES_A_HOLLOW = 110, 300
+_BYTES_A_HOLLOW = 300
 _AREAS, _VOLUMES, _RAINS = (-2,), (-3,), (-4,)  # store keys that no chunk has
 
 
@@ -42,45 +41,52 @@ class _Lookup(NamedTuple):
     rains: Curves
 
 
-def rain_to_wet(terrain: RainTerrain, areas: Array, wet_depth: np.floating) -> da.Array:
-    """Compute the rain in mm, as float32. `areas` has each pit's direct catchment, in m²."""
-    pits, figures = terrain.cascade.pits, terrain.puddles.figures
-    reserve_memory(
-        f"the rain on {figures.levels.size:,} puddles", figures.levels.size * _BYTES_A_PUDDLE
-    )
-    is_deep = figures.levels[pits.puddles[:-1]] - pits.floors[:-1] > wet_depth
-    wanted = np.zeros(terrain.cascade.down.size, np.bool_)
-    wanted[pits.puddles[:-1][is_deep]] = True
-    wanted[:-1] &= ~figures.is_sea
-    receivers, overflows = _overflows(terrain.cascade, areas, wanted, terrain.metres)
+class Wetting:
+    """The search for each cell's rain. It needs the hollows of the puddles that are deep enough."""
 
-    found = ChunkStore()
-    keys: dict[Index, list[Key]] = defaultdict(list)
-    for batch, (members, hollows) in enumerate(hollows_in_batches(terrain, wanted)):
+    def __init__(
+        self, terrain: RainTerrain, areas: Array, filling: Filling, wet_depth: np.floating
+    ) -> None:
+        """`areas` has each pit's direct catchment, in m², and `filling` follows from them."""
+        pits, figures = terrain.cascade.pits, terrain.puddles.figures
+        is_deep = figures.levels[pits.puddles[:-1]] - pits.floors[:-1] > wet_depth
+        wanted = self.wanted = np.zeros(terrain.cascade.down.size, np.bool_)
+        wanted[pits.puddles[:-1][is_deep]] = True
+        wanted[:-1] &= ~figures.is_sea
+        self._receivers, self._overflows = _overflows(terrain, filling, wanted)
+        self._terrain, self._areas, self._wet_depth = terrain, areas, wet_depth
+        self._found = ChunkStore()
+        self._keys: dict[Index, list[Key]] = defaultdict(list)
+
+    def add(self, members: Array, hollows: Hollows) -> None:
+        """Find the rains for the cells of these pits."""
+        terrain, areas, overflows = self._terrain, self._areas, self._overflows
         reserve_memory(f"the rain on {members.size:,} pits", members.size * _BYTES_A_HOLLOW)
-        puddles, fed = pits.puddles[members], np.flatnonzero(areas[members])
-        own = slice(*receivers.searchsorted([puddles.min(), puddles.max() + 1]))
+        puddles, fed = terrain.cascade.pits.puddles[members], np.flatnonzero(areas[members])
+        own = slice(*self._receivers.searchsorted([puddles.min(), puddles.max() + 1]))
         inflows = Inflows(
             np.append(np.zeros(fed.size), overflows.rains[own]),
             np.append(fed, members.searchsorted(overflows.pits[own])).astype(np.int32),
             np.append(areas[members[fed]], overflows.areas[own]),
         )
         _store_curves(hollows, inflows)
-        look_up = partial(_look_up, hollows.zones, found, batch, wet_depth, 1000 * terrain.metres)
+        batch, millimetres = int(members[0]), 1000 * terrain.metres
+        look_up = partial(_look_up, hollows.zones, self._found, batch, self._wet_depth, millimetres)
         chunks = {i: (hollows.of_label[i], nodes) for i, nodes in hollows.nodes.items()}
         for index in sweep("Wetting cells", look_up, *terrain.surfaces, per_chunk=chunks):
-            keys[index].append((batch, *index))
-        del hollows, look_up, chunks  # before the next batch is built
-    by_chunk = {index: keys[index] for index in pits.paths.layout}
-    rains = map_chunks("rain", partial(_gather, found), by_chunk, terrain.heights, dtype=np.float32)
-    return stored("Gathering rains", rains)
+            self._keys[index].append((batch, *index))
+
+    def finish(self) -> da.Array:
+        """Return the rain in mm, as float32, once all hollows are added."""
+        heights, gather = self._terrain.heights, partial(_gather, self._found)
+        by_chunk = {index: self._keys[index] for index in Layout.of(heights)}
+        rains = map_chunks("rain", gather, by_chunk, heights, dtype=np.float32)
+        return stored("Gathering rains", rains)
 
 
-def _overflows(
-    cascade: Cascade, areas: Array, wanted: Array, metres: float
-) -> tuple[Array, Inflows]:
+def _overflows(terrain: RainTerrain, filling: Filling, wanted: Array) -> tuple[Array, Inflows]:
     """Return what full puddles pass on to the wanted ones, sorted by the receiving puddle."""
-    filling = fill_in_turn(cascade.down, cascade.volumes, cascade.by_puddle(areas))
+    cascade, metres = terrain.cascade, terrain.metres
     full = np.flatnonzero(np.isfinite(filling.rains) & wanted[cascade.down[filling.lasts]])
     receivers = cascade.down[filling.lasts[full]]
     order = np.argsort(receivers, kind="stable")

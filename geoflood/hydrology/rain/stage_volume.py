@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.hydrology.rain.pass_search import DRY
+from geoflood.hydrology.rain.pass_search import WetCells, place_of
 from geoflood.kernels.jit import ZERO, inlined, kernel
 
 # Rounding leaves films of water, which would make the wet area depend on the chunks.
@@ -19,7 +19,7 @@ _THINNEST_WATER = 1e-9
 class Ancestors(NamedTuple):
     """The links and levels for climbing the tree. All arrays are (nodes,)."""
 
-    parents: Array  # int32
+    parents: Array  # int32: the first node above that has a higher top, or else the root
     skips: Array  # int32
     bottoms: Array  # float64
     tops: Array  # float64
@@ -35,17 +35,23 @@ class StageZones(NamedTuple):
     areas: Array  # (rows,) float64
 
 
-def skips_of(parents: Array) -> Array:
-    """Return a skip pointer for each node, so that any climb takes log n steps (Myers 1983)."""
-    skips = parents.copy()
-    _lengthen(parents, skips, np.zeros_like(parents))
-    return skips
+def ancestors_of(parents: Array, bottoms: Array, tops: Array) -> Ancestors:
+    """Return the links, with skip pointers so that any climb takes log n steps (Myers 1983).
+
+    Where heights are rounded, most nodes are as high as their children, and are passed over.
+    """
+    ancestors = Ancestors(parents.copy(), parents.copy(), bottoms, tops)
+    _lengthen(ancestors, np.zeros_like(parents))
+    return ancestors
 
 
 @kernel
-def _lengthen(parents: Array, skips: Array, depths: Array) -> None:
+def _lengthen(ancestors: Ancestors, depths: Array) -> None:
+    parents, skips, _, tops = ancestors
     for node in range(parents.size - 1, -1, -1):
         parent = parents[node]
+        if tops[parent] == tops[node]:
+            parent = parents[node] = skips[node] = parents[parent]
         depths[node] = depths[parent] + (parent != node)
         far = skips[parent]
         if depths[parent] - depths[far] == depths[far] - depths[skips[far]]:
@@ -62,63 +68,60 @@ def climb(ancestors: Ancestors, node: int, height: float) -> int:
 
 
 def find_zones(
-    hollows: Array, heights: Array, areas: Array, ancestors: Ancestors
+    wet: WetCells, areas: Array, ancestors: Ancestors
 ) -> tuple[StageZones, Array, Array]:
-    """Return the zones, their nodes, and (2, zones) with each one's area and volume when full.
-
-    `hollows` is as in `pass_search`, and is overwritten.
-    """
-    nodes, sizes = np.zeros((2, min(hollows.size, ancestors.tops.size)), np.int32)
-    count = _number(
-        hollows, heights, ancestors, np.zeros(ancestors.tops.size, np.int32), nodes, sizes
-    )
-    nodes, starts, totals = (
-        nodes[:count].copy(),
-        np.append(0, sizes[:count].cumsum()),
-        np.zeros((2, count)),
-    )
-    cells = np.empty(starts[-1], heights.dtype), np.empty(starts[-1], np.uint16)
+    """Return the zones, their nodes, and (2, zones) with each one's area and volume when full."""
+    of_cell, numbers = np.empty(wet.size, np.int32), np.zeros(ancestors.tops.size, np.int32)
+    nodes, sizes = np.zeros((2, min(of_cell.size, numbers.size)), np.int32)
+    count = _number(wet, ancestors, numbers, of_cell, nodes, sizes)
+    nodes, starts = nodes[:count].copy(), np.append(0, sizes[:count].cumsum())
+    cells = np.empty(of_cell.size, wet.heights.dtype), np.empty(of_cell.size, np.uint16)
     zones = StageZones(starts, ancestors.bottoms[nodes], *cells, areas)
-    _sort(hollows, heights, ancestors.tops[nodes], zones, starts.copy(), totals)
+    totals = np.zeros((2, count))
+    _sort(wet, of_cell, ancestors.tops[nodes], zones, starts.copy(), totals)
     return zones, nodes, totals
 
 
 @kernel
 def _number(
-    hollows: Array, heights: Array, ancestors: Ancestors, numbers: Array, nodes: Array, sizes: Array
+    wet: WetCells, ancestors: Ancestors, numbers: Array, of_cell: Array, nodes: Array, sizes: Array
 ) -> int:
-    """Replace each hollow by its cell's zone. `numbers` has each node's zone plus 1, or 0."""
-    count = 0
-    for row in range(hollows.shape[0]):
-        last_hollow, node = DRY, ZERO
-        for column in range(hollows.shape[1]):
-            hollow, height = hollows[row, column], heights[row, column]
-            if hollow == DRY:
-                continue
-            if hollow != last_hollow or height < ancestors.bottoms[node]:
-                last_hollow, node = hollow, hollow
-            node = climb(ancestors, node, height)
+    """Find each cell's zone. `numbers` has each node's zone plus 1, or 0."""
+    count = cell = 0
+    for run in range(wet.runs.starts.size):
+        row, first, stop = place_of(wet, run)
+        last_label, last_height, node = -1, np.inf, ZERO
+        for column in range(first, stop):
+            label, height = wet.labels[row, column], wet.heights[row, column]
+            # Water that covers this cell joins a lower neighbour's, so the climb can go on.
+            if height < last_height and (label != last_label or height < ancestors.bottoms[node]):
+                node = wet.hollow_of_label[label]
+            last_label, last_height, node = label, height, climb(ancestors, node, height)
             if not numbers[node]:
                 nodes[count], numbers[node] = node, count + 1
                 count += 1
-            hollows[row, column] = zone = numbers[node] - 1
+            of_cell[cell] = zone = numbers[node] - 1
             sizes[zone] += 1
+            cell += 1
     return count
 
 
 @kernel
 def _sort(
-    of_cell: Array, heights: Array, tops: Array, zones: StageZones, places: Array, totals: Array
+    wet: WetCells, of_cell: Array, tops: Array, zones: StageZones, places: Array, totals: Array
 ) -> None:
     """Sort the cells by zone with a counting sort. `places` has each zone's next free index."""
-    for row in range(of_cell.shape[0]):
-        for column in range(of_cell.shape[1]):
-            zone, height = of_cell[row, column], heights[row, column]
-            if zone != DRY:
-                zones.heights[places[zone]], zones.rows[places[zone]] = height, row
-                places[zone] += 1
-                totals[0, zone] += zones.areas[row]
-                totals[1, zone] += zones.areas[row] * (tops[zone] - height)
+    cell = 0
+    for run in range(wet.runs.starts.size):
+        row, first, stop = place_of(wet, run)
+        for column in range(first, stop):
+            zone, height = np.uint32(of_cell[cell]), wet.heights[row, column]
+            place = np.uint32(places[zone])
+            zones.heights[place], zones.rows[place] = height, row
+            places[zone] += 1
+            totals[0, zone] += zones.areas[row]
+            totals[1, zone] += zones.areas[row] * (tops[zone] - height)
+            cell += 1
 
 
 @kernel
@@ -136,17 +139,32 @@ def sum_below_levels(zones: StageZones, chosen: Array, levels: Array) -> Array:
     return sums
 
 
-@kernel
-def standing_depth(labels: Array, levels: Array, heights: Array, filled: Array) -> Array:
-    """Return the depth under `levels[labels]`, but at most that under `filled`.
+def standing_depths(starts: Array, stops: Array, levels: Array, *rasters: Array) -> Array:
+    """Return the depths in some runs of cells: under `levels[labels]`, but at most under `filled`.
 
-    `levels` is (labels,) float64. The others are flat: `labels` int32, and the rest of the heights'
-    type.
+    `levels` is (labels,) float64, and the rasters are `labels`, `heights` and `filled`.
     """
-    depths = np.empty(heights.size, heights.dtype)
-    for cell in range(labels.size):
-        level, brim = levels[np.uint32(labels[cell])], filled[cell]
-        depth = level - heights[cell]
-        depth = depth if depth > _THINNEST_WATER else 0.0
-        depths[cell] = depth if level < brim else brim - heights[cell]
+    labels, heights, filled = (each.ravel() for each in rasters)
+    depths = np.empty((stops - starts).sum(), heights.dtype)
+    _subtract(starts, stops, levels, labels, heights, filled, depths)
     return depths
+
+
+@kernel
+def _subtract(
+    starts: Array,
+    stops: Array,
+    levels: Array,
+    labels: Array,
+    heights: Array,
+    filled: Array,
+    depths: Array,
+) -> None:
+    count = 0
+    for run in range(starts.size):
+        for cell in range(np.uint32(starts[run]), np.uint32(stops[run])):
+            level, brim = levels[np.uint32(labels[cell])], filled[cell]
+            depth = level - heights[cell]
+            depth = depth if depth > _THINNEST_WATER else 0.0
+            depths[count] = depth if level < brim else brim - heights[cell]
+            count += 1
