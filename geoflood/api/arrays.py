@@ -28,6 +28,7 @@ from geoflood.hydrology.fill import textbook
 from geoflood.hydrology.flow import accumulation
 from geoflood.hydrology.flow import directions as sinking
 from geoflood.hydrology.flow import weights as weighting
+from geoflood.hydrology.flow.links import links_from
 from geoflood.hydrology.puddles import table as puddles
 from geoflood.hydrology.transport import moving
 from geoflood.io.arrays.raster import ArrayRaster, RasterLike
@@ -260,13 +261,14 @@ def accumulate(
     lakes_stop = shares.given.attrs.get("lakes") == "not routed"
     runoff_cells = rain.cells if rain else 1.0
     surface = with_joins(model.joins, ordered[0]) if lakes_stop else None
-    found = accumulation.accumulate(ordered, shares.grid, model, runoff_cells, surface)
+    model = replace(model, connectivity=len(ordered))
+    links = links_from(ordered, shares.grid.offsets(model.connectivity))
+    found = accumulation.accumulate(links, shares.grid, model, runoff_cells, surface)
     if lakes_stop and found.stats[f"ended_flats_{units}"]:
         warn(
             "Rivers stop at the lakes and flats of the filled surface; to lead them across, pass "
             "sinks=find_sinks(filled, dem=dem) to flow_weights."
         )
-    model = replace(model, connectivity=len(ordered))
     return shares.result("accumulation", found.cells, model, rain)
 
 

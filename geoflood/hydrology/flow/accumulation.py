@@ -26,7 +26,9 @@ from geoflood.georef.grid import Grid
 from geoflood.georef.heights import sea_height
 from geoflood.hydrology.conditioning.drain_cells import DRAIN, OPEN_EDGE, DrainCells
 from geoflood.hydrology.flow import flow_graph
+from geoflood.hydrology.flow.draining import drain_chunk
 from geoflood.hydrology.flow.flow_graph import DONE, Waiting
+from geoflood.hydrology.flow.links import Links
 from geoflood.hydrology.flow.weights import beyond_border
 from geoflood.kernels.messages import make_messages
 from geoflood.spec.options import Model
@@ -52,7 +54,7 @@ class Accumulation(NamedTuple):
 
 
 def accumulate(
-    weights: da.Array,
+    links: da.Array,
     grid: Grid,
     model: Model,
     runoff: da.Array | float,
@@ -60,11 +62,11 @@ def accumulate(
     drain_cells: DrainCells = OPEN_EDGE,
     heights: da.Array | None = None,
 ) -> Accumulation:
-    """Compute the flow accumulation.
+    """Compute the flow accumulation along `links`, whose chunks are `Links`.
 
     `surface` tells outlets beside nodata from flats, and the ground's `heights` those in the sea.
     """
-    layout, offsets = Layout.of(weights), grid.offsets(weights.shape[0])
+    layout, offsets = Layout.of(links), grid.offsets(model.connectivity)
     graphs = ChunkStore()
     exchange = Exchange(halo_layout(layout, beyond_border(model)), _receive, ChunkStore(), graphs)
     units = model.accumulation_units
@@ -74,7 +76,7 @@ def accumulate(
     stores = graphs, ChunkStore(), ChunkStore()
     chunks = _Chunks(layout, exchange, offsets, *stores, drain_cells.closed, sea)
     arrays = (
-        weights,
+        links,
         constant(layout, np.float64(runoff)) if isinstance(runoff, float) else runoff,
         with_halo(surface, np.nan),
         constant(layout, np.float32(np.inf)) if heights is None else heights,
@@ -120,50 +122,51 @@ class _Chunks:
     closed: bool
     sea_level: float
 
-    def start(self, index: Index, *chunks: Array) -> _Started:
+    def start(self, index: Index, links: Links, runoff: Array, *chunks: Array) -> _Started:
         """Drain a chunk alone, and store the cells that must wait for other chunks."""
-        weights, runoff, surface, heights, *outlets, areas = chunks
-        weights, nodata, stops, links = _inspect(weights)
-        on_border, open_sides = self.layout.on_border(index), ~self.exchange.layout.on_border(index)
-        in_halo = np.pad(np.zeros_like(nodata), 1, constant_values=True)
-
-        destinations = np.where(
-            mark_sides(in_halo, ~open_sides), np.uint8(Destination.OFF_THE_MAP), np.uint8(0)
-        )
-        inner = destinations[1:-1, 1:-1]
-        inner[stops] = Destination.FLATS
-        leaves = outlets[0] > 0 if self.closed else stops
-        inner[leaves & beside(np.isnan(surface), self.offsets)] = Destination.NODATA
-        inner[leaves & mark_sides(stops, on_border)] = Destination.BORDER
-        if not np.isnan(self.sea_level):
-            under_the_sea = (heights < self.sea_level) & (surface[1:-1, 1:-1] == self.sea_level)
-            inner[stops & under_the_sea] = Destination.SEA
-        for marks in outlets:
-            inner[marks == DRAIN] = Destination.DRAINS
-        inner[nodata] = Destination.OFF_THE_MAP  # a share that points at nodata collects there
+        *terrain, areas = chunks
+        open_sides = ~self.exchange.layout.on_border(index)
+        destinations = mark_sides(links.receivers, ~open_sides) * np.uint8(Destination.OFF_THE_MAP)
+        if not links.receivers[1:-1, 1:-1].all():
+            self._mark_ends(destinations[1:-1, 1:-1], index, links, *terrain)
 
         water = np.zeros(destinations.shape)
         own = np.multiply(runoff, areas[:, None], out=water[1:-1, 1:-1])
-        own[nodata | np.isnan(runoff)] = 0
+        own[links.nodata | np.isnan(runoff)] = 0
         total_runoff = float(water.sum())
 
-        graph, pending = flow_graph.link_cells(weights, self.offsets, links)
-        held = np.flatnonzero(np.pad(mark_sides(nodata, open_sides), 1))
-        pending[held] += 1
-        flow_graph.drain_sources(graph, pending, water.ravel())
+        in_halo, held = np.ones(water.shape, np.bool_), np.zeros(water.shape, np.bool_)
+        in_halo[1:-1, 1:-1], held[1:-1, 1:-1] = False, mark_sides(own, open_sides)
+        pending = drain_chunk(links, (in_halo | held).ravel(), water.ravel())
+        pending -= in_halo.ravel()
 
-        cells = np.flatnonzero(pending != DONE).astype(np.int32)
-        waiting_halo = in_halo.ravel()[cells]
-        self.graphs.put(index, *Waiting(cells, waiting_halo, *flow_graph.keep_nodes(graph, cells)))
-        self.exchange.state.put(index, pending[cells], water.ravel()[cells])
+        cells = np.flatnonzero(pending != 0).astype(np.int32)
+        waiting_halo = in_halo.take(cells)
+        self.graphs.put(index, *flow_graph.graph_of(links, cells, waiting_halo))
+        self.exchange.state.put(index, pending[cells], water.take(cells))
         water.ravel()[cells] = 0
-        self.drained.put(index, _as_stored(water, destinations), cells, destinations.ravel()[cells])
+        self.drained.put(index, _as_stored(water, destinations), cells, destinations.take(cells))
 
-        mail = {index: [make_messages(held, donors=-1)]} if held.size else {}
+        mail = {index: [make_messages(np.flatnonzero(held), donors=-1)]} if open_sides.any() else {}
         self.exchange.post(index, make_messages(cells[waiting_halo], donors=1), mail)
         return _Started(
             mail, total_runoff, _sum_by_destination(water.ravel(), destinations.ravel())
         )
+
+    def _mark_ends(self, destinations: Array, index: Index, links: Links, *terrain: Array) -> None:
+        """Set the destination of each cell from which no water runs on."""
+        (surface, heights, *outlets), stops = terrain, links.receivers[1:-1, 1:-1] == 0
+        destinations[stops] = Destination.FLATS
+        leaves = outlets[0] > 0 if self.closed else stops
+        destinations[leaves & beside(np.isnan(surface), self.offsets)] = Destination.NODATA
+        destinations[leaves & mark_sides(stops, self.layout.on_border(index))] = Destination.BORDER
+        if not np.isnan(self.sea_level):
+            under_the_sea = (heights < self.sea_level) & (surface[1:-1, 1:-1] == self.sea_level)
+            destinations[stops & under_the_sea] = Destination.SEA
+        for marks in outlets:
+            destinations[marks == DRAIN] = Destination.DRAINS
+        # A share that points at nodata collects there.
+        destinations[links.nodata] = Destination.OFF_THE_MAP
 
     def finish(self, index: Index) -> Array:
         """Store a chunk's final values, and return the water that ended in it, by destination."""
@@ -177,17 +180,6 @@ class _Chunks:
         values.ravel()[cells] = _as_stored(water, destinations)
         self.finished.put(index, values)
         return _sum_by_destination(water, destinations)
-
-
-def _inspect(weights: Array) -> tuple[Array, Array, Array, int]:
-    """Return the checked weights, the masks of nodata and of no outflow, and the link count."""
-    most, positive, negative = flow_graph.inspect(weights)
-    if negative:
-        raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
-    nodata = np.isnan(most)
-    if nodata.any():
-        weights = np.where(nodata, 0, weights)
-    return weights, nodata, most == 0, positive
 
 
 def _receive(messages: Array, state: Record, fixed: Record) -> Array:

@@ -1,9 +1,8 @@
-"""Kernels on the drops to lower neighbours: totals, weights and steepest directions.
+"""Kernels on the drops to lower neighbours: their totals, and the steepest directions.
 
     surface         (rows + 2, columns + 2) float, with NaN for nodata and beyond the border
     factors         (rows, directions) float64: the correction for distance
     totals, sinks   (rows, columns) float and uint8
-    weights         (directions, rows, columns) float32
 
 The loops run along rows so that they vectorise.
 """
@@ -19,8 +18,8 @@ from geoflood.kernels.jit import inlined, kernel
 FLAT = 254
 """A placeholder for a D8 code, until the cell's flat is solved."""
 
-_LEAST_DROP = np.finfo(np.float64).smallest_subnormal
-_GREATEST_DROP = np.finfo(np.float64).max
+LEAST_DROP = np.finfo(np.float64).smallest_subnormal
+GREATEST_DROP = np.finfo(np.float64).max
 
 
 class Neighbourhood(NamedTuple):
@@ -37,11 +36,17 @@ class _Row(NamedTuple):
     sums: Array  # the same
 
 
+def jumps_of(offsets: Array, width: int) -> tuple[int, ...]:
+    """Return each direction's step in a flattened array. A kernel's loop over a tuple unrolls."""
+    return tuple((offsets @ (width, 1)).tolist())
+
+
 @inlined
 def _drop(here: float, there: float, sea: float, factor: float) -> float:
     """Return the corrected drop to a neighbour, or 0 if it is not lower."""
     drop = np.float64(here) - (sea if np.isnan(there) else np.float64(there))
-    return min(max(drop * factor, _LEAST_DROP), _GREATEST_DROP) if drop > 0 else 0.0
+    corrected, least = drop * factor, LEAST_DROP if drop > 0 else 0.0
+    return min(corrected if corrected > least else least, GREATEST_DROP)
 
 
 @inlined
@@ -78,16 +83,13 @@ def _raise_and_sum(values: Array, exponent: float, sums: Array) -> None:
             sums[column] += powers[column]
 
 
-def _row_buffers(surface: Array, around: Neighbourhood) -> _Row:
-    columns = surface.shape[1] - 2
-    return _Row(np.empty((around.codes.size, columns)), np.empty(columns), np.empty(columns))
-
-
 def total_drops(surface: Array, around: Neighbourhood, factors: Array, exponent: float) -> Array:
     """Return the sum of drop ** exponent, clamped to the positive, finite range of its type."""
     totals, limits = np.empty(surface[1:-1, 1:-1].shape, surface.dtype), np.finfo(surface.dtype)
     bounds = float(limits.smallest_subnormal), float(limits.max)
-    _total(surface, around, factors, exponent, bounds, _row_buffers(surface, around), totals)
+    columns = surface.shape[1] - 2
+    buffers = _Row(np.empty((around.codes.size, columns)), np.empty(columns), np.empty(columns))
+    _total(surface, around, factors, exponent, bounds, buffers, totals)
     return totals
 
 
@@ -110,53 +112,6 @@ def _total(
         for column in range(columns):
             total = min(max(exact[column], least), greatest) if most[column] > 0 else 0.0
             totals[row, column] = np.nan if np.isnan(surface[row + 1, column + 1]) else total
-
-
-def share_by_drop(
-    surface: Array, around: Neighbourhood, factors: Array, exponent: float, sinks: Array
-) -> Array:
-    """Return weights in proportion to drop ** exponent. With no drop, the sink gets everything."""
-    weights = np.empty((around.codes.size, *sinks.shape), np.float32)
-    _share(surface, around, factors, exponent, sinks, _row_buffers(surface, around), weights)
-    return weights
-
-
-@kernel
-def _share(
-    surface: Array,
-    around: Neighbourhood,
-    factors: Array,
-    exponent: float,
-    sinks: Array,
-    buffers: _Row,
-    weights: Array,
-) -> None:
-    (directions, rows, columns), (drops, most, sums) = weights.shape, buffers
-    for row in range(rows):
-        _row_drops(surface, row, around, factors, drops, most)
-        if exponent < np.inf:
-            # As fractions of the largest drop, powers neither overflow nor all vanish.
-            for direction in range(directions):
-                for column in range(columns):
-                    drops[direction, column] /= most[column] if most[column] > 0 else 1.0
-            _raise_and_sum(drops, exponent, sums)
-        else:
-            for column in range(columns):
-                sums[column] = 0.0
-            for direction in range(directions):
-                for column in range(columns):
-                    first = (drops[direction, column] == most[column]) & (sums[column] == 0)
-                    drops[direction, column] = first
-                    sums[column] += first
-        for column in range(columns):
-            nodata = np.isnan(surface[row + 1, column + 1])
-            sums[column] = np.nan if nodata else 1 / max(sums[column], 1.0)
-        for direction in range(directions):
-            code = around.codes[direction]
-            for column in range(columns):
-                to_sink = 1.0 if sinks[row, column] == code else 0.0
-                share = drops[direction, column] if most[column] > 0 else to_sink
-                weights[direction, row, column] = share * sums[column]
 
 
 def steepest_sinks(surface: Array, around: Neighbourhood, factors: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.georef.compass import OUTLET
-from geoflood.hydrology.flow.drops import FLAT, Neighbourhood
+from geoflood.hydrology.flow.drops import FLAT, Neighbourhood, jumps_of
 from geoflood.kernels.jit import kernel
 from geoflood.kernels.messages import MESSAGE, make_messages
 
@@ -87,28 +87,35 @@ def sinks_across_flats(
     steepest: Array, surface: Array, steps: Array, ground: Array, around: Neighbourhood
 ) -> Array:
     """Point each FLAT cell one step nearer to draining, over the lowest ground; else OUTLET."""
-    sinks = steepest.copy()
-    _point_across(surface, steps, ground, around, sinks)
+    sinks, jumps = np.empty(steepest.shape, np.uint8), jumps_of(around.offsets, surface.shape[1])
+    flattened = surface.ravel(), steps.ravel(), ground.ravel()
+    _point_across(*flattened, jumps, tuple(around.codes), steepest, sinks)
     return sinks
 
 
 @kernel
 def _point_across(
-    surface: Array, steps: Array, ground: Array, around: Neighbourhood, sinks: Array
+    levels: Array,
+    steps: Array,
+    ground: Array,
+    jumps: tuple[int, ...],
+    codes: tuple[np.uint8, ...],
+    steepest: Array,
+    sinks: Array,
 ) -> None:
-    (rows, columns), (offsets, codes, _) = sinks.shape, around
-    for row in range(1, rows + 1):
-        for column in range(1, columns + 1):
-            if sinks[row - 1, column - 1] != FLAT:
-                continue
-            found, lowest, nearer = OUTLET, np.inf, steps[row, column] - 1
-            for direction in range(len(offsets)):
-                y, x = (
-                    np.uint32(row + offsets[direction, 0]),
-                    np.uint32(column + offsets[direction, 1]),
-                )
-                if steps[y, x] == nearer and surface[y, x] == surface[row, column]:
-                    height = np.inf if np.isnan(ground[y, x]) else ground[y, x]
-                    if found == OUTLET or height < lowest:
-                        found, lowest = codes[direction], height
-            sinks[row - 1, column - 1] = found
+    """Try every cell, since without branches the loop vectorises."""
+    rows, columns = sinks.shape
+    for row in range(rows):
+        for column in range(columns):
+            cell = (row + 1) * (columns + 2) + column + 1
+            level, nearer = levels[np.uint64(cell)], np.int32(steps[np.uint64(cell)] - 1)
+            found, lowest = np.uint8(OUTLET), np.float32(np.inf)
+            for direction in range(len(jumps)):
+                there = np.uint64(cell + jumps[direction])
+                height, code = ground[there], codes[direction]
+                height = np.float32(np.inf) if np.isnan(height) else height
+                leads_out = (steps[there] == nearer) & (levels[there] == level)
+                is_best = leads_out & ((found == OUTLET) | (height < lowest))
+                found, lowest = code if is_best else found, height if is_best else lowest
+            sink = steepest[row, column]
+            sinks[row, column] = found if sink == FLAT else sink

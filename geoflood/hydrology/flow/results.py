@@ -13,7 +13,7 @@ from geoflood.hydrology.flow.accumulation import Accumulation, accumulate
 from geoflood.hydrology.flow.coast import ending_at_coast
 from geoflood.hydrology.flow.directions import Sinks, find_sinks
 from geoflood.hydrology.flow.slope import slope
-from geoflood.hydrology.flow.weights import drop_total, flow_weights
+from geoflood.hydrology.flow.weights import drop_total, flow_links, flow_weights
 from geoflood.hydrology.flow.wetness import wetness
 from geoflood.hydrology.runoff.results import Runoff
 from geoflood.spec.options import Model
@@ -58,16 +58,17 @@ class Flow:
     @cached
     def weights(self) -> da.Array:
         """The share of each cell's water that goes in each direction."""
-        return self._weights(self.model, self.sinks.cells if self.model.route_flats else None)
+        weights = flow_weights(self.fill.filled, self.ground.grid, self.model, self._routed_sinks)
+        return self.ground.drain_cells.stopped(weights)
 
     @cached
     def accumulation(self) -> Accumulation:
         """The flow accumulation, and where the runoff ended."""
-        weights, ground, runoff = self.weights, self.ground, self.runoff.accumulated
-        filled, heights = self.fill.filled, None if self.model.sea_level is None else ground.heights
-        return accumulate(
-            weights, ground.grid, self.model, runoff, filled, ground.drain_cells, heights
-        )
+        model, ground, filled = self.model, self.ground, self.fill.filled
+        grid, drain_cells = ground.grid, ground.drain_cells
+        links = flow_links(filled, grid, model, self._routed_sinks, drain_cells.outlets)
+        heights = None if model.sea_level is None else ground.heights
+        return accumulate(links, grid, model, self.runoff.accumulated, filled, drain_cells, heights)
 
     def accumulates_area(self, units: str) -> bool:
         """Return whether the accumulation is simply the upstream area, in these units."""
@@ -83,10 +84,11 @@ class Flow:
         if self.accumulates_area(units):
             upstream = self.accumulation
         else:
-            weights = self._weights(model, self.edge_sinks.cells)
-            if model.sea_level is not None:
-                weights = cellwise(np.multiply, weights, land)  # what reaches the sea has left
-            upstream = accumulate(weights, grid, model, 1.0, filled)
+            stops = self.ground.drain_cells.outlets
+            if model.sea_level is not None:  # what reaches the sea has left
+                stops = cellwise(np.where, land, False if stops is None else stops, True)
+            links = flow_links(filled, grid, model, self.edge_sinks.cells, stops)
+            upstream = accumulate(links, grid, model, 1.0, filled)
         return wetness(upstream.cells, filled, land, grid, model, self.ground.metres)
 
     @cached
@@ -98,10 +100,10 @@ class Flow:
     def _wraps(self) -> bool:
         return self.model.boundary == "wrap"
 
+    @property
+    def _routed_sinks(self) -> da.Array | None:
+        return self.sinks.cells if self.model.route_flats else None
+
     def _sinks(self, model: Model) -> Sinks:
         ground = self.ground
         return find_sinks(self.fill.filled, ground.heights, ground.grid, model, ground.drain_cells)
-
-    def _weights(self, model: Model, sinks: da.Array | None) -> da.Array:
-        weights = flow_weights(self.fill.filled, self.ground.grid, model, sinks)
-        return self.ground.drain_cells.stopped(weights)

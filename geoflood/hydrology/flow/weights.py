@@ -1,4 +1,4 @@
-"""Drop totals and flow weights: one lazy `map_overlap` step with a halo of one cell."""
+"""Drop totals, flow weights and links: each is a lazy `map_overlap` step with a halo of one."""
 
 from functools import partial
 from typing import Any
@@ -8,11 +8,14 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.halo import WRAP
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.lazy import constant
 from geoflood.chunks.overlap import map_with_halo
 from geoflood.georef.compass import OUTLET
 from geoflood.georef.grid import Grid, sink_codes
 from geoflood.georef.heights import sea_height
-from geoflood.hydrology.flow.drops import Neighbourhood, share_by_drop, total_drops
+from geoflood.hydrology.flow.drops import Neighbourhood, total_drops
+from geoflood.hydrology.flow.links import link_downhill
 from geoflood.spec.options import Model, Routing
 
 
@@ -38,6 +41,16 @@ def flow_weights(surface: da.Array, grid: Grid, model: Model, sinks: da.Array | 
     return _map("weights", _weights, surface, grid, model, *others, dtype=np.float32, bands=bands)
 
 
+def flow_links(
+    surface: da.Array, grid: Grid, model: Model, sinks: da.Array | None, stops: da.Array | None
+) -> da.Array:
+    """Return the lazy `Links` of the weights. No water leaves a cell where `stops` is not 0."""
+    layout = Layout.of(surface)
+    sinks = constant(layout, np.uint8(OUTLET)) if sinks is None else sinks
+    others = [sinks] if stops is None else [sinks, stops]
+    return _map("links", link_downhill, surface, grid, model, *others, dtype=object)
+
+
 def _map(
     name: str, step: Any, surface: da.Array, grid: Grid, model: Model, *others: Any, **result: Any
 ) -> da.Array:
@@ -58,4 +71,4 @@ def _weights(
     sinks: Array | None = None,
 ) -> Array:
     sinks = np.full(surface[1:-1, 1:-1].shape, OUTLET, np.uint8) if sinks is None else sinks
-    return share_by_drop(surface, around, factors, exponent, sinks)
+    return link_downhill(around, exponent, surface, factors, sinks).weights()

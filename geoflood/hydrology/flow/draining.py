@@ -1,0 +1,86 @@
+"""Drain a chunk alone: sort its cells in topological order (Kahn 1962), then pass the water on.
+
+Sorting reads two bytes a cell, which stay in the CPU cache. With the order known, the CPU can fetch
+the heights and the water ahead. Both steps try every direction, as a test would be mispredicted.
+"""
+
+import numpy as np
+
+from geoflood.array_types import Array
+from geoflood.hydrology.flow.links import Links
+from geoflood.hydrology.flow.shares import BLOCK
+from geoflood.kernels.jit import kernel
+
+_STRETCH = 512
+_MOST_WATER = np.finfo(np.float64).max
+
+
+def drain_chunk(links: Links, held: Array, water: Array) -> Array:
+    """Pass `water` on, in place, from all cells but the `held` ones and those below them.
+
+    The arrays are flattened, with the halo, which must be held. `held` is bool.
+    Returns for each cell the donors that it still waits for, plus `held`.
+    """
+    receivers, pending = links.receivers.ravel(), held + np.int8(1)
+    _count_donors(receivers, links.jumps, links.receivers.shape[1] + 1, pending)
+    order = np.empty(pending.size + 1, np.uint32)
+    count = _sort(receivers, links.jumps, pending, order)
+    shares = np.empty(len(links.jumps) * BLOCK)
+    for cells, weights in links.batches(order[:count]):
+        _pass_on(cells, weights, links.jumps, shares, water)
+    return pending
+
+
+@kernel
+def _count_donors(receivers: Array, jumps: tuple[int, ...], margin: int, donors: Array) -> None:
+    """Add to `donors`. Only the halo lies within `margin` of the arrays' ends."""
+    patterns = receivers[margin:-margin]
+    for direction, jump in enumerate(jumps):
+        counts, bit = donors[margin + jump :], np.uint8(1 << direction)
+        for cell in range(patterns.size):
+            counts[cell] += patterns[cell] & bit != 0
+
+
+@kernel
+def _sort(receivers: Array, jumps: tuple[int, ...], pending: Array, order: Array) -> int:
+    """List each cell after its donors, and return the count. Each also waits for the scan."""
+    index = np.uint64  # which spares numba's test for negative ones
+    taken = listed = 0
+    # A stretch at a time keeps cells that are near in the order near on the map.
+    for start in range(0, pending.size, _STRETCH):
+        for cell in range(start, min(start + _STRETCH, pending.size)):
+            pending[index(cell)] = donors = np.int8(pending[index(cell)] - 1)
+            order[index(listed)] = cell
+            listed += donors == 0
+        while taken < listed:
+            donor = order[index(taken)]
+            taken += 1
+            pattern = receivers[donor]
+            for direction in range(len(jumps)):
+                target, is_receiver = index(donor + jumps[direction]), pattern >> direction & 1
+                pending[target] = donors = np.int8(pending[target] - is_receiver)
+                order[index(listed)] = target
+                listed += (donors == 0) & is_receiver
+    return listed
+
+
+@kernel
+def _pass_on(
+    cells: Array, weights: Array, jumps: tuple[int, ...], shares: Array, water: Array
+) -> None:
+    """Share each cell's water by its weights, (directions, cells). `shares` buffers a block."""
+    index = np.uint64
+    for start in range(0, cells.size, BLOCK):
+        block = cells[start : start + BLOCK]
+        for place in range(block.size):
+            total = 0.0
+            for direction in range(len(jumps)):
+                total += weights[direction, index(start + place)]
+            total = total if total > 0 else 1.0
+            for direction in range(len(jumps)):
+                shares[direction * BLOCK + place] = weights[direction, index(start + place)] / total
+        for place in range(block.size):
+            cell = block[place]
+            amount = max(min(water[cell], _MOST_WATER), -_MOST_WATER)  # infinity times 0 is NaN
+            for direction in range(len(jumps)):
+                water[index(cell + jumps[direction])] += amount * shares[direction * BLOCK + place]

@@ -1,0 +1,138 @@
+"""The links from a chunk's cells to their receivers, in one byte a cell.
+
+Weights would take 32 bytes a cell, and water visits the cells in no regular order. Fetching them
+from memory then takes longer than working them out for a batch of cells, when its turn has come.
+
+Cells are numbered within the chunk and its halo, as uint32.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import dask.array as da
+import numpy as np
+from numpy.typing import DTypeLike
+
+from geoflood.array_types import Array
+from geoflood.chunks.layout import Layout
+from geoflood.chunks.lazy import map_chunks
+from geoflood.errors import GeofloodError
+from geoflood.hydrology.flow.drops import Neighbourhood, jumps_of
+from geoflood.hydrology.flow.shares import Slopes, share_by_drop
+from geoflood.kernels.jit import kernel, plain_array
+
+_BATCH = 20_000  # cells whose weights fit into the CPU cache
+
+
+@dataclass(frozen=True)
+class Links:
+    """Where the cells of a chunk send their water."""
+
+    receivers: Array  # (rows + 2, columns + 2) uint8: one bit a direction, and 0 in the halo
+    jumps: tuple[int, ...]  # by direction: the receiver's number less the donor's
+    nodata: Array  # (rows, columns) bool
+    weights_of: Callable[[Array], Array]
+    """Returns (directions, cells) weights, for cells outside the halo. Only receivers get any."""
+    dtype: DTypeLike  # of the weights
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The chunk's size, by which this can be a chunk of a dask array."""
+        return self.nodata.shape
+
+    def weights(self) -> Array:
+        """Return all weights, (directions, rows, columns), with NaN in nodata."""
+        cells = np.arange(self.receivers.size, dtype=np.uint32).reshape(self.receivers.shape)
+        weights = self.weights_of(cells[1:-1, 1:-1].ravel()).reshape(-1, *self.shape)
+        if self.nodata.any():
+            np.copyto(weights, np.nan, where=self.nodata)
+        return weights
+
+    def batches(self, cells: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield the cells a batch at a time, with their weights."""
+        for start in range(0, cells.size, _BATCH):
+            batch = cells[start : start + _BATCH]
+            yield batch, self.weights_of(batch)
+
+
+def link_downhill(
+    around: Neighbourhood,
+    exponent: float,
+    surface: Array,
+    factors: Array,
+    sinks: Array,
+    stops: Array | None = None,
+) -> Links:
+    """Link each cell to its lower neighbours, or else to its sink. The arrays are as in `drops`.
+
+    No water leaves a cell where `stops` is not 0.
+    """
+    nodata, jumps = np.isnan(surface[1:-1, 1:-1]), jumps_of(around.offsets, surface.shape[1])
+    if not np.isnan(around.sea):
+        surface = np.where(np.isnan(surface), surface.dtype.type(around.sea), surface)
+    levels, receivers = plain_array(surface).ravel(), np.zeros(surface.shape, np.uint8)
+    ends = nodata if stops is None else nodata | (stops != 0)
+    _point_downhill(levels, jumps, tuple(around.codes), sinks, ends, receivers)
+    slopes = Slopes(levels, surface.shape[1], receivers.ravel(), factors.flatten(), exponent)
+    return Links(receivers, jumps, nodata, partial(share_by_drop, slopes, jumps), np.float32)
+
+
+@kernel
+def _point_downhill(
+    levels: Array,
+    jumps: tuple[int, ...],
+    codes: tuple[int, ...],
+    sinks: Array,
+    ends: Array,
+    receivers: Array,
+) -> None:
+    rows, columns = sinks.shape
+    for row in range(rows):
+        for column in range(columns):
+            cell = (row + 1) * (columns + 2) + column + 1
+            level, lower, to_sink = levels[np.uint64(cell)], np.uint8(0), np.uint8(0)
+            for direction in range(len(jumps)):
+                is_lower = levels[np.uint64(cell + jumps[direction])] < level
+                lower = np.uint8(lower | is_lower << direction)
+                to_sink = np.uint8(to_sink | (sinks[row, column] == codes[direction]) << direction)
+            pattern = lower if lower else to_sink
+            receivers[row + 1, column + 1] = np.uint8(0) if ends[row, column] else pattern
+
+
+def links_from(weights: da.Array, offsets: Array) -> da.Array:
+    """Return the lazy `Links` of each chunk of any weights."""
+    by_chunk = dict.fromkeys(Layout.of(weights), offsets)
+    return map_chunks("links", _link_weights, by_chunk, weights, dtype=object)  # type: ignore[arg-type]
+
+
+def _link_weights(offsets: Array, weights: Array) -> Links:
+    directions, rows, columns = weights.shape
+    receivers = np.zeros((rows + 2, columns + 2), np.uint8)
+    nodata = np.zeros((rows, columns), np.bool_)
+    if _point_along(weights, receivers, nodata):
+        raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
+    if nodata.any():
+        weights, receivers[1:-1, 1:-1][nodata] = np.where(nodata, 0, weights), 0
+    bands = weights.reshape(directions, -1)
+
+    def weights_of(cells: Array) -> Array:
+        # In the weights, each row is shorter by the halo's two cells.
+        taken: Array = bands.take(cells - 2 * (cells // (columns + 2)) - (columns + 1), axis=1)
+        return taken
+
+    return Links(receivers, jumps_of(offsets, columns + 2), nodata, weights_of, weights.dtype)
+
+
+@kernel
+def _point_along(weights: Array, receivers: Array, nodata: Array) -> bool:
+    """Mark the positive weights and the cells with a NaN. Return whether a weight is negative."""
+    (directions, rows, columns), is_negative = weights.shape, False
+    for row in range(rows):
+        for direction in range(directions):
+            for column in range(columns):
+                share = weights[direction, row, column]
+                receivers[row + 1, column + 1] |= (share > 0) << direction
+                nodata[row, column] |= np.isnan(share)
+                is_negative |= share < 0
+    return is_negative
