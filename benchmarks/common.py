@@ -1,5 +1,6 @@
 """Terrain to measure on, and how a process is measured."""
 
+import compileall
 import os
 import shutil
 import statistics
@@ -17,6 +18,7 @@ from rasterio.windows import Window
 
 JACKSBORO = Path(__file__).parents[1] / "data" / "jacksboro.tif"
 GEOFLOOD = [sys.executable, "-m", "geoflood", "run", "--quiet", "--overwrite"]
+RELEASE = os.environ.get("RELEASE", "32c83e8")  # the revision to compare with
 REPEATS = int(os.environ.get("REPEATS", 3))
 NO_TABLE = "filled,depth,sinks,drop_total,weights,accumulation,preview"
 BASIC = f"{NO_TABLE},puddles"
@@ -122,6 +124,25 @@ def side_by_side(lines, out, repeats=REPEATS):
     }
 
 
+def released(folder):
+    """Unpack the revision RELEASE into the folder, and return its counterpart of GEOFLOOD."""
+    tree, archive = folder / "released", folder / "released.zip"
+    pack = ["git", "archive", f"--output={archive}", RELEASE, "geoflood"]
+    subprocess.run(pack, cwd=Path(__file__).parents[1], check=True)
+    shutil.unpack_archive(archive, tree)
+    compileall.compile_dir(tree, quiet=1)
+    line = [shutil.which("env"), f"PYTHONPATH={tree}", sys.executable, "-P", *GEOFLOOD[1:]]
+    warm_up(line, folder)
+    return line
+
+
+def warm_up(line, folder):
+    """Have the kernels compiled."""
+    options = ["-o", folder / "warm", "--outputs=all", "--rain=30", "--chunks=256"]
+    for neighbours in (4, 8):  # some are compiled for each
+        measure(*line, JACKSBORO, *options, f"--connectivity={neighbours}")
+
+
 def timed(function, *arguments):
     start = time.perf_counter()
     result = function(*arguments)
@@ -133,8 +154,7 @@ def run_benchmarks(*benchmarks):
     for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
-                warm = ["-o", Path(folder) / "warm", "--outputs=all", "--rain=30", "--chunks=256"]
-                measure(*GEOFLOOD, JACKSBORO, *warm)
+                warm_up(GEOFLOOD, Path(folder))
                 print(f"\n{benchmark.__name__}: {benchmark.__doc__}", flush=True)
                 benchmark(Path(folder))
 

@@ -10,8 +10,10 @@ from affine import Affine
 from common import (
     GEOFLOOD,
     JACKSBORO,
+    RELEASE,
     measure,
     punch_voids,
+    released,
     row,
     run_benchmarks,
     side_by_side,
@@ -29,18 +31,19 @@ def read(path):
         return dataset.read()
 
 
-def race(folder, options, peers, prepare=None):
+def race(folder, options, peers, prepare=None, release=None):
     out = folder / "out"
+    ours = {"geoflood": GEOFLOOD} | ({RELEASE: release} if release else {})
     for name in ("valleys", "lakes"):
         dem = write_terrain(folder / "dem.tif", name, SIDE)
         if prepare:
             prepare(dem)
-        lines = {"geoflood": [*GEOFLOOD, dem, "-o", out, *options]}
+        lines = {tool: [*line, dem, "-o", out, *options] for tool, line in ours.items()}
         costs = side_by_side(lines | {peer: [*PEER, peer, dem, out] for peer in peers}, out)
-        fastest = min(costs[peer].seconds for peer in peers)
+        own = costs.pop("geoflood")
+        row(name, "geoflood", own)
         for tool, cost in costs.items():
-            row(name, tool, cost)
-        row(name, "geoflood against the fastest", f"{fastest / costs['geoflood'].seconds:.2f}×")
+            row(name, tool, cost, f"{cost.seconds / own.seconds:.2f}× as long")
 
 
 def fill(folder):
@@ -68,7 +71,23 @@ def agreement(folder):
 def accumulation(folder):
     """Fill and multiple-direction accumulation, 8 neighbours, uncompressed."""
     options = ["--outputs=filled,accumulation", *PLAIN]
-    race(folder, options, ["whitebox_accumulate", "richdem_accumulate"])
+    race(folder, options, ["whitebox_accumulate", "richdem_accumulate"], release=released(folder))
+
+
+def other_accumulations(folder):
+    """The same with other exponents, a runoff raster and in degrees, beside the release alone."""
+
+    def in_degrees(dem):
+        with rasterio.open(dem, "r+") as dataset:
+            dataset.crs, dataset.transform = "EPSG:4326", Affine(1 / 3600, 0, 9, 0, -1 / 3600, 55)
+
+    options, release = ["--outputs=filled,accumulation", *PLAIN], released(folder)
+    runoff = write_terrain(folder / "runoff.tif", "noise", SIDE)
+    for flag in ("--exponent=1.1", "--exponent=inf", f"--runoff={runoff}"):
+        row(flag)
+        race(folder, [*options, flag], [], release=release)
+    row("latitude and longitude")
+    race(folder, options, [], in_degrees, release)
 
 
 def puddles(folder):
@@ -98,7 +117,8 @@ def sparse(folder):
 
 def rain(folder):
     """The depth after 100 mm of rain, 8 neighbours, uncompressed."""
-    race(folder, ["--rain=100", "--outputs=rain_depth", *PLAIN], ["richdem_rain"])
+    options = ["--rain=100", "--outputs=rain_depth", *PLAIN]
+    race(folder, options, ["richdem_rain"], release=released(folder))
 
 
 def five_rains(folder):
@@ -182,6 +202,7 @@ run_benchmarks(
     fill_with_dask,
     agreement,
     accumulation,
+    other_accumulations,
     puddles,
     sparse,
     rain,
