@@ -13,7 +13,7 @@ start = time.perf_counter()
 
 from geoflood import __main__ as command  # noqa: E402
 
-sys.meta_path.insert(0, command._ImportBlocker())
+command.block_optional_imports()
 
 from geoflood.chunks import pipelines, tasks  # noqa: E402
 

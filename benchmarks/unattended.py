@@ -5,6 +5,7 @@ import shutil
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 
@@ -22,12 +23,12 @@ from common import (
 
 
 def tiles(folder):
-    """200 tiles of 512², beside one DEM with as many cells."""
+    """196 tiles of 512², beside one DEM with as many cells."""
     (folder / "tiles").mkdir()
     tile = write_terrain(folder / "tile.tif", "valleys", 512)
-    for number in range(200):
+    for number in range(14**2):
         shutil.copy(tile, folder / "tiles" / f"{number}.tif")
-    whole = write_terrain(folder / "whole.tif", "valleys", round(512 * 200**0.5))
+    whole = write_terrain(folder / "whole.tif", "valleys", 14 * 512)
     lines = {dem: [*GEOFLOOD, dem, "-o", folder / "out"] for dem in (folder / "tiles", whole)}
     lines["threads"] = [*lines[folder / "tiles"], "--memory=8GB"]  # a cap keeps it in one process
     many, one, threads = side_by_side(lines, folder / "out").values()
@@ -68,4 +69,18 @@ def first_run(folder):
     del os.environ["NUMBA_CACHE_DIR"]
 
 
-run_benchmarks(tiles, interruption, first_run)
+def first_rain(folder):
+    """`geoflood rain` on the town with an empty cache: with the second process, and without."""
+    data, cache = JACKSBORO.parent, folder / "out" / "cache"  # which is emptied before each run
+    starts = {"shared": "", "alone": "processes.start_call = lambda *_: None; "}
+    script = "from geoflood.__main__ import main; from geoflood.job import processes; {}main()"
+    python = [shutil.which("env"), f"NUMBA_CACHE_DIR={cache}", sys.executable, "-c"]
+    for options in ([], ["--rain=80", "--assets", data / "town_houses.gpkg"]):
+        job = ["rain", data / "town.tif", "-o", folder / "out", "--quiet", *options]
+        lines = {name: [*python, script.format(start), *job] for name, start in starts.items()}
+        shared, alone = side_by_side(lines, folder / "out").values()
+        saved = f"{1 - shared.seconds / alone.seconds:.0%} less"
+        row("with a rain and houses" if options else "bare", shared, alone, saved)
+
+
+run_benchmarks(tiles, interruption, first_run, first_rain)

@@ -5,14 +5,7 @@ import sys
 
 from geoflood import cli
 from geoflood.cli.messages import silence
-
-
-class _ImportBlocker:
-    """Block optional imports of dask, numba and pyogrio, which take longer than a small job."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("geopandas", "pandas", "pyarrow", "scipy"):
-            raise ModuleNotFoundError(f"The geoflood command does without {name}.", name=name)
+from geoflood.job.startup import block_optional_imports
 
 
 def _replace_closed_streams() -> None:
@@ -29,7 +22,7 @@ def _replace_closed_streams() -> None:
 def main() -> None:
     """Set up the process, and run the command line."""
     _replace_closed_streams()
-    sys.meta_path.insert(0, _ImportBlocker())
+    block_optional_imports()
     # NumPy would start a thread a core, and let them spin, for matrices that no step has.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Or on Windows, click would take d[1].tif for a pattern that names d1.tif.

@@ -84,7 +84,7 @@ def chunk_array(
 
     The tasks may refer to the chunks of the arrays in `needs`, or to the tasks in `reads`.
     """
-    blank = _usual_blank(dtype) if blank is None else np.dtype(dtype).type(blank)
+    blank = _usual_blank(np.dtype(dtype)) if blank is None else np.dtype(dtype).type(blank)
     layer = ChunkLayer(name, layout, node, blank, bands, halo)
     graph = HighLevelGraph.from_collections(name, layer, needs)  # type: ignore[arg-type]
     if reads:
@@ -107,5 +107,5 @@ def blank_of(array: da.Array) -> Any:
 
 
 @cache
-def _usual_blank(dtype: DTypeLike) -> Any:
-    return np.array(np.nan if np.dtype(dtype).kind == "f" else 0, dtype)[()]
+def _usual_blank(dtype: np.dtype[Any]) -> Any:
+    return np.array(np.nan if dtype.kind == "f" else 0, dtype)[()]

@@ -148,4 +148,4 @@ def _run(
             raise UsageError(f"geoflood {preset.name} needs {flag_of(preset.requires)}; give it.")
         if preset and given["outputs"] is None:
             given["outputs"] = default_outputs(preset.outputs, Model.among(given))
-        run_dems(dems, Settings(**given), as_json, quiet)
+        run_dems(preset.name if preset else "run", dems, Settings(**given), as_json, quiet)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from geoflood.cli.messages import exit_on_error, printable, say
-from geoflood.cli.process import allow_many_open_files, fast_imports, stopping_on_signal
+from geoflood.cli.process import allow_many_open_files, stopping_on_signal
 from geoflood.cli.progress import choose_display, is_followed
+from geoflood.job.startup import fast_imports
 from geoflood.spec.options import Settings, flag_of
 from geoflood.spec.summary_text import amount
 

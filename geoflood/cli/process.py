@@ -1,11 +1,8 @@
-"""Process-wide setup for the command: signals, resource limits and the garbage collector."""
+"""Process-wide setup for the command: signals and resource limits."""
 
-import atexit
-import gc
 import os
 import signal
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -17,26 +14,6 @@ from geoflood.job.processes import end_processes
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _OPEN_FILES = 10_240
 _POLL_SECONDS = 0.1
-_OBJECTS_BETWEEN_SEARCHES = 20_000  # for garbage; compiling and tables make millions
-# A thread that leaves a kernel waits so long for one that runs Python, by default 5 ms each time.
-_SWITCH_SECONDS = 0.0001
-
-
-@contextmanager
-def fast_imports() -> Iterator[None]:
-    """Pause the garbage collector during imports, and freeze their objects. It saves a second."""
-    if "numba" in sys.modules:  # someone else's process
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
-        gc.enable()
-        atexit.register(gc.freeze)
 
 
 def allow_many_open_files() -> None:

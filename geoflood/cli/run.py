@@ -7,17 +7,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from geoflood.cli.messages import FAILED, printable, say
-from geoflood.cli.process import allow_many_open_files, fast_imports, stopping_on_signal
+from geoflood.cli.process import allow_many_open_files, stopping_on_signal
 from geoflood.cli.progress import Display, choose_display, is_followed
 from geoflood.cli.summary import describe
+from geoflood.job.startup import fast_imports
 from geoflood.spec.options import Settings
 
 
-def run_dems(dems: tuple[str, ...], settings: Settings, as_json: bool, quiet: bool) -> None:
+def run_dems(
+    command: str, dems: tuple[str, ...], settings: Settings, as_json: bool, quiet: bool
+) -> None:
     """Run a job for each DEM, print its summary, and exit with FAILED if any failed."""
     ended: Counter[str] = Counter()
     with choose_display(quiet) as display, stopping_on_signal(display.close) as checkpoint:
-        for summary in _run_all(dems, settings, display):
+        for summary in _run_all(command, dems, settings, display):
             checkpoint()
             ended[summary["status"]] += 1
             with display.ended(summary["input"]):
@@ -30,17 +33,22 @@ def run_dems(dems: tuple[str, ...], settings: Settings, as_json: bool, quiet: bo
 
 
 def _run_all(
-    dems: tuple[str, ...], settings: Settings, display: Display
+    command: str, dems: tuple[str, ...], settings: Settings, display: Display
 ) -> Iterator[dict[str, Any]]:
     with fast_imports():
         from geoflood.job.batch import run_batch
         from geoflood.job.discovery import find_jobs
+        from geoflood.job.precompile import start_precompiling
         from geoflood.kernels.jit import announce_compiling
+
+    def compiling() -> None:
+        start_precompiling(command, settings)
+        display.compiling()
 
     allow_many_open_files()
     jobs = find_jobs(dems, settings)
     display.expect(len(jobs))
-    with announce_compiling(display.compiling):
+    with announce_compiling(compiling):
         yield from run_batch(jobs, settings, lambda job: display.reporter(job.name))
 
 

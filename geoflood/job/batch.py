@@ -20,7 +20,7 @@ from geoflood.chunks.workspace import Report, is_local
 from geoflood.errors import GeofloodError, UsageError, root_cause
 from geoflood.io.write.staging import remove_abandoned
 from geoflood.job.discovery import Job
-from geoflood.job.processes import end_processes, start_process
+from geoflood.job.processes import end_processes, start_worker
 from geoflood.job.resources import Resources, acquire
 from geoflood.job.single import Opened, run_job
 from geoflood.job.summary import Summary, new_summary
@@ -154,7 +154,7 @@ class _Batch:
         try:
             process = self._free.get_nowait()
         except queue.Empty:
-            process = start_process()
+            process = start_worker(__name__)
         is_broken = False
         try:
             if process is None:

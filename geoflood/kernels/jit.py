@@ -4,7 +4,7 @@ import functools
 import re
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -58,17 +58,33 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
                 compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
             return compiled
 
+    def dispatcher_for(arguments: Sequence[Any]) -> Any:
+        types = tuple(map(_type_of, arguments))
+        return by_types.get(types) or by_types.setdefault(types, compiled_for(types))
+
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         plain = [plain_array(each) if isinstance(each, np.ndarray) else each for each in arguments]
-        types = tuple(map(_type_of, plain))
-        compiled = by_types.get(types) or by_types.setdefault(types, compiled_for(types))
+        compiled = dispatcher_for(plain)
         try:
             return compiled(*plain)
         except OSError:  # the cache could not be saved, but the code is compiled by now
             return compiled(*plain)
 
+    call.dispatcher_for = dispatcher_for  # type: ignore[attr-defined]
     return call  # type: ignore[return-value]
+
+
+def compile_only(kernel: Any, *examples: Any) -> None:
+    """Compile a kernel for arguments of the same types as the examples, without running it."""
+    kernel.dispatcher_for(examples).compile(tuple(map(numba.typeof, examples)))
+
+
+def can_cache() -> bool:
+    """Return whether any cache folder is writable."""
+    with suppress(RuntimeError):
+        return bool(FunctionCache(can_cache))
+    return False
 
 
 @functools.cache

@@ -139,7 +139,7 @@ class ArrayRaster:
 
 @cache
 def _direction_labels(count: int) -> xr.IndexVariable:
-    return xr.IndexVariable("direction", directions(count))
+    return xr.IndexVariable("direction", directions(count))  # type: ignore[no-untyped-call]
 
 
 def aligned_array(
