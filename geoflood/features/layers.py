@@ -46,6 +46,14 @@ class Rows(NamedTuple):
         """Return all rows."""
         return _stacked(list(map(self.part, self.spans())))
 
+    def take(self, rows: Array) -> "Rows":
+        """Return a table in memory of some rows, which rise. There must be at least one."""
+        parts = []
+        for own in np.split(rows, np.flatnonzero(np.diff(rows // _ROWS_AT_A_TIME)) + 1):
+            columns = self.part(slice(int(own[0]), int(own[-1]) + 1))
+            parts.append({name: column[own - own[0]] for name, column in columns.items()})
+        return Rows.of(_stacked(parts))
+
     def with_columns(self, more: Columns) -> "Rows":
         """Return the table with further columns."""
         return Rows(self.size, partial(_widened, self.part, more))
@@ -61,6 +69,8 @@ class Features(NamedTuple):
     batches: list[Callable[[], Batch]]
     corners: Array | None = None  # about how many vertices each row has, where that is known
     types: tuple[str, ...] = ()  # GDAL's names for its geometries, if not the declared one
+    only: Callable[[Array], "Features"] | None = None
+    """Returns the layer of some of its ids, where that is quicker than to build all batches."""
 
     def whole(self) -> tuple[Columns, Array]:
         """Return all rows, and their shapely geometries."""

@@ -31,7 +31,17 @@ def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -
         np.add.at(corners, rows[index], pieces[1])
 
     stream(stage, partial(_trace, store, Layout.of(cells)), cells, consume=count)
-    return in_batches(table, partial(_assemble, store, ids, grid), corners, rows)
+    chunks = list(rows)
+
+    def only(some: Array) -> Features:
+        kept = ids.searchsorted(some := np.sort(some))
+        found = {k: np.flatnonzero(np.isin(some, store.get(k, mapped=True)[0])) for k in chunks}
+        shapes = partial(_assemble, store, some, grid)
+        return in_batches(table.take(kept), shapes, corners[kept], found)
+
+    return in_batches(table, partial(_assemble, store, ids, grid), corners, rows)._replace(
+        only=only
+    )
 
 
 def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple[Array, Array]:
@@ -98,9 +108,11 @@ def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ra
     """Return a chunk's pieces with these ids: their rows, which touch a seam, and the polygons."""
     owners, on_seam, corners, *starts = store.get(index, mapped=True)
     first, last = owners.searchsorted(np.array([ids[0], ids[-1] + 1], owners.dtype))
-    corners, levels = Ragged(corners, tuple(starts)).part(first, last)
-    rows = ids.searchsorted(owners[first:last])
-    return rows, on_seam[first:last].copy(), Ragged(corners.copy(), levels)
+    pieces, owners = Ragged(corners, tuple(starts)).part(first, last), owners[first:last]
+    rows = ids.searchsorted(owners)
+    own = np.flatnonzero(ids[rows] == owners)
+    pieces = pieces.take(own) if own.size < rows.size else pieces
+    return rows[own], on_seam[first + own], pieces._replace(corners=pieces.corners.copy())
 
 
 def placed(shapes: Ragged, grid: Grid) -> Ragged:

@@ -22,8 +22,9 @@ def hillshade(metres: Array, grid: Grid, step: int) -> Array:
     # From along the rows and the columns to eastwards and northwards.
     a, b, _, d, e, _ = grid.transform[:6]
     turn = np.array([[a, b], [d, e]]) / np.hypot((a, b), (d, e))
-    slopes = list(np.tensordot((np.diag(facing(grid)) @ turn).astype(metres.dtype), slopes, 1))
+    x, y = (p * slopes[0] + q * slopes[1] for p, q in (np.diag(facing(grid)) @ turn).tolist())
     east, north, up = _SUN
-    lit = (up - east * slopes[0] - north * slopes[1]) / np.hypot(1, np.hypot(*slopes))
+    with np.errstate(over="ignore"):  # beside undeclared nodata; `hypot` is far slower
+        lit = (up - east * x - north * y) / np.sqrt(1 + x * x + y * y)
     shade = np.clip(0.88 + 0.85 * (lit - up), 0.25, 1)
     return (255 * np.where(np.isnan(metres + shade), 1, shade)).astype(np.uint8)

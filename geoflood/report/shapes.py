@@ -1,14 +1,16 @@
 """Some features of a layer, simplified to a bounded number of vertices."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from geoflood.array_types import Array
+from geoflood.chunks.tasks import stream_locally
 from geoflood.features.geometries import single_parts
-from geoflood.features.layers import Columns, Features, concatenated
+from geoflood.features.layers import Batch, Columns, Features, concatenated
 from geoflood.features.ragged import Ragged
 from geoflood.georef.grid import Grid
 from geoflood.report.atlas import Atlas
@@ -17,6 +19,7 @@ from geoflood.report.packing import Json, packed
 POINT, LINE, RING, HOLE = range(4)  # as in page/data.js
 _STEPS_A_CELL, _FAR = 16, 2**29  # of the stored coordinates
 _FIRST_TOLERANCE = 0.1  # cells
+_STAIRS_TOLERANCE = 0.8  # which straightens the steps of a traced outline
 _LEAST_VERTICES = 5  # which simplifying may leave of a feature
 
 
@@ -35,6 +38,9 @@ class _Paths(NamedTuple):
         return _Paths(lines[kept], self.kinds[kept], self.owners[kept])
 
 
+_Picked = tuple[Columns, Array, _Paths]  # of one batch: the rows, their places and their paths
+
+
 def picked(
     layer: Features,
     ids: Array,
@@ -48,21 +54,34 @@ def picked(
     """
     grid, order, tolerance = atlas.canvas.grid, np.argsort(ids), _FIRST_TOLERANCE
     vertices = max(most_vertices * atlas.detail, _LEAST_VERTICES * ids.size)
-    tables, places = [], []
-    paths = _paths(np.empty(0, object), order[:0], grid)
-    for make in layer.batches:
+    if layer.only and ids.size:
+        layer = layer.only(ids)
+        if layer.corners is not None and layer.corners.sum() > vertices:
+            tolerance = max(_STAIRS_TOLERANCE, atlas.canvas.step / 4)
+    tables, places, first = [], [], tolerance
+    paths = no_paths = _paths(np.empty(0, object), order[:0], grid)
+
+    def pick(make: Callable[[], Batch]) -> _Picked:
         table, shapes = make()
         rows = np.flatnonzero(np.isin(table["id"], ids) & where(table))
-        tables.append({name: column[rows] for name, column in table.items()})
-        places.append(order[ids.searchsorted(table["id"][rows], sorter=order)])
+        table = {name: column[rows] for name, column in table.items()}
+        owners = order[ids.searchsorted(table["id"], sorter=order)]
         if not rows.size:
-            continue
+            return table, owners, no_paths
         own = shapes.take(rows).to_shapely() if isinstance(shapes, Ragged) else shapes.shapes[rows]
-        more = _paths(own, places[-1], grid).simplified(tolerance)
+        return table, owners, _paths(own, owners, grid).simplified(first)
+
+    def keep(found: _Picked) -> None:
+        nonlocal paths, tolerance
+        tables.append(found[0])
+        places.append(found[1])
+        more = found[2] if tolerance == first else found[2].simplified(tolerance)
         paths = _Paths(*map(np.concatenate, zip(paths, more, strict=True)))
         while shapely.get_num_coordinates(paths.lines).sum() > vertices:
             tolerance *= 2
             paths = paths.simplified(tolerance)
+
+    stream_locally([partial(pick, make) for make in layer.batches], "Drawing the report", keep)
     in_order = np.argsort(np.concatenate(places))
     columns = {name: concatenated([each[name] for each in tables])[in_order] for name in tables[0]}
     return columns, _packed(paths)
