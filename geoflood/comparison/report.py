@@ -157,11 +157,16 @@ class _ComparisonReport:
         edges = [*steps, *(-step for step in steps[1:]), *(each.upper for each in classes)]
         values = atlas.add(quantised(pixels, edges))
         drawing = {"values": values, "says": "Change of depth", "unit": atlas.unit}
-        return Layer("Change of the water", "cells", classes, drawing)
+        return Layer("Change of depth", "cells", classes, drawing)
 
     def _area(self, scenario: Scenario | None, quantity: str) -> float | None:
         stats: dict[str, float] = self.summary["stats"]
         return stats.get(scenario.named(f"{quantity}_area", "m2")) if scenario else None
+
+    def _area_text(self, square_metres: float) -> str:
+        """Format an area in the unit of the largest on the cards, so that they compare."""
+        areas = (self._area(each, k) or 0 for each in self._scenarios for k in ("saved", "harmed"))
+        return wording.area(square_metres, max(areas))
 
     def _when(self, scenario: Scenario | None) -> str:
         if scenario is None:
@@ -179,8 +184,8 @@ class _ComparisonReport:
             return "meets no asset"
         if not (saved or harmed):
             return "saves no ground and harms none"
-        saves = f"{wording.area(saved)} of ground" if saved else "no ground"
-        return f"saves {saves} and harms {wording.area(harmed) if harmed else 'none'}"
+        saves = f"{self._area_text(saved)} of ground" if saved else "no ground"
+        return f"saves {saves} and harms {self._area_text(harmed) if harmed else 'none'}"
 
     def _stored(self, scenario: Scenario) -> str:
         change = self.summary["stats"][scenario.named("stored_change", "m3")]
@@ -197,8 +202,8 @@ class _ComparisonReport:
             ]
         for outcome in "saved", "harmed":
             if (area := self._area(scenario, outcome)) is not None:
-                facts.append((f"Ground {outcome}", wording.area(area)))
-        facts.append(("Standing water", self._stored(scenario)))
+                facts.append((f"Ground {outcome}", self._area_text(area)))
+        facts.append(("Volume of standing water", self._stored(scenario)))
         if not assets:
             return Card(title, facts[0][1], facts[0][0].lower(), facts[1:])
         old, new = (assets.count(scenario, "wet", each) for each in ("saved", "harmed"))
@@ -214,12 +219,12 @@ class _ComparisonReport:
             sentences.append(f"{are} wet before, and {f'{new:,}' if new else 'none'} after.")
             sentences += assets.name_the_harmed(scenario)
             if saved or harmed:
-                areas = wording.area(saved or 0), wording.area(harmed or 0)
+                areas = self._area_text(saved or 0), self._area_text(harmed or 0)
                 sentences.append(
                     "{} of ground is no longer wet, and {} is newly wet.".format(*areas)
                 )
         if lowered := self._area(scenario, "lowered_harmed"):
-            part = wording.area(lowered)
+            part = self._area_text(lowered)
             sentences.append(f"Of the newly wet ground, {part} was dug out, as for a basin.")
         labels = [OPTIONS[k].label.partition(" (")[0].lower() for k in _differences(self.summary)]
         before, after = self.comparison.before, self.comparison.after

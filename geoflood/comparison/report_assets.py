@@ -83,10 +83,11 @@ class ComparedAssets:
         ]
         values = drawn.atlas.add_values(_ranks(self.outcomes[scenario][drawn.rows]))
         told = {"values": values, "words": [each.label.capitalize() for each in classes]}
-        layers = [drawn.layer("Outcome", classes, told)]
+        layers = [drawn.layer("Effect on assets", classes, told)]
         for side in _SIDES if scenario else ():
             assert scenario
-            layers.append(drawn.by_depth(f"{scenario.column}_{side}", wet_depth))
+            layer = drawn.by_depth(f"{scenario.column}_{side}", wet_depth)
+            layers.append(layer._replace(title="Assets, before and after"))
         return layers
 
     def table(self, outcome: str, names: dict[Scenario, str]) -> list[Table]:
@@ -120,7 +121,9 @@ class ComparedAssets:
         for side in _SIDES if "rain_to_wet_mm_after" in drawn.columns else ():
             rains = drawn.columns[f"rain_to_wet_mm_{side}"][rows]
             columns.append(
-                Column.of_numbers(f"Wet from, {side}", f"mm {self.rain.lower()}", rains, 1, "never")
+                Column.of_numbers(
+                    f"Wet from, {side}", f"mm of {self.rain.lower()}", rains, 1, "never"
+                )
             )
         return [Table(f"Who is {outcome}", note, columns, drawn.shapes, owners.tolist())]
 

@@ -27,6 +27,7 @@ from geoflood.spec.legends import CLEAR, ColourClass
 
 MOST_IN_A_SERIES = 8  # of the rains, and of the sea levels
 _LEAST_DRAWN, _PLAIN_SHADE = 100, 240
+_WELL_SHADED, _EXAGGERATIONS = 0.15, (0.5, 8)  # a slope, and the limits of a factor on the heights
 
 
 class Layer(NamedTuple):
@@ -116,7 +117,7 @@ class Atlas:
         pixels, _ = canvas.reduced(heights)
         with np.errstate(all="ignore"):  # undeclared nodata may overflow
             metres = (pixels * METRES_PER_UNIT[self.unit]).astype(np.float32)
-            shade = hillshade(metres, canvas.grid, canvas.step)
+            shade = hillshade(metres * _exaggeration(metres, canvas), canvas.grid, canvas.step)
         return {
             "shade": self.add({"codes": packed(shade)}),
             "values": self.add(rounded_heights(pixels)),
@@ -208,3 +209,15 @@ class Atlas:
             "sliders": [slider._asdict() for slider in self.sliders],
             "charts": [charts._asdict() for charts in self.charts],
         }
+
+
+def _exaggeration(metres: Array, canvas: Canvas) -> float:
+    """Return a factor on the heights that brings out low relief.
+
+    It is a power of 2, so that maps of nearly the same ground get the same.
+    """
+    rises = np.abs(np.diff(metres[:: len(metres) // 50 + 1]))
+    rises = rises[np.isfinite(rises)]
+    steep = np.quantile(rises, 0.9) / abs(canvas.step * canvas.cell[0]) if rises.size else 0
+    factor = 2 ** np.round(np.log2(_WELL_SHADED / steep)) if steep else 1
+    return float(np.clip(factor, *_EXAGGERATIONS))

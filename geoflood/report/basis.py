@@ -66,7 +66,7 @@ def chosen_options(summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def option_row(name: str, *values: Any) -> tuple[str, ...]:
     """Return an option's label and flag, and its values as text."""
-    label = re.sub(r",? such as [^)]*", "", OPTIONS[name].label)
+    label = re.sub(r",? such as [^)]*| \(if [^)]*\)", "", OPTIONS[name].label)  # hints for a dialog
     kind = OPTIONS[name].kind
     with_unit = area_text if kind is AREA else length_text if kind is LENGTH else _plain
     texts = (with_unit(v) if isinstance(v, int | float) else _plain(v) for v in values)

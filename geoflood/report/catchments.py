@@ -102,17 +102,20 @@ def _add_catchments(
     drawing = {"shapes": shapes, "values": values, "style": "tint"}
 
     table_of_areas = _table(rows, fields, count, shapes)
-    content.tables.append(table_of_areas)
+    tables = [table_of_areas]
     cards = [_card(rows, at, names[at]) for at in range(min(count, _MOST_CARDS))]
     if has_parameters:
         layer, told_by = analysis.layer("catchment_parameters"), table_of_areas.columns
         own, paths = add_longest_paths(atlas, layer, ids[:MOST_ROWS])
         naming = [*told_by[: 2 if fields else 1]]
-        content.tables.append(parameter_table(own, naming, count, paths, atlas.unit))
+        tables.append(parameter_table(own, naming, count, paths, atlas.unit))
+        if len(told_by) == len(naming) + 1:  # the first would only repeat the areas
+            tables = [tables[1]._replace(title="Catchments", shapes=shapes)]
         cards = [
             card._replace(facts=[*parameter_facts(own, at, atlas.unit), *card.facts])
             for at, card in enumerate(cards)
         ]
+    content.tables += tables
     content.cards = content.cards or cards
 
     total, name = wording.area(table["area_m2"].sum()), f"c{names[0][1:]}"
@@ -126,7 +129,7 @@ def _add_catchments(
 def _card(rows: Columns, at: int, name: str) -> Card:
     own, whole, facts = rows["area_m2"][at], rows["upstream_m2"][at], []
     if own < whole:
-        facts.append(("Without those above it", wording.area(own)))
+        facts.append(("Own area", wording.area(own, whole)))
     if below := rows["next_id"][at]:
         facts.append(("Drains to", f"catchment {below}"))
     return Card(name, wording.area(whole), "drain to its outlet", facts)
@@ -138,7 +141,7 @@ def _table(drawn: Columns, fields: Columns, count: int, shapes: int) -> Table:
     columns += [Column.of_field(name, rows[name]) for name in fields]
     if rows["next_id"].any():
         columns += [
-            Column.of_areas("Area with all above", rows["upstream_m2"]),
+            Column.of_areas("Area with upstream", rows["upstream_m2"]),
             Column.of_areas("Own area", rows["area_m2"]),
             Column.of_ids("Drains to", rows["next_id"]),
         ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.report.atlas import Atlas
-from geoflood.report.wording import clipped, rounded
+from geoflood.report.wording import area_unit, clipped, rounded
 from geoflood.spec.legends import number
 
 MOST_ROWS = 100
@@ -80,7 +80,8 @@ class Column(NamedTuple):
         rows = ["" if each is None or each != each else each for each in values.tolist()]
         is_number = values.dtype.kind in "iuf"
         texts = [f"{each:.10g}" if isinstance(each, float) else clipped(str(each)) for each in rows]
-        return cls(clipped(name, 30), "", texts, rows if is_number else None)
+        title = name.capitalize() if name.isalpha() and name.islower() else name
+        return cls(clipped(title, 30), "", texts, rows if is_number else None)
 
 
 class Table(NamedTuple):
@@ -107,17 +108,8 @@ class Content:
     limits: list[str] = field(default_factory=list)  # what the screening leaves out
 
 
-def area_unit(square_metres: float) -> tuple[str, float]:
-    """Return the unit that suits areas of about this size, and its m²."""
-    return (
-        ("m²", 1) if square_metres < 1e4 else ("ha", 1e4) if square_metres < 1e6 else ("km²", 1e6)
-    )
-
-
 def rows_note(shown: int, total: int, which: str, table: str) -> str:
     """Return a sentence that says so if a table has only some rows, else nothing."""
     if shown >= total:
         return ""
-    return (
-        f"Only the {shown:,} {which} of {total:,} are listed; the results' {table} table has all."
-    )
+    return f"These are the {shown:,} {which} of {total:,}. The results' {table} table has all."

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.report.content import area_unit
 from geoflood.report.packing import Json
+from geoflood.report.wording import area_unit
 
 _LEAST_TOP = 200
 _RAINS = (*range(100), *range(100, 200, 5), *range(200, 1000, 20), *range(1000, 10_001, 250))

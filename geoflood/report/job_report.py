@@ -18,6 +18,7 @@ from geoflood.spec.outputs import with_needs
 _OF_RAIN = {"rain_depth", "rain_to_wet", "puddles"}
 OF_DRAINAGE = {"streams", "catchments", "catchment_parameters"}
 _FURTHER_RASTERS = 5  # the ground, its shade, the sliders and the sea
+_JOINED = {"cylinder": "left and right borders", "torus": "four borders"}
 
 TERRAIN_LIMIT = (
     "All results are only as good as the terrain model. Where it lacks a culvert or a bridge, "
@@ -67,6 +68,8 @@ def collect_report(
     if "puddles" in made:
         add_puddles(content, analysis, rain.labels)
 
+    if joined := _JOINED.get(model.boundary):
+        atlas.notes.append(f"The terrain continues across its {joined}, and so does the water.")
     if not (has_rain or has_sea):
         content.kind = "Streams and catchments"
     if assets:

@@ -44,24 +44,25 @@ def parameter_table(
         *names,
         Column.of_areas("Area", rows["area_m2"]),
         Column.of_numbers("Lowest ground", unit, rows["min_height"]),
-        Column.of_numbers("Mean height", unit, rows["mean_height"]),
+        Column.of_numbers("Mean ground", unit, rows["mean_height"]),
         Column.of_numbers("Highest ground", unit, rows["max_height"]),
         Column.of_numbers("Mean slope", "%", 100 * rows["mean_slope"], 1),
         Column.of_numbers("Longest path", length, rows["path_length_m"] / metres),
-        Column.of_numbers("Its slope", "%", 100 * rows["path_slope"], 2),
-        Column.of_numbers("Its 10–85 slope", "%", 100 * rows["path_slope_10_85"], 2),
-        Column.of_numbers("Streams", length, rows["stream_length_m"] / metres),
+        Column.of_numbers("Path slope", "%", 100 * rows["path_slope"], 2),
+        Column.of_numbers("10–85 slope", "%", 100 * rows["path_slope_10_85"], 2),
+        Column.of_numbers("Stream length", length, rows["stream_length_m"] / metres),
     ]
-    note = "Each catchment includes all that are above it. " * (rows["extent"][0] == "whole")
+    note = "Each catchment includes all that are upstream of it. " * (rows["extent"][0] == "whole")
     note += rows_note(rows["id"].size, count, "largest", "catchment_parameters")
     return Table("Figures for a runoff model", note, columns, shapes, range(rows["id"].size))
 
 
 def parameter_facts(rows: Columns, at: int, unit: str) -> list[tuple[str, str]]:
     """Return the main parameters of one catchment, for its card."""
-    low, high = (wording.height(float(rows[f"{k}_height"][at]), unit) for k in ("min", "max"))
+    heights = np.array([rows["min_height"][at], rows["max_height"][at]])
+    low, high = Column.of_numbers("", unit, heights).texts
     return [
-        ("Ground", f"{low.removesuffix(unit)}– {high}"),
+        ("Ground", f"{low} – {high} {unit}"),
         ("Mean slope", f"{100 * rows['mean_slope'][at]:.1f}%"),
-        ("Longest flow path", wording.length(rows["path_length_m"][at])),
+        ("Longest path", wording.length(rows["path_length_m"][at])),
     ]

@@ -38,7 +38,7 @@ def add_puddles(content: Content, analysis: Analysis, rains: Sequence[str]) -> N
         Column.of_numbers("Spills at", atlas.unit, rows["level"], 2),
     ]
     if rains:
-        unit = "mm net rain" if has_loss(analysis.model) else "mm rain"
+        unit = "mm of net rain" if has_loss(analysis.model) else "mm of rain"
         columns.append(Column.of_numbers("Full from", unit, rows["rain_to_fill_mm"], 1))
     for label in rains:
         full = 100 * rows[f"water_{label}_m3"] / rows["volume_m3"]

@@ -24,13 +24,14 @@ from geoflood.spec.summary_text import accumulation_unit, has_loss, inland_volum
 
 _USUAL_RAINS = 20, 50, 100  # for the figures of a job that was given none
 _FAINT = "70"  # the opacity of the least flow, which would crowd the map
+_MOST_OPAQUE = 0.1  # of the map; more is sheet flow, which must not look like a flood
 
 LIMITS = (
     "The rain has no duration, and the water no speed. The map shows where water stands once all "
     "of it has run off, not the peak on the way.",
     "Running water has a volume here, but no depth. An asset in its path can suffer, and yet count "
     "as dry. Rivers that overflow and rising groundwater are left out.",
-    "Soil and sewers take only the loss that is listed under the options, if any.",
+    "No water soaks in or enters a sewer, except as the options below say.",
 )
 
 
@@ -59,13 +60,15 @@ class RainReport:
         if has_loss(self.analysis.model) and slider:
             content.terms.append("Net rain is what is left after the loss to soil and sewers.")
         if self.assets:
-            shown = {"rain_to_wet_mm": ("Wet from", f"mm {self._rain.lower()}", 1)}
+            shown = {"rain_to_wet_mm": ("Wet from", f"mm of {self._rain.lower()}", 1)}
             for label in self.labels:
                 shown[f"depth_{label}"] = f"Depth, {wording.rain_name(label)}", atlas.unit, 2
             shown["max_depth"] = "Depth, endless rain", atlas.unit, 2
             content.tables += self.assets.table(
                 "Assets that get wet first", "rain_to_wet_mm", shown
             )
+        if not self.labels or (self.assets and self.assets.first("rain_to_wet_mm")):
+            content.terms.append("Endless rain is the worst case: it fills every hollow.")
         content.limits += LIMITS
 
     @cached_property
@@ -82,6 +85,17 @@ class RainReport:
     @property
     def _wet_text(self) -> str:
         return wording.quantity(self._wet_depth, self.content.atlas.unit)
+
+    def _area(self, square_metres: float) -> str:
+        """Format an area in the unit of the largest on the cards, so that they compare."""
+        areas = [self.stats[f"wet_area_{label}_m2"] for label in self.labels]
+        return wording.area(
+            square_metres, max(areas, default=self._to_wet[1][-1] if self._slides else 0)
+        )
+
+    @property
+    def _slides(self) -> bool:
+        return "rain_to_wet" in self.made
 
     @property
     def _rain(self) -> str:
@@ -115,7 +129,7 @@ class RainReport:
 
     @cached_property
     def _slider(self) -> Slider | None:
-        if "rain_to_wet" not in self.made:
+        if not self._slides:
             return None
         stops, areas = self._stops, self._to_wet[1]
         labels = [*(wording.quantity(mm, "mm") for mm in stops[:-1]), "endless"]
@@ -133,7 +147,7 @@ class RainReport:
         return Slider(self._rain, [*stops[:-1], ENDLESS], labels, texts)
 
     def _figures(self, area: float, wet_assets: int) -> str:
-        ground = f"{wording.area(area)} of ground wet"
+        ground = f"{self._area(area)} of ground wet"
         return f"{self.assets.of_all(wet_assets)} wet · {ground}" if self.assets else ground
 
     def _sliding_layers(self) -> list[Layer]:
@@ -176,7 +190,8 @@ class RainReport:
         rare = float(np.quantile(known, 1 - RIVER_SHARE))
         values = Values(float(known.min()), float(known.max()), unit, rare=rare)
         slopes, least, *others = legends.rivers(values).classes
-        faint = least._replace(colour=least.colour + _FAINT) if others else least
+        crowds = others or np.mean(known > slopes.upper) > _MOST_OPAQUE
+        faint = least._replace(colour=least.colour + _FAINT) if crowds else least
         classes = like.classes if like else [slopes, faint, *others]
         pixels[pixels <= classes[0].upper] = np.nan
         return atlas.cells(title, pixels, classes, "Passing water", legends.pretty_unit(unit))
@@ -209,15 +224,15 @@ class RainReport:
     def _card(self, title: str, area: float, count: int, facts: list[tuple[str, str]]) -> Card:
         if self.assets:
             caption = f"of {wording.counted(self.assets.count, 'asset')} wet"
-            return Card(title, f"{count:,}", caption, [("Wet ground", wording.area(area)), *facts])
-        return Card(title, wording.area(area), "of ground wet", facts)
+            return Card(title, f"{count:,}", caption, [("Wet ground", self._area(area)), *facts])
+        return Card(title, self._area(area), "of ground wet", facts)
 
     def _card_of_rain(self, label: str, area: float, deepest: float, count: int) -> Card:
         given, stored, left = (
             self.stats[f"{k}_{label}_m3"] or 0 for k in ("rain", "stored", "left")
         )
         facts = [
-            ("Under any water", wording.area(self.stats[f"wet_area_{label}_m2"])),
+            ("Under any water", self._area(self.stats[f"wet_area_{label}_m2"])),
             ("Deepest water", wording.height(deepest, self.content.atlas.unit)),
             ("Runoff", wording.volume(given)),
             ("stays in hollows", wording.volume(stored)),
@@ -229,14 +244,10 @@ class RainReport:
     def _finding_of_rains(self, wet: dict[str, tuple[float, int]]) -> Finding:
         label = self.labels[-1]
         (area, count), subject = wet[label], wording.rain_phrase(label)
-        ground = f"{wording.area(area)} under more than" if area else "no ground under more than"
+        ground = f"{self._area(area)} under more than" if area else "no ground under more than"
         ground = f"leaves {ground} {self._wet_text} of water"
         given, stored = (self.stats[f"{part}_{label}_m3"] or 0 for part in ("rain", "stored"))
-        balance = (
-            f"Of the {wording.volume(given)} that run off, {wording.share(stored, given)} stays in "
-            f"hollows{', and the rest leaves the area' * (stored < given * (1 - 1e-8))}."
-        )
-        sentences = [balance if given else "None of it runs off."]
+        sentences = [_balance(given, stored)]
         if not self.assets:
             return Finding(f"{subject} {ground}", sentences)
         claim = f"{subject} wets {self.assets.of_all(count, 'none')}"
@@ -270,23 +281,32 @@ class RainReport:
             at = self._stops.index(mm)
             wet = self._to_wet[1][at], self._counts[at] if self.assets else 0
             content.cards.append(self._card(f"{mm} mm of {self._rain.lower()}", *wet, []))
-        held = wording.volume(stored := inland_volume(dict(self.stats)))
-        facts = [
-            ("Deepest water", wording.height(deepest, content.atlas.unit)),
-            ("Hollows hold", held),
-        ]
-        content.cards += [self._card("Endless rain", area, count, facts)] if stored else []
-        content.findings.append(self._finding_of_endless_rain(area, count, stored))
+        stored = inland_volume(dict(self.stats))
+        content.cards += [self._card("Endless rain", area, count, [])] if stored else []
+        content.findings.append(self._finding_of_endless_rain(area, count, stored, deepest))
 
-    def _finding_of_endless_rain(self, area: float, count: int, stored: float) -> Finding:
-        full = f"When all hollows are full, they hold {wording.volume(stored)}."
+    def _finding_of_endless_rain(
+        self, area: float, count: int, stored: float, deepest: float
+    ) -> Finding:
+        depth = wording.height(deepest, self.content.atlas.unit)
+        full = f"When all hollows are full, they hold {wording.volume(stored)}, up to {depth} deep."
         if not stored:
             sentence = "The terrain has no hollows, so all rain runs off it."
             return Finding("No rain leaves water standing here", [sentence])
         if not area:
             return Finding(f"No rain leaves more than {self._wet_text} of water here", [full])
-        ground = f"up to {wording.area(area)} under more than {self._wet_text} of water"
+        ground = f"up to {self._area(area)} under more than {self._wet_text} of water"
         if not self.assets:
             return Finding(f"Rain can leave {ground}", [full])
         claim = f"Rain can wet {self.assets.of_all(count, 'none')}"
         return Finding(claim, [*self._first_asset(), f"Rain can leave {ground}.", full])
+
+
+def _balance(given: float, stored: float) -> str:
+    """Return a sentence on where a rain's runoff ends up."""
+    if not given:
+        return "None of it runs off."
+    runoff, share = f"the {wording.volume(given)} that run off", wording.share(stored, given)
+    if share in ("0%", "100%"):
+        return f"All {runoff} {'leave the area' if share == '0%' else 'stay in hollows'}."
+    return f"Of {runoff}, {share} stays in hollows, and the rest leaves the area."

@@ -55,7 +55,9 @@ class SeaReport:
         atlas.first = atlas.first or atlas.views[-1]
         content.findings.append(self._finding(levels[-1]))
         shore = self._text(self._shore)
-        content.terms.append(f"What a level of {shore} reaches counts as sea, not as flooded land.")
+        content.terms.append(
+            f"What is under water at a level of {shore} counts as open sea, not as flooded land."
+        )
         if self.assets:
             content.terms.append("An asset is reached as soon as any sea water stands at it.")
             shown = {"sea_to_wet": ("Reached from", f"{unit} sea level", 2)}
@@ -69,6 +71,10 @@ class SeaReport:
 
     def _text(self, level: float) -> str:
         return f"{level:z,.10g} {self.content.atlas.unit}"
+
+    def _area(self, square_metres: float) -> str:
+        """Format an area in the unit of the chart, so that all compare."""
+        return wording.area(square_metres, self._to_wet[1][-1])
 
     @cached_property
     def _levels(self) -> dict[str, float]:
@@ -119,7 +125,7 @@ class SeaReport:
     @cached_property
     def _slider(self) -> Slider:
         stops, areas = self._stops, self._to_wet[1]
-        texts = [f"{wording.area(each)} of land flooded" for each in areas.tolist()]
+        texts = [f"{self._area(each)} of land flooded" for each in areas.tolist()]
         charts = [area_chart("Flooded land", areas)]
         if assets := self.assets:
             pairs = zip(self._counts, texts, strict=True)
@@ -170,14 +176,14 @@ class SeaReport:
             )
             deep = f"over {wording.quantity(wet_depth, atlas.unit)} deep"
             layers.append(self.assets.by_depth(f"surge_depth_{label}", wet_depth))
-            facts.insert(0, (f"Of them wet, {deep}", f"{wet:,}"))
+            facts.insert(0, (f"Wet assets, {deep}", f"{wet:,}"))
             text = text.replace(" reached", f" reached, {wet:,} wet ({deep})")
         atlas.views.append(View(f"Sea at {self._text(level)}", text, [layers], self._slider, stop))
         self.content.cards.append(self._card(level, facts))
 
     def _card(self, level: float, facts: list[tuple[str, str]]) -> Card:
         stop, title = self._stops.index(level), f"Sea at {self._text(level)}"
-        flooded = wording.area(self._to_wet[1][stop])
+        flooded = self._area(self._to_wet[1][stop])
         if not self.assets:
             return Card(title, flooded, "of land flooded", facts)
         caption = f"of {wording.counted(self.assets.count, 'asset')} reached"
@@ -187,7 +193,7 @@ class SeaReport:
     def _finding(self, level: float) -> Finding:
         stop, subject = self._stops.index(level), f"A sea level of {self._text(level)}"
         area = self._to_wet[1][stop]
-        land = f"floods {wording.area(area)} of land" if area else "floods no land"
+        land = f"floods {self._area(area)} of land" if area else "floods no land"
         behind = "Low land stays dry for as long as higher ground or a dike keeps the sea from it."
         if not self.assets:
             return Finding(f"{subject} {land}", [behind])

@@ -3,7 +3,7 @@
 import re
 
 from geoflood.spec.legends import number
-from geoflood.spec.summary_text import area_text, length_text
+from geoflood.spec.summary_text import length_text
 
 _AMOUNT = re.compile(r"([\d.]+)(mm|cm|in)")
 
@@ -18,9 +18,20 @@ def quantity(value: float, unit: str) -> str:
     return f"{number(rounded(value))} {unit}"
 
 
-def area(square_metres: float) -> str:
-    """Format a rounded area."""
-    return area_text(rounded(square_metres))
+def area_unit(square_metres: float) -> tuple[str, float]:
+    """Return the unit that suits areas of about this size, and its m²."""
+    return (
+        ("m²", 1) if square_metres < 1e4 else ("ha", 1e4) if square_metres < 1e6 else ("km²", 1e6)
+    )
+
+
+def area(square_metres: float, beside: float = 0) -> str:
+    """Format a rounded area. Beside a larger one it takes that one's unit, unless it is tiny."""
+    unit, size = area_unit(rounded(max(square_metres, beside)))
+    if 0 < square_metres < size / 100:
+        return area(square_metres)
+    value = square_metres / size
+    return quantity(float(f"{value:.2g}") if value < 1 else value, unit)
 
 
 def length(metres: float) -> str:

@@ -244,6 +244,7 @@ def test_a_phone_scrolls_down_and_never_sideways(visit, town, which):
     page = visit(town[which]["outputs"]["report"], **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     panel = page.locator(".panel").first
+    expect(page.get_by_text("Pinch to zoom")).to_be_visible()
     panel.tap()
     expect(panel.locator(".pointer")).to_contain_text("Ground")
     box, start = panel.bounding_box(), page.evaluate("scrollY")

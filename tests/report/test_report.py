@@ -20,7 +20,7 @@ from terrain import BOWL, FORK, JACKSBORO, ROOT, UTM, grid, hills, load, save, w
 import geoflood as gf
 from geoflood.chunks.tasks import Progress
 from geoflood.qgis.package import write_plugin
-from geoflood.report import assets, basis, canvas, rendering, wording
+from geoflood.report import assets, basis, canvas, puddles, rendering, wording
 
 pytestmark = pytest.mark.filterwarnings("ignore::geoflood.GeofloodWarning")
 MADE = "rain_depth,rain_to_wet,exposure,report"
@@ -46,7 +46,7 @@ def test_the_answer_comes_first(tmp_path):
     page, _ = report(tmp_path, walled("9 1 9 8.9 9 9"), rain=[5, 500], assets=[at(1, 1), at(1, 4)])
     assert page.heading == "500 mm of rain wets 1 of 2 assets"
     assert "500 mm of rain 1 of 2 assets wet Wet ground 200 m²" in page.text
-    assert "Of the 900 m³ that run off" in page.text
+    assert re.search(r"Of the 900 m³ that run off, \d+% stays in hollows, and the rest", page.text)
     assert [*page.views] == ["Any rain", "5 mm", "500 mm"]
     assert [row[0] for row in page.table("Assets that get wet first")] == ["1"]
     assert [row[1] for row in page.table("Largest puddles")] == ["800", "10"]
@@ -131,6 +131,30 @@ def test_catchments_come_with_their_parameters(cli, out):
     assert summary["warnings"][0] in page.text
     dx, dy = page.data["canvas"]["cell"]
     assert dx / -dy == pytest.approx(np.cos(np.radians(36.3)), rel=0.01)
+
+
+def test_catchments_without_gauges_get_one_table(tmp_path):
+    outputs = "catchment_parameters,report"
+    page, _ = report(tmp_path, FORK, outputs=outputs, stream_area=1, boundary="cylinder")
+    assert len(page.table("Catchments")[0]) == 10
+    assert "Figures for a runoff model" not in page.text
+    assert "The terrain continues across its left and right borders" in page.text
+
+
+@pytest.mark.parametrize("chunks", [5, 64])
+def test_the_largest_puddles_have_the_outlines_of_the_table(tmp_path, monkeypatch, chunks):
+    monkeypatch.setattr(puddles, "MOST_ROWS", 7)
+    heights = np.random.default_rng(0).integers(1, 10, (23, 31)).astype(np.float32)
+    page, summary = report(tmp_path, heights, outputs="puddles,report", chunks=chunks)
+    table = gpd.read_file(summary["outputs"]["puddles"], layer="puddles")
+    table = table.sort_values("volume_m3", ascending=False, kind="stable")[:7]
+    assert [int(row[0]) for row in page.table("Largest puddles")] == table.id.tolist()
+    shapes = page.data["arrays"][page.layer("Endless rain", "Largest puddles")["shapes"]]
+    x, y, sizes, owners = (unpacked(shapes[k]) for k in ("x", "y", "sizes", "owners"))
+    corners = np.column_stack(UTM["transform"] * (x / shapes["steps"], y / shapes["steps"]))
+    for owner, shape in enumerate(table.geometry):
+        drawn = corners[owners.repeat(sizes) == owner]
+        assert {*map(tuple, drawn)} == {*map(tuple, shapely.get_coordinates(shape))}
 
 
 def test_earthworks_are_listed_with_what_they_move(tmp_path):
@@ -233,6 +257,8 @@ def test_no_folder_or_secret_is_in_the_page(tmp_path):
 def test_figures_are_round_and_have_no_exponent():
     areas = [wording.area(each) for each in (0, 72, 9_999, 123_456, 4.56789e9)]
     assert areas == ["0 m²", "72 m²", "1 ha", "12.3 ha", "4,570 km²"]
+    beside = [wording.area(each, 14_100) for each in (0, 72, 7_321, 2e6)]
+    assert beside == ["0 ha", "72 m²", "0.73 ha", "2 km²"]
     volumes = [wording.volume(each) for each in (7.2e-5, 18_249, 2.26e9, 16_012_345)]
     assert volumes == ["0 m³", "18,200 m³", "2.26 km³", "16 million m³"]
     assert [wording.share(n, 1000) for n in (0, 1, 999, 1000)] == [
@@ -274,7 +300,7 @@ def test_a_comparison_tells_who_is_saved_and_who_is_harmed(jobs, out):
         ["a"],
         ["c"],
     ]
-    change = page.values(page.layer("500 mm", "Change of the water"))
+    change = page.values(page.layer("500 mm", "Change of depth"))
     written = load(out / "after_rain_depth_change_500mm.tif")
     np.testing.assert_allclose(change, written, rtol=0.05)
     assert change[1, 1] < 0 < change[1, 5]

@@ -60,7 +60,7 @@ class Viewport {
   }
 
   showAll() {
-    this.show(this.whole, 1.03);
+    this.show(this.whole, 1.01);
   }
 
   onChange(react) {
@@ -222,7 +222,7 @@ async function showMaps({ canvas, grounds }) {
   const figures = [...document.querySelectorAll(".panel")];
   const viewport = new Viewport(canvas, figures[0].querySelector(".plot"));
   const [left, bottom, right, top] = viewport.whole;
-  document.querySelector(".panels").style.setProperty("--aspect", (right - left) / (top - bottom));
+  document.getElementById("atlas").style.setProperty("--aspect", (right - left) / (top - bottom));
   viewport.showAll();
   const panels = figures.map((figure, i) => new Panel(figure, canvas, grounds[i], viewport));
   await Promise.all(panels.map((panel) => panel.show()));
