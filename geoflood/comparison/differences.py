@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from geoflood.comparison.stored_job import StoredJob
+from geoflood.comparison.stored_job import StoredJob, without_temporary_folders
 from geoflood.errors import GeofloodError, warn
 from geoflood.spec.options import flag_of
 
@@ -24,7 +24,11 @@ def different_options(before: StoredJob, after: StoredJob) -> dict[str, dict[str
         name: {"before": before.options.get(name), "after": after.options.get(name)}
         for name in after.options | before.options
     }
-    return {name: each for name, each in both.items() if each["before"] != each["after"]}
+    return {
+        name: each
+        for name, each in both.items()
+        if without_temporary_folders(each["before"]) != without_temporary_folders(each["after"])
+    }
 
 
 def require_one_grid(before: StoredJob, after: StoredJob) -> None:

@@ -1,6 +1,7 @@
 """A finished job on the disk. Its files are opened when they are first asked for."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, fields
@@ -31,6 +32,8 @@ from geoflood.spec.outputs import OUTPUTS, RASTERS
 
 if TYPE_CHECKING:
     from geoflood.hydrology.exposure.assets import Assets
+
+_COPY_OF_A_LAYER = re.compile(r"(?<=[/\\])layer-[0-9a-f]{16}[/\\].*")
 
 
 @dataclass
@@ -96,7 +99,7 @@ class StoredJob:
 
         Nothing tells whether arrays were equal, so each gets a fingerprint of its own.
         """
-        if not isinstance(value, str):
+        if not isinstance(value := without_temporary_folders(value), str):
             return value
         for each in self.summary["inputs"]:
             if value == each["path"] or value.startswith(f"{each['path']}|"):
@@ -211,6 +214,14 @@ class StoredJob:
                     dem.grid.require_same(raster.grid, "The DEM", "its job", "")
                 return dem
         return None
+
+
+def without_temporary_folders(value: Any) -> Any:
+    """Return an option's value, with the QGIS plugin's copies of layers named by checksum alone."""
+    if isinstance(value, list):
+        return list(map(without_temporary_folders, value))
+    copy = _COPY_OF_A_LAYER.search(value) if isinstance(value, str) else None
+    return copy[0] if copy else value
 
 
 def _open(file: Path) -> Source:

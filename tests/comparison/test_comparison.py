@@ -296,3 +296,14 @@ def test_on_a_cluster(job, out):
     alone = gf.compare(*jobs, out)
     with Client(n_workers=1, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
         assert gf.compare(*jobs, out, overwrite=True) == alone
+
+
+def test_the_plugins_copies_of_a_layer_differ_only_by_their_checksums(job, tmp_path):
+    cover, jobs = gpd.GeoDataFrame({"loss": [5]}, geometry=[PLOTS[0].buffer(99)], crs=32633), []
+    for name, checksum in ("a", "0" * 16), ("b", "0" * 16), ("c", "f" * 16):
+        (folder := tmp_path / f"temporary_{name}/layer-{checksum}").mkdir(parents=True)
+        cover.to_file(folder / "loss.gpkg")
+        jobs.append(job(name, BEFORE, loss=folder / "loss.gpkg"))
+    assert gf.compare(*jobs[:2], tmp_path / "same")["differences"] == {}
+    other = compared(*jobs[1:], tmp_path / "other", "differ in loss")
+    assert list(other["differences"]) == ["loss"]

@@ -36,6 +36,7 @@ def test_the_dialog_compares_the_last_two_runs_and_shows_that_alone(town):
     folder, found = town
     summary = json.loads((folder / "change/seaside_comparison.json").read_text())
     assert summary["differences"]["walls"]["before"] is None
+    assert "assets" not in summary["differences"]  # though each run had its own copy
     shown = ["Outcome, rain 80mm", "Depth change, rain 80mm", "Hillshade"]
     comparison, *jobs = found["groups"]
     assert comparison == ["seaside, before and after", [f"{name}: seaside" for name in shown]]
@@ -65,9 +66,8 @@ def test_wetter_is_blue_drier_is_brown_and_assets_show_their_outcome(town):
 
 
 def test_the_results_viewer_lists_each_report(town):
-    folder, found = town
-    of_the_comparison = [page.name for page in folder.glob("change/*.html")]
-    assert found["viewer"] == ["seaside_report.html"] * 2 + of_the_comparison
+    _, found = town
+    assert found["viewer"] == ["seaside_report.html"] * 2 + ["seaside_comparison.html"]
 
 
 def test_on_windows_no_layer_holds_a_file_that_is_to_be_replaced(town):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from pathlib import Path
@@ -94,9 +95,10 @@ def raster_keys(layer: Any, band: int | None) -> dict[str, str]:
 
 
 def exported(source: Any, path: Path, context: Any) -> str:
-    """Save the features as QGIS shows them, and return the path.
+    """Save the features as QGIS shows them, and return the file.
 
-    So the layer's selection, filter, edits, CRS and encoding all count.
+    So the layer's selection, filter, edits, CRS and encoding all count. The file goes into a folder
+    beside `path` that is named by their checksum, by which a comparison knows equal layers.
     """
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.fileEncoding = "GPKG", "UTF-8"
@@ -105,9 +107,16 @@ def exported(source: Any, path: Path, context: Any) -> str:
     writer = QgsVectorFileWriter.create(str(path), *layout, context.transformContext(), options)
     # geoflood takes invalid polygons as they are.
     features = source.getFeatures(QgsFeatureRequest(), source.Flag.FlagSkipGeometryValidityChecks)
-    if not all(map(writer.addFeature, features)) or writer.errorMessage():
+    checksum = hashlib.sha256(repr((source.fields().names(), source.sourceCrs().toWkt())).encode())
+
+    def add(feature: Any) -> Any:
+        checksum.update(bytes(feature.geometry().asWkb()) + repr(feature.attributes()).encode())
+        return writer.addFeature(feature)
+
+    if not all(map(add, features)) or writer.errorMessage():
         raise QgsProcessingException(
             f"Cannot pass on {source.sourceName()}: {writer.errorMessage()}"
         )
-    del writer  # which closes the file
-    return str(path)
+    writer = None  # which closes the file
+    (folder := path.with_name(f"layer-{checksum.hexdigest()[:16]}")).mkdir(exist_ok=True)
+    return str(path.rename(folder / path.name))
