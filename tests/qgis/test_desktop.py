@@ -91,7 +91,8 @@ def test_from_the_zip_to_the_map(tmp_path):
         f"Exposure of {kind}: seaside" for kind in ("lines", "polygons")
     ] + ["Sea: seaside"]
     assert "The sea, clicked on the map" in found["without a sea"]
-    assert found["log of the coast"].splitlines()[-2].startswith("First wet: id ")
+    assert found["log of the coast"].splitlines()[-4].startswith("First wet: id ")
+    assert set(found["shows the results viewer"]) == {True}
 
     assert sorted(found["picker"]) == sorted(OUTPUTS)
     assert "'OUTPUTS':[0,1,2," in found["history"]

@@ -74,6 +74,10 @@ def groups():
 def show_the_map(dialog, name):
     dialog.close()
     iface.messageBar().clearWidgets()
+    viewer = iface.mainWindow().findChild(QDockWidget, "ResultsViewer")
+    findings.setdefault("shows the results viewer", []).append(viewer.isVisible())
+    viewer.hide()  # it names the temporary folder
+    yield 300
     iface.mapCanvas().zoomToFullExtent()
     yield 1500
     yield from shoot(iface.mainWindow(), name)
