@@ -1,9 +1,8 @@
-"""Time `geoflood run` on one thread: in all, outside tasks, and the longest pipeline.
+"""Time a command on one thread: in all, outside tasks, and the longest pipeline.
 
 A pipeline's serial work is that of its writer, and its stages that have a single task.
 """
 
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -47,7 +46,6 @@ def in_turn(given):
 
 # Before the modules that take them from there.
 tasks.run_tasks, pipelines.run_pipelines = timed_tasks, in_turn
-sys.argv[1:1] = ["run", "--quiet", "--overwrite"]
 with patch.object(tasks._OrderedConsumer, "_consume_one", timed_writer), suppress(SystemExit):
     command.main()
 whole, by_pipeline = time.perf_counter() - start, [seconds[number] for number in range(3)]
