@@ -205,3 +205,11 @@ def test_results_share_no_labels():
     gf.flow_weights([[1, 3, 2]]).direction.attrs["note"] = "mine"
     labels = gf.flow_weights([[1, 3, 2]]).direction
     assert (labels.attrs, labels.dtype.kind, labels.values.tolist()) == ({}, "U", list("NESW"))
+
+
+def test_results_share_no_georeferencing():
+    first = gf.fill(on_grid(BOWL))
+    expected = dict(first.spatial_ref.attrs), dict(first.encoding)
+    first.spatial_ref.attrs["GeoTransform"], first.encoding["grid_mapping"] = "0 1 0 0 0 1", "mine"
+    second = gf.fill(on_grid(BOWL))
+    assert (second.spatial_ref.attrs, second.encoding) == expected

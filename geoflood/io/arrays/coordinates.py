@@ -1,5 +1,7 @@
 """Convert between a Grid and a DataArray's coordinates, as rioxarray stores them."""
 
+from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import dask.array as da
@@ -16,6 +18,8 @@ from geoflood.georef.grid import Grid
 from geoflood.georef.heights import declared_unit, known_unit
 from geoflood.spec.options import Reading
 
+Dims = tuple[Hashable, ...]
+
 # A rotated grid's coordinates may stray so many cells from its transform.
 _TOLERANCE = 1e-3
 DEFAULT_READING = Reading()
@@ -28,7 +32,7 @@ def axis_of(array: xr.DataArray, name: Any) -> Axis:
     coordinate = array.coords.variables.get(name)
     if coordinate is None or coordinate.dtype.kind not in "iuf":
         return Axis(str(name))
-    return Axis(str(name), coordinate.to_numpy(), coordinate.attrs)
+    return Axis(str(name), coordinate.values, coordinate.attrs)
 
 
 def rows_first(array: xr.DataArray) -> xr.DataArray:
@@ -71,24 +75,39 @@ def coordinates_of(grid: Grid, chunks: Chunks) -> dict[str, Any]:
     return {"xc": (("y", "x"), x), "yc": (("y", "x"), y)}
 
 
-def with_georeferencing(array: xr.DataArray, grid: Grid) -> xr.DataArray:
-    """Return the array with the grid's CRS and transform."""
+def placed_array(
+    data: Any, coords: dict[Any, Any], dims: Dims, name: Any, attrs: dict[Any, Any], grid: Grid
+) -> xr.DataArray:
+    """Return a DataArray with the grid's CRS and transform, in the place of any in `coords`."""
+    blank = _placed_blank(grid, dims[-2:], set(dims[-2:]) <= coords.keys())
+    mappings = _grid_mappings(coords)
+    coords = {key: each for key, each in coords.items() if key not in mappings}
+    array = xr.DataArray(
+        data, coords | dict(blank.coords.variables), dims, name, attrs | blank.attrs
+    )
+    array.encoding = blank.encoding
+    return array
+
+
+@lru_cache(8)
+def _placed_blank(grid: Grid, dims: Dims, has_axes: bool) -> xr.DataArray:
+    """Return an array with only rioxarray's georeferencing, which is slow to write."""
     import rioxarray  # noqa: F401 (adds `.rio`)
 
-    array = array.drop_vars(_grid_mappings(array))
+    array = xr.DataArray(np.broadcast_to(0, grid.shape), dims=dims)
     if grid.crs is not None:
         array = array.rio.write_crs(grid.crs, inplace=True)
-    if grid.georeferenced or set(array.dims[-2:]) <= set(array.coords):
+    if grid.georeferenced or has_axes:
         array = array.rio.write_transform(grid.transform, inplace=True)
     if grid.pixel_is_point:
         array.attrs["AREA_OR_POINT"] = "Point"
     return array
 
 
-def _grid_mappings(array: xr.DataArray) -> list[Any]:
+def _grid_mappings(coords: Mapping[Any, Any]) -> list[Any]:
     """Return the names of the coordinates that hold a CRS or a transform."""
     marks = {"crs_wkt", "spatial_ref", "GeoTransform", "grid_mapping_name"}
-    return [name for name, each in array.coords.variables.items() if marks & each.attrs.keys()]
+    return [name for name, each in coords.items() if marks & set(getattr(each, "attrs", ()))]
 
 
 def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None, dict[str, Any]]:
@@ -96,7 +115,7 @@ def _stored_georeferencing(array: xr.DataArray) -> tuple[Any, Affine | None, dic
         return None, None, {}
     import rioxarray  # noqa: F401 (adds `.rio`)
 
-    mappings = _grid_mappings(array)
+    mappings = _grid_mappings(array.coords.variables)
     if mappings and array.rio.grid_mapping not in mappings:  # arithmetic forgets its name
         array = array.copy(deep=False).rio.write_grid_mapping(mappings[0], inplace=True)
     name = array.rio.grid_mapping
@@ -122,8 +141,8 @@ def _fit_plane(
 def dem_array(read: InputRaster) -> xr.DataArray:
     """Wrap a raster that was read in a georeferenced DataArray."""
     cells, grid = read.cells, read.grid
-    array = xr.DataArray(cells, coordinates_of(grid, Layout.of(cells).chunks), ("y", "x"))
-    array.name, array.attrs = "elevation", {"_FillValue": cells.dtype.type(np.nan)}
+    coords = coordinates_of(grid, Layout.of(cells).chunks)
+    attrs = {"_FillValue": cells.dtype.type(np.nan)}
     if unit := declared_unit(read.unit, grid):
-        array.attrs["units"] = known_unit(unit) or unit
-    return with_georeferencing(array, grid)
+        attrs["units"] = known_unit(unit) or unit
+    return placed_array(cells, coords, ("y", "x"), "elevation", attrs, grid)

@@ -27,8 +27,8 @@ from geoflood.io.arrays.coordinates import (
     axis_of,
     coordinates_of,
     grid_of,
+    placed_array,
     rows_first,
-    with_georeferencing,
 )
 from geoflood.io.read.mosaic import Mosaic
 from geoflood.io.read.source import source_of
@@ -133,8 +133,8 @@ class ArrayRaster:
             first = {"direction": _direction_labels(cells.shape[0])}
         elif row.each:
             first = {row.each: list(row.keys(model).values())}
-        array = xr.DataArray(data, {**first, **coords}, (*first, *dims), output, attrs)
-        return with_georeferencing(array, self.grid) if coords else array
+        parts = data, first | coords, (*first, *dims), output, attrs
+        return placed_array(*parts, self.grid) if coords else xr.DataArray(*parts)
 
 
 @cache
@@ -190,10 +190,8 @@ def as_data_array(array: RasterLike, name: str, dimensions: tuple[int, ...]) -> 
 
 def _with_coordinates(array: xr.DataArray, grid: Grid) -> xr.DataArray:
     chunks = Layout.square(grid.shape, DEFAULT_SIDE).chunks
-    bare = xr.DataArray(
-        array.data, coordinates_of(grid, chunks), ("y", "x"), array.name, array.attrs
-    )
-    return with_georeferencing(bare, grid)
+    coords = coordinates_of(grid, chunks)
+    return placed_array(array.data, coords, ("y", "x"), array.name, array.attrs, grid)
 
 
 def _wrap(array: ArrayLike, name: str) -> xr.DataArray:
