@@ -316,7 +316,10 @@ class Drainage(Outputs):
 
         grid, model = self._analysis.grid, self._model
         rows = [("cells", "{:,} × {:,}".format(*grid.shape)), ("CRS", crs_caption(grid))]
-        rows += [(k, str(_in_brief(value))) for k, value in vars(model).items() if model.has(k)]
+        chosen = {name: _in_brief(value) for name, value in vars(model).items() if model.has(name)}
+        rows += [
+            (name, "given" if value == "..." else str(value)) for name, value in chosen.items()
+        ]
         rows.append(("results so far", ", ".join(sorted(self._done)) or "none"))
         return summary_table(rows + [("warning", message) for message in self._warnings])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -76,14 +76,16 @@ class _ComparisonReport:
             for panel, own in zip(panels, (works, old_works, works), strict=False):
                 panel += own.layers if own else []
             text = f"{self._when(scenario)}, {self._subject} {self._verdict(scenario)}"
-            atlas.views.append(View(_name(scenario) if scenario else "Sea level", text, panels))
+            atlas.views.append(
+                View(self._name(scenario) if scenario else "Sea level", text, panels)
+            )
         content.cards += map(self._card, shown)
 
         foremost = max((n for n, k in enumerate(shown) if k.kind == shown[0].kind), default=0)
         atlas.first = atlas.views[foremost]
         content.findings.append(Finding(atlas.first.text, self._sentences(each[foremost])))
         if assets := self._assets:
-            names = {scenario: _name(scenario) for scenario in shown}
+            names = {scenario: self._name(scenario) for scenario in shown}
             content.tables += assets.table("harmed", names) + assets.table("saved", names)
             atlas.charts += assets.charts(comparison)
         if works:
@@ -139,11 +141,27 @@ class _ComparisonReport:
             for panel, depth in zip(panels[1:], comparison.depths[scenario], strict=True):
                 pixels, _ = atlas.canvas.reduced(depth)
                 panel.append(atlas.cells("Water depth", pixels, classes, "Water depth", atlas.unit))
+            for panel, open_sea in zip(panels[1:], self._open_seas, strict=True):
+                panel += open_sea if scenario.kind == "surge" else []
         if assets := self._assets_of(scenario):
             layers = assets.layers(scenario, comparison.after.wet_depth)
             for panel, layer in zip(panels, layers, strict=True):
                 panel.append(layer)
         return panels
+
+    @cached_property
+    def _open_seas(self) -> list[list[Layer]]:
+        """The sea as it is, before and after. Its depth would hide the coast."""
+        atlas, comparison, found = self.content.atlas, self.comparison, list[list[Layer]]()
+        for job in comparison.before, comparison.after:
+            found.append([])
+            if job.has("sea_to_wet"):
+                levels, _ = atlas.canvas.reduced(comparison.cells(job, job.raster("sea_to_wet")))
+                lowest = float(np.nan_to_num(np.fmin.reduce(levels, axis=None)))
+                classes = legends.open_sea(Values(lowest, 0, atlas.unit)).classes
+                values = atlas.add(quantised(levels, [classes[0].upper]))
+                found[-1].append(Layer("Open sea", "cells", classes, {"values": values}))
+        return found
 
     def _change(self, scenario: Scenario) -> Layer:
         """Return the layer of each pixel's largest change of depth, up or down."""
@@ -167,6 +185,11 @@ class _ComparisonReport:
         """Format an area in the unit of the largest on the cards, so that they compare."""
         areas = (self._area(each, k) or 0 for each in self._scenarios for k in ("saved", "harmed"))
         return wording.area(square_metres, max(areas))
+
+    def _name(self, scenario: Scenario) -> str:
+        if scenario.kind == "surge":
+            return f"Sea at {scenario.label} {self.content.atlas.unit}"
+        return wording.rain_name(scenario.label) or "Endless rain"
 
     def _when(self, scenario: Scenario | None) -> str:
         if scenario is None:
@@ -226,12 +249,25 @@ class _ComparisonReport:
         if lowered := self._area(scenario, "lowered_harmed"):
             part = self._area_text(lowered)
             sentences.append(f"Of the newly wet ground, {part} was dug out, as for a basin.")
+        sentences += self._other_verdicts(scenario)
         labels = [OPTIONS[k].label.partition(" (")[0].lower() for k in _differences(self.summary)]
         before, after = self.comparison.before, self.comparison.after
         if before.summary["inputs"][:1] != after.summary["inputs"][:1]:
             labels.insert(0, "terrain file")
         differ = f"differ in the {listed(labels)}" if labels else "have the same options"
         return [*sentences, f"The two runs {differ}."]
+
+    def _other_verdicts(self, foremost: Scenario | None) -> list[str]:
+        """Tell the scenarios that save and harm most, where the heading's is not one of them."""
+
+        def amount(outcome: str, scenario: Scenario | None) -> float:
+            assets = self._assets_of(scenario)
+            return assets.count(scenario, outcome) if assets else self._area(scenario, outcome) or 0
+
+        scenarios = [foremost, *self._scenarios]  # the first wins a tie
+        most = (max(scenarios, key=partial(amount, each)) for each in ("saved", "harmed"))
+        others = (each for each in dict.fromkeys(most) if each != foremost)
+        return [f"{self._when(each)}, {self._subject} {self._verdict(each)}." for each in others]
 
     def _add_terms(self) -> None:
         content, shown = self.content, self._scenarios
@@ -250,12 +286,6 @@ class _ComparisonReport:
         content.limits += rain.LIMITS * any(each.kind != "surge" for each in shown)
         content.limits += sea.LIMITS * bool(self.comparison.after.options["sea"])
         content.limits.append(job_report.TERRAIN_LIMIT)
-
-
-def _name(scenario: Scenario) -> str:
-    if scenario.kind == "surge":
-        return f"Sea at {scenario.label}"
-    return wording.rain_name(scenario.label) or "Endless rain"
 
 
 def _differences(summary: Mapping[str, Any]) -> list[str]:

@@ -60,7 +60,7 @@ class SeaReport:
         )
         if self.assets:
             content.terms.append("An asset is reached as soon as any sea water stands at it.")
-            shown = {"sea_to_wet": ("Reached from", f"{unit} sea level", 2)}
+            shown = {"sea_to_wet": ("Reached from", f"{unit} of sea level", 2)}
             for label, level in self._levels.items():
                 shown[f"surge_depth_{label}"] = f"Depth, sea at {self._text(level)}", unit, 2
             shown["ground_level"] = "Lowest ground", unit, 2

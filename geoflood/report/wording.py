@@ -42,8 +42,8 @@ def length(metres: float) -> str:
 def volume(cubic_metres: float) -> str:
     """Format a rounded volume. Less than a litre is none."""
     value = rounded(round(cubic_metres, 3))
-    for size, unit in (1e9, "km³"), (1e6, "million m³"):
-        if abs(value) >= size:
+    for least, size, unit in (1e11, 1e9, "km³"), (1e6, 1e6, "million m³"):
+        if abs(value) >= least:
             return quantity(value / size, unit)
     return quantity(value, "m³")
 

@@ -260,7 +260,7 @@ def test_figures_are_round_and_have_no_exponent():
     beside = [wording.area(each, 14_100) for each in (0, 72, 7_321, 2e6)]
     assert beside == ["0 ha", "72 m²", "0.73 ha", "2 km²"]
     volumes = [wording.volume(each) for each in (7.2e-5, 18_249, 2.26e9, 16_012_345)]
-    assert volumes == ["0 m³", "18,200 m³", "2.26 km³", "16 million m³"]
+    assert volumes == ["0 m³", "18,200 m³", "2,260 million m³", "16 million m³"]
     assert [wording.share(n, 1000) for n in (0, 1, 999, 1000)] == [
         "0%",
         "under 1%",
@@ -325,6 +325,18 @@ def test_a_comparison_needs_neither_rain_nor_the_dem(jobs, tmp_path, out, option
     assert Page(gf.compare(before, after, out)).heading.startswith(
         f"{when}, the change saves {saved} "
     )
+
+
+def test_a_dike_that_the_highest_sea_tops_still_gets_its_credit(tmp_path, out):
+    for name, row in ("before", "-2 0.5 0.5 4"), ("after", "-2 2 0.5 4"):
+        dem = save(tmp_path / f"{name}.tif", grid(row))
+        options = {"sea": at(0, 0), "surge": [1, 3], "assets": at(0, 2)}
+        gf.run(dem, tmp_path / name, outputs="sea_to_wet,surge_depth,exposure", **options)
+    page = Page(gf.compare(tmp_path / "before", tmp_path / "after", out))
+    assert page.heading == "At a sea level of 3 m, the change saves no asset and harms none"
+    assert "At a sea level of 1 m, the change saves 1 asset and harms none." in page.text
+    sea = page.values(page.layer("Sea at 1 m", "Open sea", 2)) <= 0
+    assert sea.tolist() == [[True, False, False, False]]
 
 
 def test_a_job_of_an_earlier_release_compares_with_itself(tmp_path, out):
