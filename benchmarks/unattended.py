@@ -9,6 +9,8 @@ import sys
 import tempfile
 import time
 
+import rasterio
+from affine import Affine
 from common import (
     GEOFLOOD,
     JACKSBORO,
@@ -27,7 +29,8 @@ def tiles(folder):
     (folder / "tiles").mkdir()
     tile = write_terrain(folder / "tile.tif", "valleys", 512)
     for number in range(14**2):
-        shutil.copy(tile, folder / "tiles" / f"{number}.tif")
+        with rasterio.open(shutil.copy(tile, folder / "tiles" / f"{number}.tif"), "r+") as copy:
+            copy.transform *= Affine.translation(number % 14 * 512, number // 14 * 512)
     whole = write_terrain(folder / "whole.tif", "valleys", 14 * 512)
     lines = {dem: [*GEOFLOOD, dem, "-o", folder / "out"] for dem in (folder / "tiles", whole)}
     lines["threads"] = [*lines[folder / "tiles"], "--memory=8GB"]  # a cap keeps it in one process

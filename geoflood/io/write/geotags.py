@@ -1,6 +1,7 @@
 """A GeoTIFF's georeferencing and metadata, as GDAL reads them."""
 
 import math
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from rasterio.io import MemoryFile
 
 from geoflood.georef.grid import Grid
+from geoflood.io import libgdal
 from geoflood.io.gdal import open_dataset
 from geoflood.io.write import tiff
 from geoflood.io.write.statistics import Statistics
@@ -83,8 +85,8 @@ def _georeferencing(grid: Grid) -> tuple[Tags, bytes | None]:
             dataset.update_tags(
                 AREA_OR_POINT="Point" if grid.pixel_is_point and grid.crs else "Area"
             )
-        with open_dataset(memory.name) as dataset:
-            sidecar = _sidecar(grid) if len(dataset.files) > 1 else None
+        written = libgdal.files_below(posixpath.dirname(memory.name))  # a folder of its own
+        sidecar = _sidecar(grid) if len(written) > 1 else None
         tags = read_tags(memory.read())
     return {tag: tags[tag] for tag in tiff.GEO_TAGS & tags.keys()}, sidecar
 
