@@ -61,8 +61,8 @@ def _within(
 ) -> Rim:
     runs, pit_of_label, at = own
     # Here the hollows are numbered from 0, so that their union-find is small.
-    pits = np.unique(pit_of_label[pit_of_label != DRY])
-    hollow_of_label = np.where(pit_of_label == DRY, DRY, pits.searchsorted(pit_of_label))
+    pits, hollow_of_label = np.unique(pit_of_label, return_inverse=True)
+    hollow_of_label[pit_of_label == DRY] = DRY
     wet = WetCells.of(runs(), hollow_of_label.astype(np.int32), labels, heights, filled)
     passes = _joining(find_passes(wet, at, onward), pits.size)
     for side in ("one", "other"):

@@ -43,8 +43,8 @@ def build_hollows(terrain: RainTerrain, users: Collection[HollowsUser]) -> None:
     if not wanted.any():
         return
     pits, grid, brims = terrain.cascade.pits, terrain.grid, terrain.puddles.figures.levels
-    passes = find_hollow_passes(terrain, wanted[pits.puddles])
-    so_far = np.cumsum(np.bincount(pits.puddles) * wanted)
+    counts = np.bincount(pits.puddles) * wanted
+    passes, so_far = find_hollow_passes(terrain, (counts > 1)[pits.puddles]), counts.cumsum()
     batch_of_pit = np.where(wanted, so_far // PITS_AT_A_TIME, -1).astype(np.int32)[pits.puddles]
     areas = pits.paths.layout.rows_by_chunk(grid.cell_areas())
     for batch in np.unique(so_far[wanted] // PITS_AT_A_TIME):

@@ -7,6 +7,7 @@ from geoflood.array_types import Array
 from geoflood.chunks.lazy import cellwise, scattered
 from geoflood.hydrology.rain.standing_water import LITRES_A_CUBIC_METRE, StandingWater
 from geoflood.hydrology.rain.terrain import RainTerrain
+from geoflood.kernels.jit import kernel
 
 
 def rain_flow(terrain: RainTerrain, litres: da.Array, standing: StandingWater) -> da.Array:
@@ -35,10 +36,13 @@ def _beyond_passes(terrain: RainTerrain, spills: Array) -> Array:
 
 
 def _flow_on_land(litres: Array, overflow: Array, in_brim: Array, depth: Array) -> Array:
-    volumes = litres / LITRES_A_CUBIC_METRE
-    np.add(volumes, overflow, out=volumes, where=~in_brim)
-    with np.errstate(over="ignore"):
-        flow: Array = volumes.astype(np.float32)
-    flow[depth > 0] = 0
-    flow[np.isnan(depth)] = np.nan
+    flow = np.empty(litres.shape, np.float32)
+    _add_flows(litres.ravel(), overflow.ravel(), in_brim.ravel(), depth.ravel(), flow.ravel())
     return flow
+
+
+@kernel
+def _add_flows(litres: Array, overflow: Array, in_brim: Array, depth: Array, flow: Array) -> None:
+    for cell in range(flow.size):
+        volume = litres[cell] / LITRES_A_CUBIC_METRE + (0.0 if in_brim[cell] else overflow[cell])
+        flow[cell] = 0.0 if depth[cell] > 0 else np.nan if np.isnan(depth[cell]) else volume

@@ -69,7 +69,7 @@ class Wetting:
             np.append(fed, members.searchsorted(overflows.pits[own])).astype(np.int32),
             np.append(areas[members[fed]], overflows.areas[own]),
         )
-        _store_curves(hollows, inflows)
+        _store_curves(hollows, puddles, inflows)
         batch, millimetres = int(members[0]), 1000 * terrain.metres
         look_up = partial(_look_up, hollows.zones, self._found, batch, self._wet_depth, millimetres)
         chunks = {i: (hollows.of_label[i], nodes) for i, nodes in hollows.nodes.items()}
@@ -95,9 +95,9 @@ def _overflows(terrain: RainTerrain, filling: Filling, wanted: Array) -> tuple[A
     return receivers[order], Inflows(filling.rains[full] / metres, entries, filling.areas[full])
 
 
-def _store_curves(hollows: Hollows, inflows: Inflows) -> None:
+def _store_curves(hollows: Hollows, puddles: Array, inflows: Inflows) -> None:
     rooms = hollows.capacities - hollows.of_children(hollows.capacities)
-    hollows.zones.put(_RAINS, *rain_curves(hollows.tree, rooms, inflows))
+    hollows.zones.put(_RAINS, *rain_curves(hollows.tree, rooms, puddles, inflows))
     is_shared, areas, curves = shared_volumes(hollows)
     hollows.zones.put(_AREAS, is_shared, areas)
     hollows.zones.put(_VOLUMES, *curves)

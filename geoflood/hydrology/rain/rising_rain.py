@@ -44,18 +44,22 @@ class _Points(NamedTuple):
     rates: Array
 
 
-def rain_curves(tree: Tree, rooms: Array, inflows: Inflows) -> Curves:
+def rain_curves(tree: Tree, rooms: Array, puddles: Array, inflows: Inflows) -> Curves:
     """Return for each node the rain against its volume. One that gets no water has no points.
 
     `rooms` has each node's capacity. That and the volumes are without those of its children.
+    `puddles` has each pit's puddle. They take turns, which keeps the heap small.
     """
     count, order = tree.parents.size, np.argsort(inflows.rains, kind="stable")
+    order = order[order_by_node(puddles[inflows.pits[order]])]
+    in_turn = Inflows(*(column[order] for column in inflows))
+    stops = np.flatnonzero(np.diff(puddles[in_turn.pits], append=-1)) + 1
+
     most, full_at = count + order.size, np.zeros(count)
     receivers, (since, volumes, rates) = np.arange(count, dtype=np.int32), np.zeros((3, count))
     nodes = _Nodes(receivers, since, volumes, rates, full_at, full_at.view(np.int64))
     points = _Points(np.empty(most, np.int32), *np.empty((3, most)))
-    in_turn = Inflows(*(column[order] for column in inflows))
-    found = _rise(tree, rooms, in_turn, nodes, points, np.empty((most, 3), np.int64))
+    found = _rise(tree, rooms, in_turn, stops, nodes, points, np.empty((most, 3), np.int64))
     order = order_by_node(points.nodes[:found])
     owners, volumes, rains, rates = (column[order] for column in points)
     return Curves.of(count, owners, volumes, rains, 1 / rates)
@@ -63,36 +67,47 @@ def rain_curves(tree: Tree, rooms: Array, inflows: Inflows) -> Curves:
 
 @kernel
 def _rise(
-    tree: Tree, rooms: Array, inflows: Inflows, nodes: _Nodes, points: _Points, due: Array
+    tree: Tree,
+    rooms: Array,
+    inflows: Inflows,
+    stops: Array,
+    nodes: _Nodes,
+    points: _Points,
+    due: Array,
 ) -> int:
-    """Write a break point for each change of a node's rate, and return their number."""
+    """Write a break point for each change of a node's rate, and return their number.
+
+    `stops` has the end of each puddle's inflows.
+    """
     receivers, since, volumes, rates, full_at, full_at_bits = nodes
     pits = tree.parents.size - len(tree.children)
-    queued, arrived, found, rain = ZERO, 0, 0, 0.0
-    while queued or arrived < inflows.rains.size:
-        has_next = arrived < inflows.rains.size
-        if has_next and (not queued or inflows.rains[arrived] <= full_at[due[0, 2]]):
-            rain = max(rain, inflows.rains[arrived])
-            node, rate = inflows.pits[arrived], inflows.areas[arrived]
-            arrived += 1
-        else:
-            full, queued = pop(due, queued), queued - 1
-            if receivers[full] != full:  # it was queued again, for less rain
-                continue
-            merger = tree.parents[full] - pits
-            other = 1 if tree.children[merger, 0] == full else 0
-            sibling = tree.children[merger, other]
-            both_full = receivers[sibling] != sibling
-            node = receivers[full] = tree.parents[full] if both_full else tree.sides[merger, other]
-            rain, rate = max(rain, full_at[full]), rates[full]
+    queued, arrived, found = ZERO, 0, 0
+    for stop in stops:
+        rain = 0.0
+        while queued or arrived < stop:
+            if arrived < stop and (not queued or inflows.rains[arrived] <= full_at[due[0, 2]]):
+                rain = max(rain, inflows.rains[arrived])
+                node, rate = inflows.pits[arrived], inflows.areas[arrived]
+                arrived += 1
+            else:
+                full, queued = pop(due, queued), queued - 1
+                if receivers[full] != full:  # it was queued again, for less rain
+                    continue
+                parent = tree.parents[full]
+                merger = parent - pits
+                other = 1 if tree.children[merger, 0] == full else 0
+                sibling = tree.children[merger, other]
+                both_full = receivers[sibling] != sibling
+                node = receivers[full] = parent if both_full else tree.sides[merger, other]
+                rain, rate = max(rain, full_at[full]), rates[full]
 
-        node = find_root(receivers, node)
-        volumes[node] += rates[node] * (rain - since[node])
-        since[node], rates[node] = rain, rates[node] + rate
-        points.nodes[found], points.volumes[found] = node, volumes[node]
-        points.rains[found], points.rates[found] = rain, rates[node]
-        found += 1
-        if tree.parents[node] != node:  # what a whole puddle spills is among the inflows
-            full_at[node] = rain + max(rooms[node] - volumes[node], 0.0) / rates[node]
-            queued = push(due, queued, full_at_bits[node], node, node)
+            node = find_root(receivers, node)
+            volumes[node] += rates[node] * (rain - since[node])
+            since[node], rates[node] = rain, rates[node] + rate
+            points.nodes[found], points.volumes[found] = node, volumes[node]
+            points.rains[found], points.rates[found] = rain, rates[node]
+            found += 1
+            if tree.parents[node] != node:  # what a whole puddle spills is among the inflows
+                full_at[node] = rain + max(rooms[node] - volumes[node], 0.0) / rates[node]
+                queued = push(due, queued, full_at_bits[node], node, node)
     return found
