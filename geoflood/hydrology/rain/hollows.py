@@ -1,10 +1,10 @@
 """The trees of hollows with their capacities, for a batch of puddles at a time.
 
 A tree is held in this process. Its cells stay in the chunks, sorted by stage zone. All that need
-a tree get it in turn, before the next is built.
+a tree work on it side by side, before the next is built.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Protocol
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index
+from geoflood.chunks.pipelines import run_pipelines
 from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore, StoredChunk
 from geoflood.chunks.sweep import stream
@@ -32,9 +33,10 @@ class HollowsUser(Protocol):
     """A step that works on the hollows of some puddles."""
 
     wanted: Array  # bool, by puddle
+    bytes_a_pit: int  # that its pipeline takes
 
-    def add(self, members: Array, hollows: "Hollows") -> None:
-        """Take the pits of some whole puddles, and their tree. Not all need be wanted."""
+    def prepare(self, members: Array, hollows: "Hollows") -> Callable[[], None]:
+        """Return a pipeline for the pits of some whole puddles. Not all need be wanted."""
 
 
 def build_hollows(terrain: RainTerrain, users: Collection[HollowsUser]) -> None:
@@ -61,9 +63,11 @@ def build_hollows(terrain: RainTerrain, users: Collection[HollowsUser]) -> None:
         # A climb is far quicker if each puddle's nodes lie together.
         joining = joining.take(order_by_node(puddles[joining["one"]]))
         hollows = Hollows(pits.floors[members], brims[puddles], joining, terrain.surfaces, own)
-        for user in users:
-            user.add(members, hollows)
-        del hollows, own  # before the next batch is built
+        pipelines = [user.prepare(members, hollows) for user in users]
+        size = members.size * sum(user.bytes_a_pit for user in users)
+        reserve_memory(f"the rain on {members.size:,} pits", size)
+        run_pipelines(pipelines)
+        del hollows, own, pipelines  # before the next batch is built
 
 
 class Hollows:
@@ -94,8 +98,9 @@ class Hollows:
 
     def of_children(self, values: Array) -> Array:
         """Return for each node the sum of its children's values, and 0 for a pit's hollow."""
-        sums = values[self.tree.children].sum(axis=1)
-        return np.append(np.zeros(values.size - sums.size), sums)
+        sums, (ones, others) = np.zeros(values.size), self.tree.children.T
+        sums[values.size - ones.size :] = values.take(ones) + values.take(others)
+        return sums
 
     def _add_zones(self, index: Index, zones: tuple[Array, Array]) -> None:
         nodes, (areas, volumes) = zones

@@ -5,6 +5,7 @@ level. So one curve gives the volume, and another the rain.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ import numpy as np
 from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.lazy import map_chunks
-from geoflood.chunks.reservation import reserve_memory
 from geoflood.chunks.store import ChunkStore, Key
 from geoflood.chunks.sweep import stored, sweep
 from geoflood.hydrology.rain.curves import Curves, value_at
@@ -27,7 +27,6 @@ from geoflood.hydrology.rain.stage_volume import Ancestors, climb
 from geoflood.hydrology.rain.terrain import RainTerrain
 from geoflood.kernels.jit import kernel
 
-_BYTES_A_HOLLOW = 300
 _AREAS, _VOLUMES, _RAINS = (-2,), (-3,), (-4,)  # store keys that no chunk has
 
 
@@ -44,6 +43,8 @@ class _Lookup(NamedTuple):
 class Wetting:
     """The search for each cell's rain. It needs the hollows of the puddles that are deep enough."""
 
+    bytes_a_pit = 350
+
     def __init__(
         self, terrain: RainTerrain, areas: Array, filling: Filling, wet_depth: np.floating
     ) -> None:
@@ -58,10 +59,15 @@ class Wetting:
         self._found = ChunkStore()
         self._keys: dict[Index, list[Key]] = defaultdict(list)
 
-    def add(self, members: Array, hollows: Hollows) -> None:
-        """Find the rains for the cells of these pits."""
+    def prepare(self, members: Array, hollows: Hollows) -> Callable[[], None]:
+        """Store the hollows' volumes, and return the pipeline that finds their cells' rains."""
+        is_shared, areas, curves = shared_volumes(hollows)
+        hollows.zones.put(_AREAS, is_shared, areas)
+        hollows.zones.put(_VOLUMES, *curves)
+        return partial(self._wet, members, hollows)
+
+    def _wet(self, members: Array, hollows: Hollows) -> None:
         terrain, areas, overflows = self._terrain, self._areas, self._overflows
-        reserve_memory(f"the rain on {members.size:,} pits", members.size * _BYTES_A_HOLLOW)
         puddles, fed = terrain.cascade.pits.puddles[members], np.flatnonzero(areas[members])
         own = slice(*self._receivers.searchsorted([puddles.min(), puddles.max() + 1]))
         inflows = Inflows(
@@ -69,7 +75,8 @@ class Wetting:
             np.append(fed, members.searchsorted(overflows.pits[own])).astype(np.int32),
             np.append(areas[members[fed]], overflows.areas[own]),
         )
-        _store_curves(hollows, puddles, inflows)
+        rooms = hollows.capacities - hollows.of_children(hollows.capacities)
+        hollows.zones.put(_RAINS, *rain_curves(hollows.tree, rooms, puddles, inflows))
         batch, millimetres = int(members[0]), 1000 * terrain.metres
         look_up = partial(_look_up, hollows.zones, self._found, batch, self._wet_depth, millimetres)
         chunks = {i: (hollows.of_label[i], nodes) for i, nodes in hollows.nodes.items()}
@@ -77,7 +84,7 @@ class Wetting:
             self._keys[index].append((batch, *index))
 
     def finish(self) -> da.Array:
-        """Return the rain in mm, as float32, once all hollows are added."""
+        """Return the rain in mm, as float32, once all pipelines have run."""
         heights, gather = self._terrain.heights, partial(_gather, self._found)
         by_chunk = {index: self._keys[index] for index in Layout.of(heights)}
         rains = map_chunks("rain", gather, by_chunk, heights, dtype=np.float32)
@@ -93,14 +100,6 @@ def _overflows(terrain: RainTerrain, filling: Filling, wanted: Array) -> tuple[A
     full = full[order]
     entries = cascade.entries[filling.lasts[full]]
     return receivers[order], Inflows(filling.rains[full] / metres, entries, filling.areas[full])
-
-
-def _store_curves(hollows: Hollows, puddles: Array, inflows: Inflows) -> None:
-    rooms = hollows.capacities - hollows.of_children(hollows.capacities)
-    hollows.zones.put(_RAINS, *rain_curves(hollows.tree, rooms, puddles, inflows))
-    is_shared, areas, curves = shared_volumes(hollows)
-    hollows.zones.put(_AREAS, is_shared, areas)
-    hollows.zones.put(_VOLUMES, *curves)
 
 
 def _look_up(

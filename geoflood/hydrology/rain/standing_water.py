@@ -1,5 +1,6 @@
 """Distribute finite rain: down the ground to the pits, between puddles, and within each puddle."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -53,10 +54,12 @@ class RainWater(NamedTuple):
 class Levelling:
     """The rains on their way to water levels. It needs the hollows of the partly full puddles."""
 
+    bytes_a_pit = 180
+
     def __init__(self, terrain: RainTerrain, litres: dict[str, Array]) -> None:
         """`litres` has the runoff to each pit, by label. Its arrays are reused."""
         self._terrain, cascade = terrain, terrain.cascade
-        self._by_pit = litres  # m³, until `add` puts the levels in their place
+        self._by_pit = litres  # m³, until the levels take their place
         self._spills = {label: [np.empty(0, SPILL)] for label in litres}
         self._totals, self._inflows = {}, {}
         self.wanted = np.zeros(cascade.volumes.size, np.bool_)
@@ -67,15 +70,18 @@ class Levelling:
             np.add.at(water, cascade.entries, cascade.overflows(inflow))
             self.wanted |= (inflow > 0) & (inflow < cascade.volumes)
 
-    def add(self, members: Array, hollows: Hollows) -> None:
-        """Find each rain's water levels above these pits."""
+    def prepare(self, members: Array, hollows: Hollows) -> Callable[[], None]:
+        """Return the pipeline that finds each rain's water levels above these pits."""
+        return partial(self._find_levels, members, hollows)
+
+    def _find_levels(self, members: Array, hollows: Hollows) -> None:
         for label, by_pit in self._by_pit.items():
             by_pit[members], spilt = water_levels(hollows, by_pit[members] / self._terrain.metres)
             spilt["pit"] = members[spilt["pit"]]
             self._spills[label].append(spilt)
 
     def finish(self) -> RainWater:
-        """Compute where each rain stands, once all hollows are added."""
+        """Compute where each rain stands, once all pipelines have run."""
         terrain, inflows, each = self._terrain, self._inflows, {}
         for label, total in self._totals.items():
             levels, spills = self._by_pit.pop(label), np.concatenate(self._spills.pop(label))

@@ -46,6 +46,7 @@ def _lower(hollows: Hollows, levels: Array, ponds: Array, water: Array) -> None:
 
     progress = Progress("Levelling water", None)
     zones = {index: np.arange(nodes.size) for index, nodes in hollows.nodes.items()}
+    areas, volumes = np.empty((2, water.size))
     while ponds.size:
         falling, asked, tasks = np.zeros(water.size, np.bool_), {}, {}
         falling[ponds] = True
@@ -56,7 +57,7 @@ def _lower(hollows: Hollows, levels: Array, ponds: Array, water: Array) -> None:
                 tasks[index] = partial(
                     _sum_below_levels, hollows.zones, index, chosen, levels[asked[index]]
                 )
-        areas, volumes = covered.copy(), water.copy()
+        areas[ponds], volumes[ponds] = covered[ponds], water[ponds]
         for index, (area, ground) in run_tasks(tasks, progress).items():
             areas[asked[index]] += area
             volumes[asked[index]] += ground

@@ -11,7 +11,7 @@ from terrain import BOWL, hills, in_chunks, load, on_grid, save, walled
 import geoflood as gf
 from geoflood.chunks import reservation
 from geoflood.errors import LimitError
-from geoflood.hydrology.rain import rain_to_wet
+from geoflood.hydrology.rain import hollow_volumes
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no CRS")
 
@@ -101,8 +101,8 @@ def no_room(monkeypatch):
     def refuse(what, *_):
         raise LimitError(f"1 MB of memory is too little for {what}.")
 
-    assert rain_to_wet.reserve_memory is reservation.reserve_memory
-    monkeypatch.setattr(rain_to_wet, "reserve_memory", refuse)
+    assert hollow_volumes.reserve_memory is reservation.reserve_memory
+    monkeypatch.setattr(hollow_volumes, "reserve_memory", refuse)
 
 
 @pytest.mark.usefixtures("no_room")
