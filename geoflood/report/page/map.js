@@ -10,7 +10,8 @@ async function showPlot(plot, figure) {
     const [drawn, copy] = [view.export("png").canvas, figure.querySelector(".printed")];
     if (!drawn.width) return;
     [copy.width, copy.height] = [drawn.width, drawn.height];
-    copy.getContext("2d").drawImage(drawn, 0, 0);
+    // As pixels: Chromium would print a `drawImage` up to 3% smaller than the scale bar says.
+    copy.getContext("2d").putImageData(drawn.getContext("2d").getImageData(0, 0, drawn.width, drawn.height), 0, 0);
     figure.style.setProperty("--on-screen", drawn.width / drawn.height);
   });
   return view;
