@@ -12,7 +12,7 @@ from geoflood.hydrology.flow.shares import BLOCK
 from geoflood.kernels.jit import kernel
 
 _STRETCH = 512
-_MOST_WATER = np.finfo(np.float64).max
+_MOST_WATER, _LEAST_TOTAL = np.finfo(np.float64).max, np.finfo(np.float64).tiny
 
 
 def drain_chunk(links: Links, held: Array, water: Array) -> Array:
@@ -76,9 +76,9 @@ def _pass_on(
             total = 0.0
             for direction in range(len(jumps)):
                 total += weights[direction, index(start + place)]
-            total = total if total > 0 else 1.0
+            scale = 1 / max(total, _LEAST_TOTAL)
             for direction in range(len(jumps)):
-                shares[direction * BLOCK + place] = weights[direction, index(start + place)] / total
+                shares[direction * BLOCK + place] = weights[direction, index(start + place)] * scale
         for place in range(block.size):
             cell = block[place]
             amount = max(min(water[cell], _MOST_WATER), -_MOST_WATER)  # infinity times 0 is NaN

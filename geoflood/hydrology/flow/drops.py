@@ -117,28 +117,29 @@ def _total(
 def steepest_sinks(surface: Array, around: Neighbourhood, factors: Array) -> Array:
     """Return the code of the largest drop. With no drop: OUTLET beside NaN, and else FLAT."""
     sinks = np.empty(surface[1:-1, 1:-1].shape, np.uint8)
-    most = np.empty(surface.shape[1] - 2)
-    _point_steepest(surface, around, factors, most, np.empty(most.size, np.int64), sinks)
+    jumps = jumps_of(around.offsets, surface.shape[1])
+    _point_steepest(surface.ravel(), jumps, tuple(around.codes), around.sea, factors, sinks)
     return sinks
 
 
 @kernel
 def _point_steepest(
-    surface: Array, around: Neighbourhood, factors: Array, most: Array, found: Array, sinks: Array
+    levels: Array,
+    jumps: tuple[int, ...],
+    codes: tuple[np.uint8, ...],
+    sea: float,
+    factors: Array,
+    sinks: Array,
 ) -> None:
-    """`found` buffers a row's codes. It is as wide as `most`, so that both vectorise together."""
-    (rows, columns), (offsets, codes, sea) = sinks.shape, around
+    rows, columns = sinks.shape
     for row in range(rows):
-        here = surface[row + 1][1:]
         for column in range(columns):
-            most[column], found[column] = 0.0, FLAT
-        for direction in range(codes.size):
-            there = surface[row + 1 + offsets[direction, 0]][1 + offsets[direction, 1] :]
-            factor, code = factors[row, direction], np.int64(codes[direction])
-            for column in range(columns):
-                drop = _drop(here[column], there[column], sea, factor)
-                best, sink = most[column], found[column]
-                sink = OUTLET if np.isnan(there[column]) & (best == 0) else sink
-                most[column], found[column] = max(best, drop), code if drop > best else sink
-        for column in range(columns):
-            sinks[row, column] = NO_SINK if np.isnan(here[column]) else found[column]
+            cell = (row + 1) * (columns + 2) + column + 1
+            here, most, found, is_edge = levels[np.uint64(cell)], 0.0, np.uint8(FLAT), False
+            for direction in range(len(jumps)):
+                there, code = levels[np.uint64(cell + jumps[direction])], codes[direction]
+                drop = _drop(here, there, sea, factors[row, direction])
+                most, found = max(most, drop), code if drop > most else found
+                is_edge |= np.isnan(there)
+            found = np.uint8(OUTLET) if is_edge & (most == 0) else found
+            sinks[row, column] = np.uint8(NO_SINK) if np.isnan(here) else found

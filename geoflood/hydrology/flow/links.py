@@ -18,7 +18,8 @@ from geoflood.array_types import Array
 from geoflood.chunks.layout import Layout
 from geoflood.chunks.lazy import map_chunks
 from geoflood.errors import GeofloodError
-from geoflood.hydrology.flow.drops import Neighbourhood, jumps_of
+from geoflood.georef.compass import OUTLET
+from geoflood.hydrology.flow.drops import FLAT, Neighbourhood, jumps_of, steepest_sinks
 from geoflood.hydrology.flow.shares import Slopes, share_by_drop
 from geoflood.kernels.jit import kernel, plain_array
 
@@ -66,14 +67,19 @@ def link_downhill(
 ) -> Links:
     """Link each cell to its lower neighbours, or else to its sink. The arrays are as in `drops`.
 
-    No water leaves a cell where `stops` is not 0.
+    With an infinite exponent, only the steepest neighbour receives. No water leaves a cell where
+    `stops` is not 0.
     """
     nodata, jumps = np.isnan(surface[1:-1, 1:-1]), jumps_of(around.offsets, surface.shape[1])
+    spreads = exponent < np.inf
+    if not spreads:
+        steepest = steepest_sinks(surface, around, factors)
+        sinks = np.where((steepest == FLAT) | (steepest == OUTLET), sinks, steepest)
     if not np.isnan(around.sea):
         surface = np.where(np.isnan(surface), surface.dtype.type(around.sea), surface)
     levels, receivers = plain_array(surface).ravel(), np.zeros(surface.shape, np.uint8)
     ends = nodata if stops is None else nodata | (stops != 0)
-    _point_downhill(levels, jumps, tuple(around.codes), sinks, ends, receivers)
+    _point_downhill(levels, jumps, tuple(around.codes), spreads, sinks, ends, receivers)
     slopes = Slopes(levels, surface.shape[1], receivers.ravel(), factors.flatten(), exponent)
     return Links(receivers, jumps, nodata, partial(share_by_drop, slopes, jumps), np.float32)
 
@@ -82,7 +88,8 @@ def link_downhill(
 def _point_downhill(
     levels: Array,
     jumps: tuple[int, ...],
-    codes: tuple[int, ...],
+    codes: tuple[np.uint8, ...],
+    spreads: bool,
     sinks: Array,
     ends: Array,
     receivers: Array,
@@ -96,7 +103,7 @@ def _point_downhill(
                 is_lower = levels[np.uint64(cell + jumps[direction])] < level
                 lower = np.uint8(lower | is_lower << direction)
                 to_sink = np.uint8(to_sink | (sinks[row, column] == codes[direction]) << direction)
-            pattern = lower if lower else to_sink
+            pattern = lower if spreads & (lower != 0) else to_sink
             receivers[row + 1, column + 1] = np.uint8(0) if ends[row, column] else pattern
 
 

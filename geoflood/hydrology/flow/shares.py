@@ -44,7 +44,10 @@ def _share(
 ) -> None:
     for start in range(0, cells.size, BLOCK):
         block = cells[start : start + BLOCK]
-        _gather(slopes, jumps, block, drops, buffer)
+        for place in range(block.size):
+            buffer[place] = slopes.receivers[block[place]]
+        if slopes.exponent < np.inf:  # or else each cell has one receiver
+            _gather(slopes, jumps, block, drops)
         _as_fractions(jumps, block.size, buffer, drops)
         _raise(jumps, block.size, slopes.exponent, drops, buffer)
         for place in range(block.size):
@@ -60,15 +63,13 @@ def _share(
 
 
 @inlined
-def _gather(
-    slopes: Slopes, jumps: tuple[int, ...], cells: Array, drops: Array, patterns: Array
-) -> None:
-    """Set the corrected drops to all neighbours, and the patterns of the receivers."""
-    levels, width, receivers, factors, _ = slopes
+def _gather(slopes: Slopes, jumps: tuple[int, ...], cells: Array, drops: Array) -> None:
+    """Set the corrected drops to all neighbours."""
+    levels, width, _, factors, _ = slopes
     index = np.uint64  # which spares numba's test for negative ones
     for place in range(cells.size):
         cell = cells[place]
-        level, patterns[place] = np.float64(levels[cell]), receivers[cell]
+        level = np.float64(levels[cell])
         first_factor = np.int64(cell // np.uint32(width) - 1) * len(jumps)
         for direction in range(len(jumps)):
             drop = level - levels[index(cell + jumps[direction])]
@@ -86,7 +87,7 @@ def _as_fractions(jumps: tuple[int, ...], count: int, patterns: Array, drops: Ar
         for direction in range(len(jumps)):
             drop = drops[direction * BLOCK + place]
             drop = min(drop if drop > LEAST_DROP else LEAST_DROP, GREATEST_DROP)
-            drop = 1.0 if pattern == 1 << direction else drop  # on a flat, it has no drop
+            drop = 1.0 if pattern == 1 << direction else drop  # a lone receiver may be level
             drops[direction * BLOCK + place] = drop = drop if pattern & 1 << direction else 0.0
             most = max(most, drop)
         for direction in range(len(jumps)):
@@ -97,18 +98,12 @@ def _as_fractions(jumps: tuple[int, ...], count: int, patterns: Array, drops: Ar
 def _raise(
     jumps: tuple[int, ...], count: int, exponent: float, fractions: Array, listed: Array
 ) -> None:
-    """Raise the fractions to a power. For infinity, only a cell's first 1 stays."""
+    """Raise the fractions to a power."""
     if exponent == 2:
         for direction in range(len(jumps)):
             for place in range(count):
                 fractions[direction * BLOCK + place] **= 2
-    elif exponent == np.inf:
-        for place in range(count):
-            left = 1.0
-            for direction in range(len(jumps)):
-                share = left if fractions[direction * BLOCK + place] == 1 else 0.0
-                fractions[direction * BLOCK + place], left = share, left - share
-    elif exponent != 1:
+    elif exponent != 1 and exponent < np.inf:
         # Powers are slow, and most fractions are 0 or 1. List the others, without a branch.
         others = 0
         for direction in range(len(jumps)):
