@@ -28,7 +28,7 @@ from geoflood.hydrology.fill import textbook
 from geoflood.hydrology.flow import accumulation
 from geoflood.hydrology.flow import directions as sinking
 from geoflood.hydrology.flow import weights as weighting
-from geoflood.hydrology.flow.links import links_from
+from geoflood.hydrology.flow.given_weights import links_from
 from geoflood.hydrology.puddles import table as puddles
 from geoflood.hydrology.transport import moving
 from geoflood.io.arrays.raster import ArrayRaster, RasterLike

@@ -1,18 +1,16 @@
 """Drain a chunk alone: sort its cells in topological order (Kahn 1962), then pass the water on.
 
 Sorting reads two bytes a cell, which stay in the CPU cache. With the order known, the CPU can fetch
-the heights and the water ahead. Both steps try every direction, as a test would be mispredicted.
+the heights and the water ahead.
 """
 
 import numpy as np
 
 from geoflood.array_types import Array
 from geoflood.hydrology.flow.links import Links
-from geoflood.hydrology.flow.shares import BLOCK
 from geoflood.kernels.jit import kernel
 
 _STRETCH = 512
-_MOST_WATER, _LEAST_TOTAL = np.finfo(np.float64).max, np.finfo(np.float64).tiny
 
 
 def drain_chunk(links: Links, held: Array, water: Array) -> Array:
@@ -25,9 +23,7 @@ def drain_chunk(links: Links, held: Array, water: Array) -> Array:
     _count_donors(receivers, links.jumps, links.receivers.shape[1] + 1, pending)
     order = np.empty(pending.size + 1, np.uint32)
     count = _sort(receivers, links.jumps, pending, order)
-    shares = np.empty(len(links.jumps) * BLOCK)
-    for cells, weights in links.batches(order[:count]):
-        _pass_on(cells, weights, links.jumps, shares, water)
+    links.pass_on(order[:count], water)
     return pending
 
 
@@ -56,31 +52,9 @@ def _sort(receivers: Array, jumps: tuple[int, ...], pending: Array, order: Array
             donor = order[index(taken)]
             taken += 1
             pattern = receivers[donor]
-            for direction in range(len(jumps)):
+            for direction in range(len(jumps)):  # all, since a branch would be mispredicted
                 target, is_receiver = index(donor + jumps[direction]), pattern >> direction & 1
                 pending[target] = donors = np.int8(pending[target] - is_receiver)
                 order[index(listed)] = target
                 listed += (donors == 0) & is_receiver
     return listed
-
-
-@kernel
-def _pass_on(
-    cells: Array, weights: Array, jumps: tuple[int, ...], shares: Array, water: Array
-) -> None:
-    """Share each cell's water by its weights, (directions, cells). `shares` buffers a block."""
-    index = np.uint64
-    for start in range(0, cells.size, BLOCK):
-        block = cells[start : start + BLOCK]
-        for place in range(block.size):
-            total = 0.0
-            for direction in range(len(jumps)):
-                total += weights[direction, index(start + place)]
-            scale = 1 / max(total, _LEAST_TOTAL)
-            for direction in range(len(jumps)):
-                shares[direction * BLOCK + place] = weights[direction, index(start + place)] * scale
-        for place in range(block.size):
-            cell = block[place]
-            amount = max(min(water[cell], _MOST_WATER), -_MOST_WATER)  # infinity times 0 is NaN
-            for direction in range(len(jumps)):
-                water[index(cell + jumps[direction])] += amount * shares[direction * BLOCK + place]

@@ -37,12 +37,11 @@ def graph_of(links: Links, cells: Array, in_halo: Array) -> Waiting:
     numbers[cells] = np.arange(cells.size)
     starts = np.zeros(cells.size + 1, np.uint32)
     np.cumsum(_BIT_COUNTS[receivers], out=starts[1:])
+    givers = cells[~in_halo].astype(np.uint32)
+    weights = links.weights_of(givers)
     # With room for one more, as each link is written before it is known to count.
-    targets, shares = np.empty(starts[-1] + 1, np.uint32), np.empty(starts[-1] + 1, links.dtype)
-    count = 0
-    for batch, weights in links.batches(cells[~in_halo].astype(np.uint32)):
-        arrays = links.receivers.ravel(), numbers, targets[count:], shares[count:]
-        count += _copy_links(batch, weights, links.jumps, *arrays)
+    targets, shares = np.empty(starts[-1] + 1, np.uint32), np.empty(starts[-1] + 1, weights.dtype)
+    _copy_links(givers, weights, links.jumps, links.receivers.ravel(), numbers, targets, shares)
     return Waiting(cells, in_halo, starts, targets[:-1], shares[:-1])
 
 
@@ -55,7 +54,7 @@ def _copy_links(
     numbers: Array,
     targets: Array,
     shares: Array,
-) -> int:
+) -> None:
     links = 0
     for place, cell in enumerate(cells):
         pattern = receivers[cell]
@@ -63,7 +62,6 @@ def _copy_links(
             targets[np.uint64(links)] = numbers[np.uint64(cell + jumps[direction])]
             shares[np.uint64(links)] = weights[direction, place]
             links += pattern >> direction & 1
-    return links
 
 
 @inlined
@@ -78,10 +76,9 @@ def _drain(graph: Waiting, pending: Array, water: Array, queue: Array, queued: i
         total = 0.0
         for link in range(first, last):
             total += shares[link]
-        portion = water[node] / total
         for link in range(first, last):
             target = targets[link]
-            water[target] += portion * shares[link] if shares[link] > 0 else 0.0
+            water[target] += water[node] * (shares[link] / total) if shares[link] > 0 else 0.0
             pending[target] = donors = pending[target] - 1
             queue[np.uint32(queued)] = target
             queued += donors == 0

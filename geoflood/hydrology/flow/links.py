@@ -1,29 +1,26 @@
 """The links from a chunk's cells to their receivers, in one byte a cell.
 
 Weights would take 32 bytes a cell, and water visits the cells in no regular order. Fetching them
-from memory then takes longer than working them out for a batch of cells, when its turn has come.
+from memory then takes longer than working them out for a few cells, when their turn has come.
 
 Cells are numbered within the chunk and its halo, as uint32.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import dask.array as da
 import numpy as np
-from numpy.typing import DTypeLike
 
 from geoflood.array_types import Array
-from geoflood.chunks.layout import Layout
-from geoflood.chunks.lazy import map_chunks
-from geoflood.errors import GeofloodError
 from geoflood.georef.compass import OUTLET
 from geoflood.hydrology.flow.drops import FLAT, Neighbourhood, jumps_of, steepest_sinks
-from geoflood.hydrology.flow.shares import Slopes, share_by_drop
+from geoflood.hydrology.flow.shares import (
+    Slopes,
+    pass_on_by_drop,
+    share_by_drop,
+)
 from geoflood.kernels.jit import kernel, plain_array
-
-_BATCH = 20_000  # cells whose weights fit into the CPU cache
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,8 @@ class Links:
     nodata: Array  # (rows, columns) bool
     weights_of: Callable[[Array], Array]
     """Returns (directions, cells) weights, for cells outside the halo. Only receivers get any."""
-    dtype: DTypeLike  # of the weights
+    pass_on: Callable[[Array, Array], None]
+    """Takes such cells and the flattened water, and adds each one's in turn to its receivers'."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -49,12 +47,6 @@ class Links:
         if self.nodata.any():
             np.copyto(weights, np.nan, where=self.nodata)
         return weights
-
-    def batches(self, cells: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield the cells a batch at a time, with their weights."""
-        for start in range(0, cells.size, _BATCH):
-            batch = cells[start : start + _BATCH]
-            yield batch, self.weights_of(batch)
 
 
 def link_downhill(
@@ -81,7 +73,8 @@ def link_downhill(
     ends = nodata if stops is None else nodata | (stops != 0)
     _point_downhill(levels, jumps, tuple(around.codes), spreads, sinks, ends, receivers)
     slopes = Slopes(levels, surface.shape[1], receivers.ravel(), factors.flatten(), exponent)
-    return Links(receivers, jumps, nodata, partial(share_by_drop, slopes, jumps), np.float32)
+    weights_of = partial(share_by_drop, slopes, jumps)
+    return Links(receivers, jumps, nodata, weights_of, partial(pass_on_by_drop, slopes, jumps))
 
 
 @kernel
@@ -105,41 +98,3 @@ def _point_downhill(
                 to_sink = np.uint8(to_sink | (sinks[row, column] == codes[direction]) << direction)
             pattern = lower if spreads & (lower != 0) else to_sink
             receivers[row + 1, column + 1] = np.uint8(0) if ends[row, column] else pattern
-
-
-def links_from(weights: da.Array, offsets: Array) -> da.Array:
-    """Return the lazy `Links` of each chunk of any weights."""
-    by_chunk = dict.fromkeys(Layout.of(weights), offsets)
-    return map_chunks("links", _link_weights, by_chunk, weights, dtype=object)  # type: ignore[arg-type]
-
-
-def _link_weights(offsets: Array, weights: Array) -> Links:
-    directions, rows, columns = weights.shape
-    receivers = np.zeros((rows + 2, columns + 2), np.uint8)
-    nodata = np.zeros((rows, columns), np.bool_)
-    if _point_along(weights, receivers, nodata):
-        raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
-    if nodata.any():
-        weights, receivers[1:-1, 1:-1][nodata] = np.where(nodata, 0, weights), 0
-    bands = weights.reshape(directions, -1)
-
-    def weights_of(cells: Array) -> Array:
-        # In the weights, each row is shorter by the halo's two cells.
-        taken: Array = bands.take(cells - 2 * (cells // (columns + 2)) - (columns + 1), axis=1)
-        return taken
-
-    return Links(receivers, jumps_of(offsets, columns + 2), nodata, weights_of, weights.dtype)
-
-
-@kernel
-def _point_along(weights: Array, receivers: Array, nodata: Array) -> bool:
-    """Mark the positive weights and the cells with a NaN. Return whether a weight is negative."""
-    (directions, rows, columns), is_negative = weights.shape, False
-    for row in range(rows):
-        for direction in range(directions):
-            for column in range(columns):
-                share = weights[direction, row, column]
-                receivers[row + 1, column + 1] |= (share > 0) << direction
-                nodata[row, column] |= np.isnan(share)
-                is_negative |= share < 0
-    return is_negative

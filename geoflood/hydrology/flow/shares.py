@@ -1,8 +1,8 @@
-"""The flow weights of a list of cells, in proportion to drop ** exponent.
+"""Kernels on a list of cells: their flow weights, and passing their water on by those.
 
 The arrays are as in `drops` and `links`. The cells come in any order, so their drops are first
-gathered, a block at a time, and the arithmetic then vectorises across the block. In a block's flat
-buffer, `direction * BLOCK + place` is a constant stride, which the compiler needs for that.
+gathered, a block at a time, and the arithmetic then vectorises across the block. A block's buffer
+is float64, at `direction * BLOCK + place`: the compiler needs that constant stride.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from geoflood.hydrology.flow.drops import GREATEST_DROP, LEAST_DROP
 from geoflood.kernels.jit import inlined, kernel
 
 BLOCK = 128
+_MOST_WATER = np.finfo(np.float64).max
 
 
 class Slopes(NamedTuple):
@@ -27,39 +28,69 @@ class Slopes(NamedTuple):
 
 
 def share_by_drop(slopes: Slopes, jumps: tuple[int, ...], cells: Array) -> Array:
-    """Return the float32 weights, (directions, cells)."""
-    weights, drops = np.empty((len(jumps), cells.size), np.float32), np.zeros(len(jumps) * BLOCK)
-    _share(slopes, jumps, cells, drops, np.zeros(drops.size, np.int64), weights)
+    """Return the float32 weights, (directions, cells), in proportion to drop ** exponent."""
+    weights = np.empty((len(jumps), cells.size), np.float32)
+    _share(slopes, jumps, cells, *_buffers(jumps), weights)
     return weights
+
+
+def pass_on_by_drop(slopes: Slopes, jumps: tuple[int, ...], cells: Array, water: Array) -> None:
+    """Add each cell's `water` in turn to its receivers', by those same weights."""
+    _pass_on(slopes, jumps, cells, *_buffers(jumps), water)
+
+
+def _buffers(jumps: tuple[int, ...]) -> tuple[Array, Array]:
+    return np.zeros(len(jumps) * BLOCK), np.empty(len(jumps) * BLOCK, np.int64)
 
 
 @kernel
 def _share(
-    slopes: Slopes,
-    jumps: tuple[int, ...],
-    cells: Array,
-    drops: Array,
-    buffer: Array,
-    weights: Array,
+    slopes: Slopes, jumps: tuple[int, ...], cells: Array, shares: Array, work: Array, weights: Array
 ) -> None:
     for start in range(0, cells.size, BLOCK):
         block = cells[start : start + BLOCK]
-        for place in range(block.size):
-            buffer[place] = slopes.receivers[block[place]]
-        if slopes.exponent < np.inf:  # or else each cell has one receiver
-            _gather(slopes, jumps, block, drops)
-        _as_fractions(jumps, block.size, buffer, drops)
-        _raise(jumps, block.size, slopes.exponent, drops, buffer)
-        for place in range(block.size):
-            total = 0.0
-            for direction in range(len(jumps)):
-                total += drops[direction * BLOCK + place]
-            scale = 1 / max(total, 1.0)
-            for direction in range(len(jumps)):
-                drops[direction * BLOCK + place] *= scale
+        _weigh_block(slopes, jumps, block, shares, work)
         for direction in range(len(jumps)):
             for place in range(block.size):
-                weights[direction, np.uint64(start + place)] = drops[direction * BLOCK + place]
+                weights[direction, np.uint64(start + place)] = shares[direction * BLOCK + place]
+
+
+@kernel
+def _pass_on(
+    slopes: Slopes, jumps: tuple[int, ...], cells: Array, shares: Array, work: Array, water: Array
+) -> None:
+    for start in range(0, cells.size, BLOCK):
+        block = cells[start : start + BLOCK]
+        _weigh_block(slopes, jumps, block, shares, work)
+        _normalise(jumps, block.size, shares)  # again, or rounding would gain and lose water
+        pass_on_block(jumps, block, shares, water)
+
+
+@inlined
+def pass_on_block(jumps: tuple[int, ...], block: Array, shares: Array, water: Array) -> None:
+    """Add each cell's water in turn to its neighbours', by `shares` that sum to 1."""
+    for place in range(block.size):
+        cell = block[place]
+        amount = max(min(water[cell], _MOST_WATER), -_MOST_WATER)  # infinity times 0 is NaN
+        for direction in range(len(jumps)):  # all, since a branch would be mispredicted
+            water[np.uint64(cell + jumps[direction])] += amount * shares[direction * BLOCK + place]
+
+
+@inlined
+def _weigh_block(
+    slopes: Slopes, jumps: tuple[int, ...], block: Array, shares: Array, work: Array
+) -> None:
+    """Set `shares` to the weights, rounded to float32. `work` is an int64 buffer."""
+    for place in range(block.size):
+        work[place] = slopes.receivers[block[place]]
+    if slopes.exponent < np.inf:  # or else each cell has one receiver
+        _gather(slopes, jumps, block, shares)
+    _as_fractions(jumps, block.size, work, shares)
+    _raise(jumps, block.size, slopes.exponent, shares, work)
+    _normalise(jumps, block.size, shares)
+    for direction in range(len(jumps)):
+        for place in range(block.size):
+            shares[direction * BLOCK + place] = np.float32(shares[direction * BLOCK + place])
 
 
 @inlined
@@ -112,3 +143,15 @@ def _raise(
                 others += (fractions[at] > 0) & (fractions[at] < 1)
         for other in range(others):
             fractions[np.uint64(listed[other])] **= exponent
+
+
+@inlined
+def _normalise(jumps: tuple[int, ...], count: int, shares: Array) -> None:
+    """Divide each cell's shares by their sum, which is 0, about 1 or more."""
+    for place in range(count):
+        total = 0.0
+        for direction in range(len(jumps)):
+            total += shares[direction * BLOCK + place]
+        scale = 1 / total if total > 0 else 0.0
+        for direction in range(len(jumps)):
+            shares[direction * BLOCK + place] *= scale

@@ -96,6 +96,31 @@ def test_weights_are_divided_by_their_sum():
     assert_allclose(gf.accumulate(weights.values * 7), gf.accumulate(weights), rtol=1e-6)
 
 
+@pytest.mark.parametrize("chunks", [2, 9])
+@pytest.mark.parametrize("scale", [1e-310, 1e300])
+def test_weights_may_have_any_size(scale, chunks):
+    weights = gf.flow_weights(hills((8, 9), 1))
+    scaled = (weights.astype(np.float64) * scale).assign_attrs(weights.attrs).chunk(chunks)
+    assert_allclose(gf.accumulate(scaled), gf.accumulate(weights), rtol=1e-6)
+
+
+@pytest.mark.parametrize("exponent", [1, 1.1, 2, np.inf])
+def test_the_steps_give_exactly_the_accumulation_of_the_whole_flood(exponent):
+    heights = hills((21, 23), 2)
+    heights[5:8, 9] = np.nan
+    dem = on_grid(heights, 10, -25)
+    flooded = gf.flood(dem, outputs="weights,accumulation", connectivity=8, exponent=exponent)
+    assert_array_equal(gf.accumulate(flooded.weights), flooded.accumulation)
+
+
+def test_water_that_overflows_stays_in_its_own_river():
+    runoff = np.ones((4, 3))
+    runoff[:, 1] = 1e308
+    with np.errstate(over="ignore"):
+        found = gf.accumulate(gf.flow_weights(plane(4, 3)), runoff=runoff)
+    assert_array_equal(found, [[row, np.inf, row] for row in (1, 2, 3, 4)])
+
+
 def test_directions_go_by_their_labels():
     weights = gf.flow_weights(hills((6, 6)))
     assert_array_equal(gf.accumulate(weights.sortby("direction")), gf.accumulate(weights))
