@@ -8,6 +8,7 @@ that is listed in vain, or not listed, costs only time.
 """
 
 import json
+import os
 from ast import literal_eval
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+import psutil
 
 from geoflood.chunks.machine import MB, usable_cores, usable_memory
 from geoflood.job.processes import start_call
@@ -32,12 +34,17 @@ def start_precompiling(command: str, settings: Settings) -> None:
     has_memory = settings.memory is None and usable_memory() >= _LEAST_MEMORY
     if has_core and has_memory and can_cache():
         with suppress(OSError):  # the system allows no further process
-            start_call(precompile, command)
+            start_call(precompile, command, os.getpid())
 
 
-def precompile(command: str) -> None:
-    """Compile a command's usual kernels into the cache."""
+def precompile(command: str, parent: int) -> None:
+    """Compile a command's usual kernels into the cache, for as long as the parent process lives.
+
+    A kill cannot corrupt the cache: each kernel has its own files, which numba renames into place.
+    """
     for name, *types in json.loads(USUAL_KERNELS.read_bytes())[command]:
+        if not psutil.pid_exists(parent):
+            return
         with suppress(Exception):  # the job meets the same error, if it needs this kernel
             compile_only(resolve_name(name), *map(example_of, types))
 

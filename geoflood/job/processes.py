@@ -2,19 +2,28 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import Pipe, get_context
 from multiprocessing.connection import wait
+from subprocess import DEVNULL, Popen
 from typing import Any
 
 from geoflood.io.write.staging import abandon_all
 from geoflood.job.startup import block_optional_imports, fast_imports
 
-# For each process: the pipe whose closing ends it, and the call that waits for its end.
-_running: dict[Any, Callable[[], None]] = {}
+# For each process: the call that makes it stop, and the call that waits for its end.
+_running: dict[Callable[[], None], Callable[[], object]] = {}
+_CALL = """
+from geoflood.job.startup import block_optional_imports, fast_imports
+block_optional_imports()
+with fast_imports():
+    from {module} import {name}
+{name}(*{arguments!a})
+"""
 
 
 def start_worker(module: str) -> ProcessPoolExecutor:
@@ -24,31 +33,28 @@ def start_worker(module: str) -> ProcessPoolExecutor:
     """
     theirs, ours = Pipe(duplex=False)
     pool = ProcessPoolExecutor(1, get_context("spawn"), _set_up, (theirs, module))
-    _running[ours] = pool.shutdown
+    _running[ours.close] = pool.shutdown
     return pool
 
 
-def start_call(function: Callable[..., None], *arguments: object) -> None:
-    """Call a function in a process of its own, and do not wait for it."""
-    theirs, ours = Pipe(duplex=False)
-    # By name, so that its module is not imported before the process is set up.
-    named = function.__module__, function.__name__
-    process = get_context("spawn").Process(target=_call, args=(theirs, *named, arguments))
-    process.start()
-    _running[ours] = process.join
+def start_call(function: Callable[..., None], *arguments: str | int) -> None:
+    """Call a function in a silent process of its own, which may be killed at any moment.
+
+    multiprocessing would run the caller's main script again, and print a traceback on early Ctrl-C.
+    """
+    script = _CALL.format(module=function.__module__, name=function.__name__, arguments=arguments)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    line = [sys.executable, "-P", "-c", script]
+    process = Popen(line, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, env=environment)
+    _running[process.kill] = process.wait
 
 
 def end_processes() -> None:
-    """Stop all further processes, and wait until they have cleaned up."""
-    for pipe, wait_for_end in list(_running.items()):
-        pipe.close()
+    """Stop all further processes, and wait until they have ended."""
+    for stop, wait_for_end in list(_running.items()):
+        stop()
         wait_for_end()
-        _running.pop(pipe, None)
-
-
-def _call(pipe: Any, module: str, function: str, arguments: tuple[object, ...]) -> None:
-    _set_up(pipe, module)
-    getattr(import_module(module), function)(*arguments)
+        _running.pop(stop, None)
 
 
 def _set_up(pipe: Any, module: str) -> None:

@@ -60,10 +60,17 @@ def test_the_second_process_fills_the_cache_and_ends_with_the_job(hill, out, tmp
     while not list(cache.rglob(f"{module.split('.')[-1]}.{name}_*.nbc")):
         assert process.poll() is None
         time.sleep(0.05)
-    children = [each for each in process.children(True) if "spawn_main" in str(each.cmdline())]
+    children = process.children(recursive=True)
     stop.touch()
     assert process.wait(60) == 130
     assert children
     assert len(list(cache.rglob("*.nbc"))) < len(LISTED["rain"]) / 2
-    assert not any(child.is_running() for child in children)
+    assert not psutil.wait_procs(children, timeout=1)[1]
     assert process.communicate()[1] == "Interrupted.\n"
+
+
+def test_the_second_process_stops_when_the_job_is_killed(monkeypatch):
+    monkeypatch.setattr(psutil, "pid_exists", Mock(side_effect=[True, False]))
+    monkeypatch.setattr(precompile, "compile_only", compile_only := Mock())
+    precompile.precompile("rain", 1)
+    assert compile_only.call_count == 1
