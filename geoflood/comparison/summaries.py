@@ -45,7 +45,7 @@ def read_summary(path: Path) -> Summary:
         raise FileError(f"{path} is the summary of a job that failed; run the job again.")
     if lacking := [key for key, kind in _PARTS.items() if not isinstance(summary.get(key), kind)]:
         raise FileError(f"{path} is damaged, as it lacks its {lacking[0]}; run the job again.")
-    # What --json prints has the folder too, which may have moved since.
+    # The printed JSON has the folder too, which may have moved since.
     names = {
         key: PurePosixPath(str(file).replace("\\", "/")).name
         for key, file in summary["outputs"].items()

@@ -165,7 +165,7 @@ def test_the_map_lies_where_the_puddles_do(tmp_path, transform):
     assert places.distance(land.puddles.geometry[0]).max() < 1
     assert not axes.xaxis_inverted()
     assert not axes.yaxis_inverted()
-    assert "2 – 5 m" in [text.get_text() for text in axes.get_legend().get_texts()]
+    assert "over 2 m" in [text.get_text() for text in axes.get_legend().get_texts()]
 
 
 def test_it_can_be_pickled(hill, out):

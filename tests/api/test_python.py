@@ -151,7 +151,11 @@ def test_the_accessor_has_the_array_functions():
     dem = on_grid(BOWL)
     assert dem.geoflood.fill(sea_level=7).equals(gf.fill(dem, sea_level=7))
     methods = {name for name in dir(dem.geoflood) if not name.startswith("_")}
-    assert methods == {name for name in gf.__all__ if name.islower()} - {"open_dem", "run"}
+    assert methods == {name for name in gf.__all__ if name.islower()} - {
+        "open_dem",
+        "run",
+        "compare",
+    }
     assert geoflood.accessor.__all__ == []
 
 
