@@ -82,8 +82,8 @@ def first_rain(folder):
         job = ["rain", data / "town.tif", "-o", folder / "out", "--quiet", *options]
         lines = {name: [*python, script.format(start), *job] for name, start in starts.items()}
         shared, alone = side_by_side(lines, folder / "out").values()
-        saved = f"{1 - shared.seconds / alone.seconds:.0%} less"
-        row("with a rain and houses" if options else "bare", shared, alone, saved)
+        ratio = f"{shared.seconds / alone.seconds:.2f} times as long"
+        row("with a rain and houses" if options else "bare", shared, alone, ratio)
 
 
 run_benchmarks(tiles, interruption, first_run, first_rain)
