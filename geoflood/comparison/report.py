@@ -242,10 +242,13 @@ class _ComparisonReport:
             sentences.append(f"{are} wet before, and {f'{new:,}' if new else 'none'} after.")
             sentences += assets.name_the_harmed(scenario)
             if saved or harmed:
-                areas = self._area_text(saved or 0), self._area_text(harmed or 0)
-                sentences.append(
-                    "{} of ground is no longer wet, and {} is newly wet.".format(*areas)
+                drier = (
+                    f"{self._area_text(saved)} of ground is no longer wet"
+                    if saved
+                    else "No wet ground falls dry"
                 )
+                wetter = self._area_text(harmed) if harmed else "none"
+                sentences.append(f"{drier}, and {wetter} is newly wet.")
         if lowered := self._area(scenario, "lowered_harmed"):
             part = self._area_text(lowered)
             sentences.append(f"Of the newly wet ground, {part} was dug out, as for a basin.")

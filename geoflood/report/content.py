@@ -76,10 +76,12 @@ class Column(NamedTuple):
 
     @classmethod
     def of_field(cls, name: str, values: Array) -> "Column":
-        """Show a field of the user's as it is."""
+        """Show a field of the user's, without a float's last digits."""
         rows = ["" if each is None or each != each else each for each in values.tolist()]
         is_number = values.dtype.kind in "iuf"
-        texts = [f"{each:.10g}" if isinstance(each, float) else clipped(str(each)) for each in rows]
+        texts = [
+            _shortened(each) if isinstance(each, float) else clipped(str(each)) for each in rows
+        ]
         title = name.capitalize() if name.isalpha() and name.islower() else name
         return cls(clipped(title, 30), "", texts, rows if is_number else None)
 
@@ -108,8 +110,13 @@ class Content:
     limits: list[str] = field(default_factory=list)  # what the screening leaves out
 
 
+def _shortened(value: float) -> str:
+    return f"{round(value, 3):.15g}" if abs(value) >= 1 else f"{value:.4g}"
+
+
 def rows_note(shown: int, total: int, which: str, table: str) -> str:
     """Return a sentence that says so if a table has only some rows, else nothing."""
     if shown >= total:
         return ""
-    return f"These are the {shown:,} {which} of {total:,}. The results' {table} table has all."
+    rows = f"first {shown:,}" if which == "first" else f"{shown:,} {which}"
+    return f"These are the {rows} of {total:,}. The results' {table} table has all."

@@ -108,11 +108,14 @@ function drawShapes(layers, level, { box, whole }, metres) {
   for (const layer of layers.filter((each) => each.shapes)) {
     const near = layer.shapes.parts.filter((part) => overlap(part.box, box, extent({ box }) / 2));
     const seen = near.filter((part) => overlap(part.box, box, 0));
-    const crowding = Math.max(Math.sqrt((seen.length * 1500 * metres ** 2) / areaOf(box)), 1);
     const rankOf = ({ owner }) =>
       layer.values ? classOf(layer, layer.values.byCode[layer.values.codes[owner]], level) : 0;
     const ranked = near.map((part) => [rankOf(part), part]).sort(([a], [b]) => a - b);
+    // A class shrinks only for itself and those on top of it, so that a few harmed assets stand out.
+    const ranks = seen.map(rankOf);
+    const counts = layer.classes.map((_, rank) => ranks.filter((each) => each >= rank).length);
     for (const [rank, part] of ranked) {
+      const crowding = Math.max(Math.sqrt(((counts[rank] ?? seen.length) * 1500 * metres ** 2) / areaOf(box)), 1);
       const colour = layer.classes[rank]?.[1] ?? layer.unknown;
       STYLES[layer.style](glyphs, part, colour, rank, { metres, whole, crowding, width: layer.width });
     }
