@@ -34,7 +34,7 @@ print(label_regions(np.array([[True, False, True]]), 4)[1])
     ("script", "file", "old", "new", "printed"),
     [
         (OUTLET_CODE, "georef/compass.py", "OUTLET = 0", "OUTLET = 77", ["0", "77"]),
-        (REGION_COUNT, "kernels/union_find.py", "sets += 1", "sets += 10", ["2", "29"]),
+        (REGION_COUNT, "kernels/union_find.py", "sets += 1", "sets += 10", ["2", "20"]),
     ],
     ids=["a constant in another folder", "an inlined function"],
 )

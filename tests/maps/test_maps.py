@@ -110,7 +110,7 @@ def test_names_stay_text(tmp_path, out):
     summary = gf.run(save(tmp_path / f"{stem}.tif", BOWL), out, outputs="all")
     documents = [name for name in summary["files"] if name.endswith((".qml", ".qlr"))]
     roots = {name: ElementTree.parse(out / name).getroot() for name in documents}
-    assert len(roots) == 17
+    assert len(roots) == 21
     assert roots[f"{stem}.qlr"][0][0].get("name") == stem.replace("\x01", "?")
 
 

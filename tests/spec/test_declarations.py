@@ -62,7 +62,8 @@ def test_the_dialog_has_every_option_that_shapes_results():
 def test_the_reference_gives_each_options_default_and_choices(name):
     option, flag = OPTIONS[name], name.replace("_", "-")
     flag = f"no-{flag}" if option.default is True else flag
-    ((usage, default),) = re.findall(rf"(?m)^\|[^|]*`--{flag}([ `].*?) \|(.*?)\|", page("command"))
+    of_jobs = page("command").partition("## `geoflood explain")[0]
+    ((usage, default),) = re.findall(rf"(?m)^\|[^|]*`--{flag}([ `].*?) \|(.*?)\|", of_jobs)
     if option.kind.form == "choice":
         assert usage.strip(" `").split("\\|") == list(map(str, option.kind.choices))
     if option.kind.form == "choices":
@@ -99,7 +100,7 @@ def trial(monkeypatch):
         needs=("depth",),
         memory=Bytes(500),
         scratch=Bytes(heights=3),
-        style=legends.water,
+        style=legends.totals,  # its classes follow the values
         z_order=55,
         asked_by=(),
         printed=lambda stats, _: {"scaled": f"{stats['wet_cells']} cells"},

@@ -255,7 +255,7 @@ def test_awkward_names(cli, hill, monkeypatch, name):
     assert_identical(load(f"out [&] é!/{name[:-4]}_filled.tif"), gf.fill(hills((20, 30))))
     assert {path.name for path in hill.parent.iterdir()} == {name, "out [&] é!"}
     links = {path.name for path in Path("out [&] é!").iterdir() if path.is_symlink()}
-    assert len(links) == 3 * ("%20" in name) or sys.platform == "win32"  # one to each GeoPackage
+    assert len(links) == 4 * ("%20" in name) or sys.platform == "win32"  # one to each GeoPackage
     assert set(listing("out [&] é!")) - links == set(
         all_files(
             name[:-4],
