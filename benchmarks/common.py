@@ -113,8 +113,9 @@ def measure(*line):
 def side_by_side(lines, out, repeats=REPEATS):
     """Each command's median time and highest peak, taking turns. `out` is emptied before each."""
     costs = {name: [] for name in lines}
-    for _ in range(repeats):
-        for name, line in lines.items():
+    for repeat in range(repeats):
+        # A virtual machine is slow to give memory that the last process did not use.
+        for name, line in list(lines.items())[:: -1 if repeat % 2 else 1]:
             shutil.rmtree(out, ignore_errors=True)
             out.mkdir()
             costs[name].append(measure(*line))
@@ -151,6 +152,7 @@ def timed(function, *arguments):
 
 def run_benchmarks(*benchmarks):
     """Call those that the command line names, or all, each with an empty folder."""
+    compileall.compile_dir(Path(__file__).parents[1] / "geoflood", quiet=1)  # as pip does
     for benchmark in benchmarks:
         if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:

@@ -22,6 +22,13 @@ def block_optional_imports() -> None:
     sys.meta_path.insert(0, _ImportBlocker())
 
 
+def _skip_derived_docstrings() -> None:
+    """Keep dask.array from copying NumPy's docstrings, which takes a tenth of a small job."""
+    from dask import utils
+
+    utils.derived_from = lambda *_, **__: lambda function: function
+
+
 @contextmanager
 def fast_imports() -> Iterator[None]:
     """Pause the garbage collector during imports, and freeze their objects. It saves a second."""
@@ -30,6 +37,7 @@ def fast_imports() -> Iterator[None]:
         return
     gc.disable()
     try:
+        _skip_derived_docstrings()
         yield
     finally:
         sys.setswitchinterval(_SWITCH_SECONDS)

@@ -69,8 +69,9 @@ def _start(
     sinks = steepest_sinks(surface, around, factors)
     if closed:
         sinks[sinks == OUTLET] = FLAT
-    else:  # the border drains even where the map wraps, so that no flat reaches across it
-        sinks[mark_sides(sinks, flats.layout.on_border(index)) & (sinks == FLAT)] = OUTLET
+    elif (border := flats.layout.on_border(index)).any():
+        # The border drains even where the map wraps, so that no flat reaches across it.
+        sinks[mark_sides(sinks, border) & (sinks == FLAT)] = OUTLET
     for marks in outlets:
         sinks[marks > 0] = OUTLET
     steps, messages = start_steps(surface, sinks, around.offsets)

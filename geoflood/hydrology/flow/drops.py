@@ -135,11 +135,12 @@ def _point_steepest(
     for row in range(rows):
         for column in range(columns):
             cell = (row + 1) * (columns + 2) + column + 1
-            here, most, found, is_edge = levels[np.uint64(cell)], 0.0, np.uint8(FLAT), False
+            # The code is as wide as the drops, so that both fill a vector alike.
+            here, most, code, is_edge = levels[np.uint64(cell)], 0.0, float(FLAT), False
             for direction in range(len(jumps)):
-                there, code = levels[np.uint64(cell + jumps[direction])], codes[direction]
+                there, its_code = levels[np.uint64(cell + jumps[direction])], codes[direction]
                 drop = _drop(here, there, sea, factors[row, direction])
-                most, found = max(most, drop), code if drop > most else found
+                most, code = max(most, drop), float(its_code) if drop > most else code
                 is_edge |= np.isnan(there)
-            found = np.uint8(OUTLET) if is_edge & (most == 0) else found
+            found = np.uint8(OUTLET) if is_edge & (most == 0) else np.uint8(np.int32(code))
             sinks[row, column] = np.uint8(NO_SINK) if np.isnan(here) else found

@@ -8,6 +8,7 @@ have a drop, so the search itself needs no heights.
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.chunks.halo import empty_with_halo
 from geoflood.georef.compass import OUTLET
 from geoflood.hydrology.flow.drops import FLAT, Neighbourhood, jumps_of
 from geoflood.kernels.jit import kernel
@@ -21,7 +22,7 @@ def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Ar
 
     Any cell of the halo may be flat. Its own chunk ignores the message if it is not.
     """
-    steps = np.full(surface.shape, UNREACHED, np.int32)
+    steps = empty_with_halo(sinks.shape, np.int32, UNREACHED, 1)
     np.multiply(sinks == FLAT, np.int32(UNREACHED), out=steps[1:-1, 1:-1])
     first = np.zeros(steps.shape, np.bool_)
     _mark_beside_drains(surface, steps, offsets, first)
