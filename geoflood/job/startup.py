@@ -23,7 +23,7 @@ def block_optional_imports() -> None:
 
 
 def _skip_derived_docstrings() -> None:
-    """Keep dask.array from copying NumPy's docstrings, which takes a tenth of a small job."""
+    """Keep dask.array from copying NumPy's docstrings, which a command never shows."""
     from dask import utils
 
     utils.derived_from = lambda *_, **__: lambda function: function
