@@ -113,9 +113,9 @@ def measure(*line):
 def side_by_side(lines, out, repeats=REPEATS):
     """Each command's median time and highest peak, taking turns. `out` is emptied before each."""
     costs = {name: [] for name in lines}
-    for repeat in range(repeats):
+    for left in reversed(range(repeats)):
         # A virtual machine is slow to give memory that the last process did not use.
-        for name, line in list(lines.items())[:: -1 if repeat % 2 else 1]:
+        for name, line in list(lines.items())[:: -1 if left % 2 else 1]:
             shutil.rmtree(out, ignore_errors=True)
             out.mkdir()
             costs[name].append(measure(*line))
