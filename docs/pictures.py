@@ -87,7 +87,8 @@ def comparison():
             for name, measure in (("before", None), ("after", MEASURE))
         )
         report = Path(geoflood.compare(*jobs, Path(folder, "change"))["outputs"]["report"])
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page = browser.new_page(viewport={"width": 1280, "height": 1100}, offline=True)
         page.goto(report.as_uri())
         page.wait_for_selector("body[data-ready]")

@@ -35,7 +35,7 @@ def test_depth_is_blue_and_clear_where_dry(drawn):
     assert (is_clear(pixels) == (depth == 0)).all()
     assert is_blue(pixels[depth > 0]).all()
     assert pixels[depth > 20].sum(axis=1).max() < pixels[depth == 1].sum(axis=1).min()
-    assert drawn.found["alone"]["depth"]["legend"][-1] == "20 – 50 m"
+    assert drawn.found["alone"]["depth"]["legend"][-2:] == ["1 – 2 m", "over 2 m"]
 
 
 def test_rivers_show_by_powers_of_ten(drawn):

@@ -150,14 +150,14 @@ def test_outputs_that_lack_their_option_are_left_out(found):
     assert stats(found["no rain"])["assets"] == 1
     assert {"PONDS", "RAIN_TO_WET"} & found["no rain"]["results"].keys() == {"RAIN_TO_WET"}
     left_out = OUTPUTS.keys() - found["select all"]["options"]["outputs"]
-    assert left_out == {"sea_to_wet", "surge_depth", "exposure"}
+    assert left_out == {"earthworks", "sea_to_wet", "surge_depth", "exposure"}
 
 
 def test_the_coast_needs_a_clicked_point_or_a_layer(found):
     clicked = found["clicked"]
     assert "wet: 0 at a sea level of 4, 1 at a sea level of 6" in clicked["log"]
     assert [path[-6:] for path in clicked["results"]["SURGE_DEPTH"]] == ["_4.tif", "_6.tif"]
-    assert found["sea layer"]["options"]["outputs"] == ["ground", "sea_to_wet"]
+    assert found["sea layer"]["options"]["outputs"] == ["ground", "sea_to_wet", "report"]
     assert '"The sea, clicked on the map" or "The sea, from a layer"' in found["no sea"]["error"]
 
 

@@ -94,7 +94,7 @@ def test_on_a_coast_the_sea_is_flat_and_assets_match_the_levels(qgis, tmp_path, 
     assert drawn.found["layers"][0]["legend"][0] == f"sea up to {level + 0.5} m"
     name = f"surge_depth_{level + 1}"
     assert (is_blue(drawn.pixels(name)) == (drawn.cells(name) > 0)).all()
-    assert drawn.found["alone"][name]["legend"][1::5] == ["0 – 0.25 m", "over 4 m"]
+    assert drawn.found["alone"][name]["legend"][1::5] == ["0 – 0.1 m", "over 2 m"]
 
 
 @pytest.mark.slow
