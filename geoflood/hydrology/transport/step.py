@@ -17,10 +17,11 @@ from geoflood.array_types import Array
 from geoflood.kernels.jit import inlined, kernel
 
 HALO = 2
+Offsets = tuple[tuple[int, int], ...]  # by direction; a loop over a tuple unrolls
 
 
 class _Rule(NamedTuple):
-    offsets: Array  # (directions, 2) int64
+    offsets: Offsets
     sea: float
     exponent: float
     greatest_drop: Any  # in the water's type: small enough to square, and then to divide by
@@ -30,9 +31,9 @@ class _Rows(NamedTuple):
     ground: Array  # (3, columns + 4), by row modulo 3, with the sea level for nodata
     before: Array  # the same: the water, with 0 for nodata
     after: Array  # the same: what the cells keep and get
-    shares: Array  # (directions, columns + 2)
-    falls: Array  # (columns + 2,): the largest difference in level
-    sums: Array  # the same: of the shares
+    falls: Array  # (directions, columns + 2): the differences in level
+    shares: Array  # the same
+    per_share: Array  # (columns + 2,): the water that a share of 1 gets
 
 
 def step(
@@ -40,10 +41,11 @@ def step(
 ) -> Array:
     """Return a chunk's water after one step, without the halo. `sea` is NaN where there is none."""
     (height, width), dtype = water.shape, water.dtype
-    rule = _Rule(offsets, sea, exponent, np.sqrt(np.sqrt(np.finfo(dtype).max)))
+    greatest_drop = np.sqrt(np.sqrt(np.finfo(dtype).max))
+    rule = _Rule(tuple(map(tuple, offsets.tolist())), sea, exponent, greatest_drop)
     ground, before, after = np.empty((3, 3, width), dtype)
-    falls, sums = np.empty((2, width - 2), dtype)
-    rows = _Rows(ground, before, after, np.empty((len(offsets), width - 2), dtype), falls, sums)
+    falls, shares = np.empty((2, len(offsets), width - 2), dtype)
+    rows = _Rows(ground, before, after, falls, shares, np.empty(width - 2, dtype))
     moved = np.empty((height - 2 * HALO, width - 2 * HALO), dtype)
     _step(heights, water, by_row, rule, rows, moved)
     return moved
@@ -59,7 +61,7 @@ def _step(
         if row >= 1:
             _find_drops(row, by_row[row - 1, 0], rule, rows)
             if rule.exponent != 1 and rule.exponent != 2:
-                _raise(rows.shares, rule.exponent, rows.sums)
+                _raise(rows.shares, rule.exponent)
             _give(water[row][1:], row, by_row[row - 1, 1], rule.offsets, rows)
         if row > HALO:  # no more water can reach the row above
             done, result = rows.after[(row - 1) % 3][HALO:], moved[row - 1 - HALO]
@@ -80,29 +82,24 @@ def _load(heights: Array, water: Array, row: int, sea: float, rows: _Rows) -> No
 
 @inlined
 def _find_drops(row: int, factors: Array, rule: _Rule, rows: _Rows) -> None:
-    """Set the `falls`, the `shares` to the drops or their squares, and their `sums`."""
-    (offsets, _, exponent, greatest), (ground, before, _, shares, falls, sums) = rule, rows
+    """Set the `falls`, and the `shares` to the drops or their squares."""
+    (offsets, _, exponent, greatest), (ground, before, _, falls, shares, _) = rule, rows
     height, depth, zero = ground[row % 3][1:], before[row % 3][1:], falls.dtype.type(0)
-    for column in range(falls.size):
-        falls[column] = sums[column] = zero
-    for direction in range(len(offsets)):
-        y, x = (row + offsets[direction, 0]) % 3, 1 + offsets[direction, 1]
-        their_height, their_depth = ground[y][x:], before[y][x:]
-        factor, found = factors[direction], shares[direction]
-        for column in range(falls.size):
+    for direction, (down, across) in enumerate(offsets):
+        y, x = (row + down) % 3, 1 + across
+        their_height, their_depth, factor = ground[y][x:], before[y][x:], factors[direction]
+        for column in range(falls.shape[1]):
             # Height plus depth would round a thin film on high ground away.
             fall = (height[column] - their_height[column]) + (depth[column] - their_depth[column])
-            fall = fall if fall > zero else zero
-            falls[column] = fall if fall > falls[column] else falls[column]
+            falls[direction, column] = fall = fall if fall > zero else zero
             drop = fall * factor if fall * factor < greatest else greatest
-            found[column] = share = drop * drop if exponent == 2 else drop
-            sums[column] += share
+            shares[direction, column] = drop * drop if exponent == 2 else drop
 
 
 @inlined
-def _raise(drops: Array, exponent: float, sums: Array) -> None:
-    """Replace the drops by numbers in proportion to their powers, and set their `sums`."""
-    for column in range(sums.size):
+def _raise(drops: Array, exponent: float) -> None:
+    """Replace the drops by numbers in proportion to their powers."""
+    for column in range(drops.shape[1]):
         largest = total = 0.0
         for direction in range(len(drops)):
             largest = max(largest, drops[direction, column])
@@ -115,22 +112,24 @@ def _raise(drops: Array, exponent: float, sums: Array) -> None:
                 share = (drop / largest) ** exponent if 0 < drop < largest else 1.0 * (drop > 0)
             drops[direction, column] = share
             total += share
-        sums[column] = total
 
 
 @inlined
-def _give(water: Array, row: int, area_ratios: Array, offsets: Array, rows: _Rows) -> None:
+def _give(water: Array, row: int, area_ratios: Array, offsets: Offsets, rows: _Rows) -> None:
     """Add to `after` what a row's cells keep and give. No term is ever negative."""
-    _, _, after, shares, falls, sums = rows
-    kept, per_share = after[row % 3][1:], sums
-    zero, half = water.dtype.type(0), water.dtype.type(0.5)
-    for column in range(sums.size):
-        gives = (water[column] > zero) & (sums[column] > zero)
-        given = min(water[column], falls[column] * half) if gives else zero
+    _, _, after, falls, shares, per_share = rows
+    kept, zero, half = after[row % 3][1:], water.dtype.type(0), water.dtype.type(0.5)
+    for column in range(per_share.size):
+        largest = total = zero
+        for direction in range(len(offsets)):
+            largest = max(largest, falls[direction, column])
+            total += shares[direction, column]
+        gives = (water[column] > zero) & (total > zero)
+        given = min(water[column], largest * half) if gives else zero
         kept[column] += water[column] - given
-        per_share[column] = given / sums[column] if gives else zero
-    for direction in range(len(offsets)):
-        there = after[(row + offsets[direction, 0]) % 3][1 + offsets[direction, 1] :]
+        per_share[column] = given / total if gives else zero
+    for direction, (down, across) in enumerate(offsets):
+        there = after[(row + down) % 3][1 + across :]
         ratio, share = area_ratios[direction], shares[direction]
-        for column in range(sums.size):
+        for column in range(per_share.size):
             there[column] += share[column] * per_share[column] * ratio
