@@ -1,4 +1,4 @@
-"""Move water over the ground: each step is a `map_overlap` step, from one store into the next."""
+"""Move water over the ground: `map_overlap` takes a few steps, from one store into the next."""
 
 from functools import partial
 
@@ -18,10 +18,11 @@ from geoflood.chunks.workspace import current_workspace
 from geoflood.errors import GeofloodError, warn
 from geoflood.georef.grid import Grid
 from geoflood.georef.heights import sea_height
-from geoflood.hydrology.transport.step import HALO, step
+from geoflood.hydrology.transport.step import HALO, take_steps
 from geoflood.spec.options import Model
 
 _LEAST_CELLS = 2**18  # that are worth a thread of their own
+_STEPS_AT_A_TIME = 4  # as exchanging halos takes longer than one step
 
 
 def move_water(
@@ -29,36 +30,39 @@ def move_water(
 ) -> da.Array:
     """Compute the water's depth after some steps. The heights should be stored.
 
-    A step's store is freed once the next is full, so more steps take no more memory or disk.
+    A store is freed once the next is full, so more steps take no more memory or disk.
     """
     given = Layout.of(heights)
     # On a joined axis of one cell, each cell is its own neighbour: that takes no halo.
     has_halo = [not given.joins[axis] or grid.shape[axis] > 1 for axis in (0, 1)]
     offsets = grid.offsets(model.connectivity) * has_halo
     joins = given.joins[0] and has_halo[0], given.joins[1] and has_halo[1]
-    chunks = _working_chunks(given)
+    at_once = max(min(_STEPS_AT_A_TIME, steps, min(grid.shape) // HALO), 1)
+    halo = at_once * HALO
+    chunks = _working_chunks(given, halo)
     heights = with_joins(joins, rechunked(heights, chunks))
     water = _checked(heights, rechunked(water, chunks))
-    ground = stored("Reading", with_halo(heights, np.nan, HALO))
+    ground = stored("Reading", with_halo(heights, np.nan, halo))
 
     factors = grid.drop_factors(model.connectivity, model.distance)
     by_row = np.stack((factors, _area_ratios(grid, offsets)), axis=1, dtype=water.dtype)
-    move = partial(step, offsets, sea_height(model.sea_level, heights.dtype), float(model.exponent))
-    for _ in range(steps):
+    rule = offsets, sea_height(model.sea_level, heights.dtype), float(model.exponent)
+    for done in range(0, steps, at_once):
+        move = partial(take_steps, *rule, halo, min(at_once, steps - done))
         moved = map_with_halo(
-            "water", move, np.nan, water, by_row, ground, dtype=water.dtype, halo=HALO
+            "water", move, np.nan, water, by_row, ground, dtype=water.dtype, halo=halo
         )
         water = stored("Moving water", moved)
     return rechunked(water, given.chunks)
 
 
-def _working_chunks(given: Layout) -> Chunks:
+def _working_chunks(given: Layout, halo: int) -> Chunks:
     """Return chunks that are as wide as the halo, and enough for all threads if that pays."""
     (height, width), rows = given.shape, given.chunks[0]
     strips = min(current_workspace().threads, height * width // _LEAST_CELLS) // given.counts[1]
     rows = cut(height, -(-height // strips)) if strips > len(rows) else rows
-    rows = ensure_minimum_chunksize(min(HALO, height), rows)
-    return rows, ensure_minimum_chunksize(min(HALO, width), given.chunks[1])
+    rows = ensure_minimum_chunksize(min(halo, height), rows)
+    return rows, ensure_minimum_chunksize(min(halo, width), given.chunks[1])
 
 
 def _area_ratios(grid: Grid, offsets: Array) -> Array:

@@ -2,11 +2,11 @@
 
     heights, water   (rows + 4, columns + 4) float. The water is NaN for nodata and beyond an edge
     by_row           (rows + 2, 2, directions): the factors for distance and for area
-    moved            (rows, columns)
+    moved            like `water`
 
-A cell gets water from its neighbours, and what those give depends on theirs: so the halo is two
-cells wide. The loops run along rows so that they vectorise. They work in the water's type, and
-have no plain float constants, which would widen it and take twice the time.
+A cell gets water from its neighbours, and what those give depends on theirs: so each step uses up
+two cells of the halo. The loops run along rows so that they vectorise. They work in the water's
+type, and have no plain float constants, which would widen it and take twice the time.
 """
 
 from typing import Any, NamedTuple
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
+from geoflood.chunks.halo import empty_with_halo
 from geoflood.kernels.jit import inlined, kernel
 
-HALO = 2
+HALO = 2  # for each step
 Offsets = tuple[tuple[int, int], ...]  # by direction; a loop over a tuple unrolls
 
 
@@ -36,19 +37,28 @@ class _Rows(NamedTuple):
     per_share: Array  # (columns + 2,): the water that a share of 1 gets
 
 
-def step(
-    offsets: Array, sea: float, exponent: float, water: Array, by_row: Array, heights: Array
+def take_steps(
+    offsets: Array,
+    sea: float,
+    exponent: float,
+    halo: int,
+    steps: int,
+    water: Array,
+    by_row: Array,
+    heights: Array,
 ) -> Array:
-    """Return a chunk's water after one step, without the halo. `sea` is NaN where there is none."""
+    """Return a chunk's water after some steps, without the halo. `sea` is NaN if there is none."""
     (height, width), dtype = water.shape, water.dtype
     greatest_drop = np.sqrt(np.sqrt(np.finfo(dtype).max))
     rule = _Rule(tuple(map(tuple, offsets.tolist())), sea, exponent, greatest_drop)
     ground, before, after = np.empty((3, 3, width), dtype)
     falls, shares = np.empty((2, len(offsets), width - 2), dtype)
     rows = _Rows(ground, before, after, falls, shares, np.empty(width - 2, dtype))
-    moved = np.empty((height - 2 * HALO, width - 2 * HALO), dtype)
-    _step(heights, water, by_row, rule, rows, moved)
-    return moved
+    for _ in range(steps):
+        moved = empty_with_halo((height - 2 * HALO, width - 2 * HALO), dtype, np.nan, HALO)
+        _step(heights, water, by_row, rule, rows, moved)
+        water = moved
+    return water[halo:-halo, halo:-halo]
 
 
 @kernel
@@ -64,7 +74,7 @@ def _step(
                 _raise(rows.shares, rule.exponent)
             _give(water[row][1:], row, by_row[row - 1, 1], rule.offsets, rows)
         if row > HALO:  # no more water can reach the row above
-            done, result = rows.after[(row - 1) % 3][HALO:], moved[row - 1 - HALO]
+            done, result = rows.after[(row - 1) % 3][HALO:], moved[row - 1][HALO:-HALO]
             for column in range(result.size):
                 result[column] = done[column]
 

@@ -154,6 +154,20 @@ def test_extreme_heights_and_exponents_keep_the_water(exponent):
     assert moved.sum() == pytest.approx(4)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_many_steps_in_one_call_equal_one_step_in_each(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(4, 40, 2) if seed else (130, 9)
+    height = np.where(rng.random(shape) < 0.1, np.nan, rng.random(shape))
+    boundary = ("edge", "cylinder", "torus")[seed % 3]
+    options = {"boundary": boundary, "connectivity": 8, "sea_level": 0.2 if seed % 2 else None}
+    water = np.where(np.isnan(height), np.nan, 1)
+    at_once = gf.move_water(in_chunks(height, 3 + seed), water, steps=np.int8(9), **options)
+    for _ in range(9):
+        water = gf.move_water(height, water, **options).values
+    assert_identical(at_once, water)
+
+
 def test_steps_add_up_and_leave_the_input_alone():
     height, water = hills((6, 7)), hills((6, 7), 1)
     none = gf.move_water(height, water, steps=0)
