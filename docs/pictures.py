@@ -80,11 +80,13 @@ def comparison():
     """Needs Chromium."""
     from playwright.sync_api import sync_playwright
 
-    options = {"outputs": "rain_depth,exposure", "connectivity": 8, "rain": [30, 80]}
+    options = {"connectivity": 8, "rain": [30, 80], "assets": HOUSES}
+    before = {"outputs": "rain_depth,exposure"}
+    after = {"outputs": "rain_depth,exposure,earthworks", "earthworks": MEASURE}
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         jobs = (
-            geoflood.run(TOWN, Path(folder, name), assets=HOUSES, earthworks=measure, **options)
-            for name, measure in (("before", None), ("after", MEASURE))
+            geoflood.run(TOWN, Path(folder, name), **options, **own)
+            for name, own in (("before", before), ("after", after))
         )
         report = Path(geoflood.compare(*jobs, Path(folder, "change"))["outputs"]["report"])
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
