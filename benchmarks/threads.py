@@ -29,10 +29,10 @@ JOBS = {
 _SAMPLES_A_SECOND = 100
 
 
-def jobs(folder, names=JOBS):
+def jobs(folder):
     for terrain in ("valleys", "lakes"):
         dem = write_terrain(folder / "dem.tif", terrain, SIDE)
-        for name in names:
+        for name in os.environ.get("JOBS", ",".join(JOBS)).split(","):
             yield terrain, name, [*JOBS[name], dem, "-o", folder / "out", "--quiet", "--overwrite"]
 
 
