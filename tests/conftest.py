@@ -10,6 +10,14 @@ from geoflood.cli import main
 # Or each of the many child processes would compile geoflood's modules again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
+QUICK_SEEDS = 8
+
+
+def pytest_itemcollected(item):
+    """Leave a property test's further seeds to `pytest -m slow`."""
+    if hasattr(item, "callspec") and item.callspec.params.get("seed", 0) >= QUICK_SEEDS:
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def real_dems():
