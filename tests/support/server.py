@@ -46,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
             return None
         if mood == "silent" or (mood == "stalling" and in_the_cells):
             return time.sleep(100)
+        time.sleep(0.1 * (mood == "slow"))
         if mood.startswith("headless") and self.command == "HEAD":
             return self.send_error(int(mood[-3:]))
         if mood.startswith("limited") and not (FOLDER / "waited").exists():

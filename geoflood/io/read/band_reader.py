@@ -22,6 +22,7 @@ from geoflood.io.gdal import (
 from geoflood.io.libgdal import open_file
 from geoflood.io.read import integrity, remote, vrt
 from geoflood.io.read.bands import Band, not_heights
+from geoflood.io.read.closing import closing_safely, reading_a_vrt
 from geoflood.io.read.dataset_cache import CachedDataset
 from geoflood.io.read.text import ascii_grid
 from geoflood.spec.addresses import Address
@@ -84,7 +85,11 @@ class BandReader:
                 yield
             return
         # A VRT within it may lead to a server.
-        with default_options(remote.settings("")), vrt.naming_the_source(name, (rows, columns)):
+        with (
+            default_options(remote.settings("")),
+            vrt.naming_the_source(name, (rows, columns)),
+            reading_a_vrt(),
+        ):
             yield
 
     def _opened(self) -> AbstractContextManager[Any]:
@@ -92,10 +97,8 @@ class BandReader:
             return self.cached_dataset.borrow()
         # A dataset that threads share returns wrong windows silently, so each read opens its own.
         # Only a file without a transform gives a warning, and silencing that takes a lock.
-        dataset: AbstractContextManager[Any] = (rasterio.open if self.is_placed else open_dataset)(
-            self.band.dataset
-        )
-        return dataset
+        opener = rasterio.open if self.is_placed else open_dataset
+        return closing_safely(opener(self.band.dataset))
 
 
 def _verify(name: str, file_name: str) -> Array | None:

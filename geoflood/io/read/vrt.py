@@ -14,6 +14,7 @@ from geoflood.chunks.layout import shared
 from geoflood.errors import FileError, root_cause
 from geoflood.io.gdal import READ_ERRORS, open_dataset
 from geoflood.io.libgdal import open_file
+from geoflood.io.read.closing import close_safely
 
 _FAILURES: tuple[type[Exception], ...] = (*READ_ERRORS, FileError)
 
@@ -41,7 +42,7 @@ def naming_the_source(name: str, box: Box | None = None) -> Iterator[None]:
     except _FAILURES as error:
         for source in _sources(name, box) if is_vrt(name) and _is_from_gdal(error) else ():
             try:
-                open_dataset(source).close()
+                close_safely(open_dataset(source))
             except READ_ERRORS as failure:
                 raise SourceError(0, root_cause(failure), source) from None
         raise

@@ -247,6 +247,25 @@ def test_a_vrt_names_its_missing_source(host, served, tmp_path, on_the_server, w
         gf.open_dem(dem, clip=BOX).load()
 
 
+BESIDE_A_FAILING_VRT = """
+import sys, concurrent.futures, dask, geoflood
+dask.config.set(scheduler="synchronous")
+local, *vrts = (geoflood.open_dem(path) for path in sys.argv[1:])
+for vrt in vrts:
+    failing = concurrent.futures.ThreadPoolExecutor().submit(vrt.compute)
+    while not failing.done():
+        local.compute()
+    print(type(failing.exception()).__name__)
+"""
+
+
+def test_a_failing_vrt_does_not_deadlock_with_another_read(host, served, tmp_path):
+    sources = (f"/vsicurl/http://{host}/slow/none{number}.tif" for number in range(6))
+    vrts = [vrt_of(each, served, tmp_path / f"{n}.vrt") for n, each in enumerate(sources)]
+    line = [sys.executable, "-c", BESIDE_A_FAILING_VRT, served / "dem.tif", *vrts]
+    assert subprocess.check_output(line, text=True, timeout=120).split() == ["FileError"] * 6
+
+
 @pytest.mark.parametrize("mood", ["headless403", "limited7"])
 def test_a_local_vrt_has_the_same_patience(host, served, tmp_path, clock, mood):
     (served / "waited").unlink(missing_ok=True)
