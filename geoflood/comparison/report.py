@@ -141,8 +141,9 @@ class _ComparisonReport:
             for panel, depth in zip(panels[1:], comparison.depths[scenario], strict=True):
                 pixels, _ = atlas.canvas.reduced(depth)
                 panel.append(atlas.cells("Water depth", pixels, classes, "Water depth", atlas.unit))
-            for panel, open_sea in zip(panels[1:], self._open_seas, strict=True):
-                panel += open_sea if scenario.kind == "surge" else []
+            if scenario.kind == "surge":
+                for panel, open_sea in zip(panels[1:], self._open_seas, strict=True):
+                    panel += open_sea
         if assets := self._assets_of(scenario):
             layers = assets.layers(scenario, comparison.after.wet_depth)
             for panel, layer in zip(panels, layers, strict=True):
