@@ -20,14 +20,14 @@ def links_from(weights: da.Array, offsets: Array) -> da.Array:
 
 
 def _link_weights(offsets: Array, weights: Array) -> Links:
-    directions, rows, columns = weights.shape
+    (directions, rows, columns), weights = weights.shape, plain_array(weights)
     receivers = np.zeros((rows + 2, columns + 2), np.uint8)
     nodata = np.zeros((rows, columns), np.bool_)
     if _point_along(weights, receivers, nodata):
         raise GeofloodError("Some weights are negative; a weight is a share, from 0 up.")
     if nodata.any():
         weights, receivers[1:-1, 1:-1][nodata] = np.where(nodata, 0, weights), 0
-    bands, jumps = plain_array(weights).reshape(directions, -1), jumps_of(offsets, columns + 2)
+    bands, jumps = weights.reshape(directions, -1), jumps_of(offsets, columns + 2)
 
     def without_halo(cells: Array) -> Array:
         places: Array = cells - 2 * (cells // (columns + 2)) - (columns + 1)
@@ -66,6 +66,7 @@ def _pass_on(
         for direction in range(len(jumps)):
             for place in range(block.size):
                 shares[direction * BLOCK + place] = bands[direction, block[place]]
+        # Not by a reciprocal, as `shares` does: that of a tiny sum would overflow.
         for place in range(block.size):
             total = 0.0
             for direction in range(len(jumps)):
