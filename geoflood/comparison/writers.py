@@ -111,7 +111,7 @@ class ComparisonWriter:
 
     def _write_table(self, features: Features) -> list[MapLayer]:
         from geoflood.io.write.csv_table import write_csv
-        from geoflood.io.write.geopackage import write_geopackage
+        from geoflood.io.write.geopackage.file import write_geopackage
 
         write_csv(features.table, *self._place(self._files[f"{_TABLE.name}_csv"]))
         file = self._place(self._files[_TABLE.name])

@@ -161,7 +161,7 @@ class OutputWriter:
         self, row: Table, layers: dict[Vector, Features], values: Values
     ) -> list[Styled]:
         from geoflood.io.write.csv_table import write_csv
-        from geoflood.io.write.geopackage import write_geopackage
+        from geoflood.io.write.geopackage.file import write_geopackage
 
         analysis, file = self.analysis, self._files[row.name]
         if row.csv:

@@ -1,5 +1,6 @@
 """Tables as CSV."""
 
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from geoflood.features.ragged import starts_of
 from geoflood.kernels.jit import kernel
 
 _END, _COMMA, _NEWLINE = b"\xff,\n"  # the first ends a cell, since UTF-8 never has it
-_JSON_TO_CELLS = bytes.maketrans(b",]", bytes([_END, _END]))
+_BRACKET, _LAST_IN_NUMBERS = b"]e"  # the letters of "null" come later
 
 
 def write_csv(table: Rows, path: Path, name: str) -> None:
@@ -27,7 +28,7 @@ def write_csv(table: Rows, path: Path, name: str) -> None:
 
 def _text_of(table: Rows, span: slice) -> memoryview:
     """Return the lines of some rows. Numbers stay in arrays, since objects need the GIL."""
-    columns = [np.frombuffer(_cells(column), np.uint8) for column in table.part(span).values()]
+    columns = [_cells(column) for column in table.part(span).values()]
     cells = np.concatenate(columns)
     lines = np.empty_like(cells)
     _interleave(cells, starts_of(np.array([each.size for each in columns]))[:-1], lines)
@@ -46,23 +47,38 @@ def _interleave(cells: Array, positions: Array, lines: Array) -> None:
             lines[at] = _COMMA if column else _NEWLINE
 
 
-def _cells(column: Array) -> bytes:
+def _cells(column: Array) -> Array:
     """Format a column. Numbers look like Python's, but orjson is ten times as fast."""
-    end = bytes([_END])
     if np.ma.isMaskedArray(column) or column.dtype == bool:
-        return end.join(b"" if x is None else repr(x).encode() for x in column.tolist()) + end
+        return _joined(b"" if x is None else repr(x).encode() for x in column.tolist())
     if column.dtype == object:
-        return end.join(map(cache(_as_text), column)) + end
+        return _joined(map(cache(_as_text), column))
     numbers = np.ascontiguousarray(column, np.float64 if column.dtype.kind == "f" else None)
-    listed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
-    text = listed.translate(_JSON_TO_CELLS, delete=b"[null")
+    listed = np.frombuffer(
+        orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8
+    ).copy()
+    text = listed[: _json_to_cells(listed)]
     has_exponent = (numbers != 0) & ((abs(numbers) < 1e-4) | (abs(numbers) >= 1e16))
     if not has_exponent.any():
         return text
-    cells = text.split(end)
+    cells = text[:-1].tobytes().split(bytes([_END]))
     for row in np.flatnonzero(has_exponent).tolist():
         cells[row] = repr(numbers[row].item()).encode()
-    return end.join(cells)
+    return _joined(cells)
+
+
+def _joined(cells: Iterable[bytes]) -> Array:
+    return np.frombuffer(bytes([_END]).join([*cells, b""]), np.uint8)
+
+
+@kernel
+def _json_to_cells(listed: Array) -> int:
+    """Turn a JSON list of numbers into cells, in place, and return their size. A null is empty."""
+    size = 0
+    for letter in listed[1:]:
+        listed[np.uint64(size)] = _END if (letter == _COMMA) | (letter == _BRACKET) else letter
+        size += letter <= _LAST_IN_NUMBERS
+    return size
 
 
 def _as_text(text: str | None) -> bytes:

@@ -22,7 +22,7 @@ from geoflood.features.layers import Rows, points
 from geoflood.georef.grid import Grid
 from geoflood.io.arrays.tables import data_frame
 from geoflood.io.write.csv_table import write_csv
-from geoflood.io.write.geopackage import write_geopackage
+from geoflood.io.write.geopackage.file import write_geopackage
 from geoflood.spec.outputs import OUTPUTS
 
 LAYERS = {"puddles": "puddles", "spill_points": "puddles", "streams": "streams"}
@@ -100,6 +100,23 @@ def test_a_gis_can_add_to_a_layer(written, tmp_path):
     assert len(pyogrio.read_dataframe(path, "puddles", bbox=tuple(moved.total_bounds))) == 100
     with closing(sqlite3.connect(path)) as database:
         assert database.execute("SELECT rtreecheck('rtree_puddles_geom')").fetchone() == ("ok",)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_the_next_row_gets_a_new_id(tmp_path, count):
+    write_points(tmp_path / "t.gpkg", count)
+    with closing(sqlite3.connect(tmp_path / "t.gpkg")) as database:
+        last_ids = database.execute("SELECT * FROM sqlite_sequence").fetchall()
+    assert last_ids == ([("outlets", count)] if count else [])
+
+
+def test_the_page_size_that_gdal_was_told_does_no_harm(tmp_path, monkeypatch):
+    monkeypatch.setenv("OGR_SQLITE_PRAGMA", "page_size=1024,auto_vacuum=FULL")
+    monkeypatch.setenv("OGR_SQLITE_JOURNAL", "WAL")
+    write_points(tmp_path / "t.gpkg", 500)
+    with closing(sqlite3.connect(tmp_path / "t.gpkg")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert_array_equal(pyogrio.read_dataframe(tmp_path / "t.gpkg").id, range(500))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from geoflood.errors import writing
 from geoflood.features.layers import Features
 from geoflood.georef.grid import Grid
 from geoflood.io.gdal import ignoring
-from geoflood.io.write.geopackage_rows import fill_layers
+from geoflood.io.write.geopackage.layers import fill_layers
 from geoflood.io.write.staging import claimed_folder
 from geoflood.spec.outputs import Vector
 

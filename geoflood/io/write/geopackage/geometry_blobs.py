@@ -1,7 +1,5 @@
 """Encode geometries for a GeoPackage: its own header, and then well-known binary (WKB)."""
 
-from itertools import pairwise
-
 import numpy as np
 import shapely
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,17 +7,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from geoflood.array_types import Array
 from geoflood.features.geometries import Geometries
 from geoflood.features.ragged import Ragged
+from geoflood.io.write.geopackage.records import Blobs
 
 _LITTLE_ENDIAN, _WITH_BOUNDS = 1, 2
 _POINT, _LINE, _POLYGON, _MULTIPOLYGON = 1, 2, 3, 6
 
 
-def geometry_blobs(shapes: Ragged | Geometries, bounds: Array, srs_id: int) -> list[bytearray]:
+def geometry_blobs(shapes: Ragged | Geometries, bounds: Array, srs_id: int) -> Blobs:
     """Encode geometries. For ragged ones, each level of headers is inserted in bulk."""
     if isinstance(shapes, Geometries):
         headers = _side_by_side(_header(srs_id, _WITH_BOUNDS), bounds.astype("<f8"))
         binary = shapely.to_wkb(shapes.shapes, output_dimension=2, byte_order=_LITTLE_ENDIAN)
-        return [bytearray(header.data) + own for header, own in zip(headers, binary, strict=True)]
+        return Blobs.of([bytes(head) + own for head, own in zip(headers, binary, strict=True)])
     content = np.ascontiguousarray(shapes.corners, "<f8").reshape(-1).view(np.uint8)
     edges = 16 * np.arange(len(shapes.corners) + 1)
     for starts, headers in _levels(shapes, bounds, srs_id):
@@ -28,8 +27,7 @@ def geometry_blobs(shapes: Ragged | Geometries, bounds: Array, srs_id: int) -> l
         sliding_window_view(is_header, headers.shape[1], writeable=True)[edges[:-1]] = True
         inner, content = content, np.empty(is_header.size, np.uint8)
         content[is_header], content[~is_header] = headers.ravel(), inner
-    whole = bytearray(content.data)  # which sqlite3 binds far faster than bytes
-    return [whole[start:stop] for start, stop in pairwise(edges.tolist())]
+    return Blobs(content, edges)
 
 
 def _levels(shapes: Ragged, bounds: Array, srs_id: int) -> list[tuple[Array, Array]]:

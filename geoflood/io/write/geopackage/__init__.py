@@ -1,0 +1,1 @@
+"""Write vector layers as a GeoPackage."""
