@@ -7,10 +7,12 @@ the heights and the water ahead.
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.hydrology.flow.links import Links
+from geoflood.hydrology.flow.links import RECEIVER_COUNTS, Links
 from geoflood.kernels.jit import kernel
 
 _STRETCH = 512
+# By pattern of receivers: their directions, followed by the others.
+_DIRECTIONS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable")
 
 
 def drain_chunk(links: Links, held: Array, water: Array) -> Array:
@@ -22,7 +24,8 @@ def drain_chunk(links: Links, held: Array, water: Array) -> Array:
     receivers, pending = links.receivers.ravel(), held + np.int8(1)
     _count_donors(receivers, links.jumps, links.receivers.shape[1] + 1, pending)
     order = np.empty(pending.size + 1, np.uint32)
-    count = _sort(receivers, links.jumps, pending, order)
+    jumps, targets = np.array(links.jumps, np.int32), np.empty(8 * _STRETCH, np.uint32)
+    count = _sort(receivers, jumps.take(_DIRECTIONS, mode="clip"), pending, order, targets)
     links.pass_on(order[:count], water)
     return pending
 
@@ -38,8 +41,11 @@ def _count_donors(receivers: Array, jumps: tuple[int, ...], margin: int, donors:
 
 
 @kernel
-def _sort(receivers: Array, jumps: tuple[int, ...], pending: Array, order: Array) -> int:
-    """List each cell after its donors, and return the count. Each also waits for the scan."""
+def _sort(receivers: Array, jumps: Array, pending: Array, order: Array, targets: Array) -> int:
+    """List each cell after its donors, and return the count. Each also waits for the scan.
+
+    `jumps` is (256, 8) int32, in the order of _DIRECTIONS. `targets` is a buffer.
+    """
     index = np.uint64  # which spares numba's test for negative ones
     taken = listed = 0
     # A stretch at a time keeps cells that are near in the order near on the map.
@@ -49,12 +55,16 @@ def _sort(receivers: Array, jumps: tuple[int, ...], pending: Array, order: Array
             order[index(listed)] = cell
             listed += donors == 0
         while taken < listed:
-            donor = order[index(taken)]
-            taken += 1
-            pattern = receivers[donor]
-            for direction in range(len(jumps)):  # all, since a branch would be mispredicted
-                target, is_receiver = index(donor + jumps[direction]), pattern >> direction & 1
-                pending[target] = donors = np.int8(pending[target] - is_receiver)
-                order[index(listed)] = target
-                listed += (donors == 0) & is_receiver
+            links, stop = 0, min(listed, taken + _STRETCH)
+            for place in range(taken, stop):
+                donor = order[index(place)]
+                pattern = receivers[donor]
+                for link in range(8):  # all, since a branch would be mispredicted
+                    targets[index(links + link)] = donor + jumps[pattern, link]
+                links += RECEIVER_COUNTS[pattern]
+            taken = stop
+            for link in range(links):
+                target = order[index(listed)] = targets[link]
+                pending[target] = donors = np.int8(pending[target] - 1)
+                listed += donors == 0
     return listed

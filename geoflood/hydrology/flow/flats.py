@@ -23,23 +23,33 @@ def start_steps(surface: Array, sinks: Array, offsets: Array) -> tuple[Array, Ar
     Any cell of the halo may be flat. Its own chunk ignores the message if it is not.
     """
     steps = empty_with_halo(sinks.shape, np.int32, UNREACHED, 1)
-    np.multiply(sinks == FLAT, np.int32(UNREACHED), out=steps[1:-1, 1:-1])
-    first = np.zeros(steps.shape, np.bool_)
-    _mark_beside_drains(surface, steps, offsets, first)
-    return steps, make_messages(np.flatnonzero(first & (steps != 0)), value=1)
+    drains = empty_with_halo(sinks.shape, surface.dtype, np.nan, 2)
+    first, jumps = np.empty(steps.shape, np.bool_), jumps_of(offsets, drains.shape[1])
+    _mark_beside_drains(surface, sinks, jumps, steps, drains.ravel(), first)
+    return steps, make_messages(np.flatnonzero(first), value=1)
 
 
 @kernel
-def _mark_beside_drains(surface: Array, steps: Array, offsets: Array, beside: Array) -> None:
-    """Mark the cells that have a neighbour of the same level which is not flat."""
+def _mark_beside_drains(
+    surface: Array, sinks: Array, jumps: tuple[int, ...], steps: Array, drains: Array, first: Array
+) -> None:
+    """Set `steps`, and mark the flat cells beside one of the same level that is not flat.
+
+    `drains` takes the levels of those others. It is flattened, with a halo of two that is NaN.
+    """
     rows, columns = steps.shape
     for row in range(1, rows - 1):
-        level, count = surface[row][1:], steps[row][1:]
-        for direction in range(len(offsets)):
-            y, x = row + offsets[direction, 0], 1 + offsets[direction, 1]
-            marks, their_level = beside[y][x:], surface[y][x:]
-            for column in range(columns - 2):
-                marks[column] |= (count[column] == 0) & (their_level[column] == level[column])
+        for column in range(columns - 2):
+            is_flat, level = sinks[row - 1, column] == FLAT, surface[row, column + 1]
+            steps[row, column + 1] = UNREACHED if is_flat else 0
+            drains[np.uint64((row + 1) * (columns + 2) + column + 2)] = np.nan if is_flat else level
+    for row in range(rows):
+        for column in range(columns):
+            cell, level = (row + 1) * (columns + 2) + column + 1, surface[row, column]
+            is_beside = False
+            for direction in range(len(jumps)):
+                is_beside |= drains[np.uint64(cell + jumps[direction])] == level
+            first[row, column] = is_beside & (steps[row, column] != 0)
 
 
 def shorten_steps(offsets: Array, steps: Array, messages: Array) -> Array:
@@ -110,13 +120,13 @@ def _point_across(
         for column in range(columns):
             cell = (row + 1) * (columns + 2) + column + 1
             level, nearer = levels[np.uint64(cell)], np.int32(steps[np.uint64(cell)] - 1)
-            found, lowest = np.uint8(OUTLET), np.float32(np.inf)
+            found, lowest = np.int32(OUTLET), np.float32(np.inf)  # as wide as the steps
             for direction in range(len(jumps)):
                 there = np.uint64(cell + jumps[direction])
-                height, code = ground[there], codes[direction]
+                height, code = ground[there], np.int32(codes[direction])
                 height = np.float32(np.inf) if np.isnan(height) else height
                 leads_out = (steps[there] == nearer) & (levels[there] == level)
                 is_best = leads_out & ((found == OUTLET) | (height < lowest))
                 found, lowest = code if is_best else found, height if is_best else lowest
             sink = steepest[row, column]
-            sinks[row, column] = found if sink == FLAT else sink
+            sinks[row, column] = np.uint8(found) if sink == FLAT else sink

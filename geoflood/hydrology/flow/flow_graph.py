@@ -10,13 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from geoflood.array_types import Array
-from geoflood.hydrology.flow.links import Links
+from geoflood.hydrology.flow.links import RECEIVER_COUNTS, Links
 from geoflood.kernels.jit import ZERO, inlined, kernel
 from geoflood.kernels.messages import make_messages
 from geoflood.kernels.prefetch import prefetch
 
 DONE = -1
-_BIT_COUNTS = np.array([pattern.bit_count() for pattern in range(256)], np.uint32)
 
 
 class Waiting(NamedTuple):
@@ -36,7 +35,7 @@ def graph_of(links: Links, cells: Array, in_halo: Array) -> Waiting:
     numbers = np.empty(links.receivers.size, np.uint32)
     numbers[cells] = np.arange(cells.size)
     starts = np.zeros(cells.size + 1, np.uint32)
-    np.cumsum(_BIT_COUNTS[receivers], out=starts[1:])
+    np.cumsum(RECEIVER_COUNTS.take(receivers), dtype=np.uint32, out=starts[1:])
     givers = cells[~in_halo].astype(np.uint32)
     weights = links.weights_of(givers)
     # With room for one more, as each link is written before it is known to count.

@@ -22,6 +22,8 @@ from geoflood.hydrology.flow.shares import (
 )
 from geoflood.kernels.jit import kernel, plain_array
 
+RECEIVER_COUNTS = np.array([pattern.bit_count() for pattern in range(256)], np.uint8)
+
 
 @dataclass(frozen=True)
 class Links:
