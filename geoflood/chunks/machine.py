@@ -9,6 +9,8 @@ import psutil
 from dask.system import CPU_COUNT
 
 MB = 10**6
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # as in glibc's malloc.h
+_KEPT = 2**26  # the size of one of glibc's heaps
 
 
 def usable_cores() -> int:
@@ -19,6 +21,17 @@ def usable_cores() -> int:
 def resident_memory() -> int:
     """Return the bytes that this process holds in memory."""
     return int(psutil.Process().memory_info().rss)
+
+
+def keep_free_memory() -> None:
+    """Make glibc keep 64 MiB of freed memory for each thread, from now on.
+
+    Otherwise it returns a task's buffers, and the system must clear them again for the next task.
+    """
+    sizes = {_M_TRIM_THRESHOLD: _KEPT, _M_TOP_PAD: _KEPT, _M_MMAP_THRESHOLD: _KEPT // 2}
+    with suppress(AttributeError, OSError, TypeError):  # another system
+        for parameter, size in sizes.items():
+            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 def return_free_memory() -> None:

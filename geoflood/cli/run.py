@@ -36,6 +36,7 @@ def _run_all(
     command: str, dems: tuple[str, ...], settings: Settings, display: Display
 ) -> Iterator[dict[str, Any]]:
     with fast_imports():
+        from geoflood.chunks.machine import keep_free_memory
         from geoflood.job.batch import run_batch
         from geoflood.job.discovery import find_jobs
         from geoflood.job.precompile import start_precompiling
@@ -46,6 +47,8 @@ def _run_all(
         display.compiling()
 
     allow_many_open_files()
+    if settings.memory is None:  # the budget under a cap has no room for it
+        keep_free_memory()
     jobs = find_jobs(dems, settings)
     display.expect(len(jobs))
     with announce_compiling(compiling):

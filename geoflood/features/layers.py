@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -145,20 +146,26 @@ def in_batches(
     """
     next_most, most = np.partition(np.append(corners, (0, 0)), -2)[-2:].tolist()
     reserve_for_corners(most, next_most)
+
+    def make(span: slice, chunks: list[Index]) -> Batch:
+        return table.part(span), shapes(span, chunks)
+
+    batches = spans_by_corners(corners, rows, _BATCH_CORNERS) or [(slice(0, 0), [])]
+    return Features(table, [partial(make, *batch) for batch in batches], corners)
+
+
+def spans_by_corners(
+    corners: Array, rows: Mapping[Index, Array], most: int
+) -> list[tuple[slice, list[Index]]]:
+    """Cut the rows into spans of about `most` corners, each with the chunks that hold its rows."""
     so_far = np.cumsum(corners + _CORNERS_A_ROW)
-    limits = np.arange(_BATCH_CORNERS, so_far.max(initial=0), _BATCH_CORNERS)
-    edges = np.unique([0, *so_far.searchsorted(limits), table.size])
+    limits = np.arange(most, so_far.max(initial=0), most)
+    edges = np.unique([0, *so_far.searchsorted(limits), corners.size])
     chunks = defaultdict(list)
     for index, own in rows.items():
         for batch in np.unique(edges.searchsorted(own, "right") - 1).tolist():
             chunks[batch].append(index)
-
-    def make(batch: int) -> Batch:
-        span = slice(*edges[batch : batch + 2].tolist()) if table.size else slice(0, 0)
-        return table.part(span), shapes(span, chunks[batch])
-
-    batches = range(max(edges.size - 1, 1))
-    return Features(table, [partial(make, batch) for batch in batches], corners)
+    return [(slice(*span), chunks[batch]) for batch, span in enumerate(pairwise(edges.tolist()))]
 
 
 def points(table: Rows, x: str, y: str) -> Features:

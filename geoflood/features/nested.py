@@ -17,8 +17,9 @@ from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.tasks import Progress
 from geoflood.errors import GeofloodError
 from geoflood.features.layers import Features, in_batches, reserve_for_corners
-from geoflood.features.outlines import placed, straightened
+from geoflood.features.outlines import placed
 from geoflood.features.ragged import Ragged
+from geoflood.features.unions import straightened
 from geoflood.georef.grid import Grid
 from geoflood.kernels import forest
 

@@ -5,7 +5,7 @@ and polygons are put into GEOS's normal order, which does not depend on the chun
 """
 
 from functools import partial
-from itertools import pairwise
+from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -15,37 +15,63 @@ from geoflood.array_types import Array
 from geoflood.chunks.layout import Index, Layout
 from geoflood.chunks.store import ChunkStore
 from geoflood.chunks.sweep import stream
-from geoflood.features.layers import Features, Rows, in_batches
+from geoflood.chunks.tasks import stream_locally
+from geoflood.features.layers import Features, Rows, in_batches, spans_by_corners
 from geoflood.features.ragged import Ragged, starts_of
 from geoflood.features.rings import trace_rings
+from geoflood.features.unions import united
 from geoflood.georef.grid import Grid
 from geoflood.kernels.labelling import label_regions
+
+_JOINED_CORNERS = 30_000  # in one task
+
+
+class _Pieces(NamedTuple):
+    """Polygons, each of which is a part of an outline."""
+
+    owners: Array  # the id of each, or its row
+    on_seam: Array
+    shapes: Ragged
 
 
 def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
     """Return a valid multipolygon for each row. `cells`, int32, holds the rising `ids`, or 0."""
-    store, corners, rows = ChunkStore(), np.zeros(ids.size, np.int32), {}
+    store, (corners, cut_corners) = ChunkStore(), np.zeros((2, ids.size), np.int32)
+    rows: dict[Index, Array] = {}
+    cut_rows: dict[Index, Array] = {}
 
-    def count(index: Index, pieces: tuple[Array, Array]) -> None:
-        rows[index] = ids.searchsorted(pieces[0].astype(ids.dtype)).astype(np.int32)
-        np.add.at(corners, rows[index], pieces[1])
+    def count(index: Index, traced: tuple[Array, Array, Array]) -> None:
+        owners, on_seam, sizes = traced
+        rows[index] = ids.searchsorted(owners.astype(ids.dtype)).astype(np.int32)
+        cut_rows[index] = rows[index][on_seam]
+        np.add.at(corners, rows[index], sizes)
+        np.add.at(cut_corners, cut_rows[index], sizes[on_seam])
 
     stream(stage, partial(_trace, store, Layout.of(cells)), cells, consume=count)
-    chunks = list(rows)
+
+    # The joined pieces are stored like further chunks, so that each reader finds them ready.
+    cut, joins = np.flatnonzero(cut_corners), list[partial[None]]()
+    among_cut = {index: cut.searchsorted(own) for index, own in cut_rows.items()}
+    for span, chunks in spans_by_corners(cut_corners[cut], among_cut, _JOINED_CORNERS):
+        rows[key := (-1, len(joins))] = cut[span]
+        joins.append(partial(_join, store, ids[cut[span]], chunks, key))
+    layer = in_batches(table, partial(_assemble, store, ids, grid), corners, rows)
+    stream_locally(joins, "Joining outlines", lambda _: None)  # in the memory that it reserved
+    keys = list(rows)
 
     def only(some: Array) -> Features:
         kept = ids.searchsorted(some := np.sort(some))
-        found = {k: np.flatnonzero(np.isin(some, store.get(k, mapped=True)[0])) for k in chunks}
+        found = {k: np.flatnonzero(np.isin(some, store.get(k, mapped=True)[0])) for k in keys}
         shapes = partial(_assemble, store, some, grid)
         return in_batches(table.take(kept), shapes, corners[kept], found)
 
-    return in_batches(table, partial(_assemble, store, ids, grid), corners, rows)._replace(
-        only=only
-    )
+    return layer._replace(only=only)
 
 
-def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple[Array, Array]:
-    """Store a chunk's polygons in the order of their ids. Return the ids and vertex counts."""
+def _trace(
+    store: ChunkStore, layout: Layout, index: Index, ids: Array
+) -> tuple[Array, Array, Array]:
+    """Store a chunk's polygons by id. Return the ids, which touch a seam, and the vertex counts."""
     # Cells that touch only at a corner are separate pieces, or a ring would touch itself.
     corners, ring_starts, piece_of_ring = trace_rings(label_regions(ids, 4)[0])
     left, top = corners[ring_starts[:-1]].T  # a ring starts at a corner of one of its piece's cells
@@ -62,7 +88,7 @@ def _trace(store: ChunkStore, layout: Layout, index: Index, ids: Array) -> tuple
     bounds = Ragged(corners, (firsts,)).bounds()
     on_seam = (bounds == (x.start, x.stop, y.start, y.stop)).any(axis=1)
     store.put(index, owners, on_seam, corners, ring_starts, polygon_starts)
-    return owners, np.diff(firsts).astype(np.int32)
+    return owners, on_seam, np.diff(firsts).astype(np.int32)
 
 
 def _reversed_rings(rings: Ragged) -> Ragged:
@@ -83,74 +109,46 @@ def _in_normal_order(shapes: Ragged, rings: Array, *groups: Array) -> Array:
     return np.lexsort((-y, -x, starts[rings] - starts[rings + 1], *groups))
 
 
+def _join(store: ChunkStore, ids: Array, chunks: list[Index], key: Index) -> None:
+    """Store the unions of the pieces with these ids that touch a seam. Each id has such a piece."""
+    rows, on_seam, shapes = _loaded(store, ids, chunks)
+    seam = np.flatnonzero(on_seam)
+    seam = seam[np.argsort(rows[seam], kind="stable")]
+    starts = np.flatnonzero(np.diff(rows[seam], prepend=-1))
+    unions, of_id = united(shapes.take(seam).to_shapely(), starts)
+    corners, levels = Ragged.of_shapely(shapely.normalize(unions))
+    owners = ids[of_id].astype(np.int32)
+    store.put(key, owners, np.zeros(owners.size, np.bool_), corners.astype(np.int32), *levels)
+
+
 def _assemble(
     store: ChunkStore, ids: Array, grid: Grid, rows: slice, chunks: list[Index]
 ) -> Ragged:
     if not chunks:
         return Ragged.none(3)
-    *flags, loaded = zip(*(_load(store, index, ids[rows]) for index in chunks), strict=True)
-    (owners, on_seam), pieces = map(np.concatenate, flags), Ragged.joined(loaded)
-    del loaded  # each step copies, and one lake may have millions of corners
-    chosen, seam = np.flatnonzero(~on_seam), np.flatnonzero(on_seam)
-    if seam.size:
-        seam = seam[np.argsort(owners[seam], kind="stable")]
-        starts = np.flatnonzero(np.diff(owners[seam], prepend=-1))
-        merged, of_group = _merge(pieces.take(seam).to_shapely(), starts)
-        pieces = Ragged.joined([pieces, Ragged.of_shapely(shapely.normalize(merged))])
-        chosen = np.append(chosen, owners.size + np.arange(merged.size))
-        owners = np.append(owners, owners[seam[starts]][of_group])
-    chosen = chosen[_in_normal_order(pieces, pieces.starts[1][chosen], owners[chosen])]
-    corners, levels = pieces.take(chosen)
+    owners, on_seam, shapes = _loaded(store, ids[rows], chunks)
+    chosen = np.flatnonzero(~on_seam)
+    chosen = chosen[_in_normal_order(shapes, shapes.starts[1][chosen], owners[chosen])]
+    corners, levels = shapes.take(chosen)
     return placed(Ragged(corners, (*levels, starts_of(np.bincount(owners[chosen])))), grid)
 
 
-def _load(store: ChunkStore, index: Index, ids: Array) -> tuple[Array, Array, Ragged]:
-    """Return a chunk's pieces with these ids: their rows, which touch a seam, and the polygons."""
+def _loaded(store: ChunkStore, ids: Array, chunks: list[Index]) -> _Pieces:
+    """Return the chunks' pieces with these ids. Their owners are places among the ids."""
+    owners, on_seam, shapes = zip(*(_load(store, index, ids) for index in chunks), strict=True)
+    return _Pieces(np.concatenate(owners), np.concatenate(on_seam), Ragged.joined(shapes))
+
+
+def _load(store: ChunkStore, index: Index, ids: Array) -> _Pieces:
     owners, on_seam, corners, *starts = store.get(index, mapped=True)
     first, last = owners.searchsorted(np.array([ids[0], ids[-1] + 1], owners.dtype))
-    pieces, owners = Ragged(corners, tuple(starts)).part(first, last), owners[first:last]
+    shapes, owners = Ragged(corners, tuple(starts)).part(first, last), owners[first:last]
     rows = ids.searchsorted(owners)
     own = np.flatnonzero(ids[rows] == owners)
-    pieces = pieces.take(own) if own.size < rows.size else pieces
-    return rows[own], on_seam[first + own], pieces._replace(corners=pieces.corners.copy())
+    shapes = shapes.take(own) if own.size < rows.size else shapes
+    return _Pieces(rows[own], on_seam[first + own], shapes._replace(corners=shapes.corners.copy()))
 
 
 def placed(shapes: Ragged, grid: Grid) -> Ragged:
     """Convert shapes from columns and rows to the grid's CRS."""
     return Ragged(np.column_stack(grid.position(*shapes.corners.T[::-1])), shapes.starts)
-
-
-def _merge(pieces: Array, starts: Array) -> tuple[Array, Array]:
-    """Return the union of each group of pieces as polygons, and each polygon's group.
-
-    A piece's holes touch no seam, so they are left out of the union, which they would slow down.
-    """
-    rings, piece_of_ring = shapely.get_rings(pieces, return_index=True)
-    is_shell = np.diff(piece_of_ring, prepend=-1) > 0
-    solids = shapely.polygons(rings[is_shell])
-    unions = [shapely.union_all(solids[a:b]) for a, b in pairwise([*starts, pieces.size])]
-    parts, of_group = shapely.get_parts(unions, return_index=True)
-
-    # A shell starts at the top left corner of one of its piece's cells.
-    inside = shapely.points(shapely.get_coordinates(shapely.get_point(rings[is_shell], 0)) + 0.5)
-    containing, contained = shapely.STRtree(inside).query(parts, "contains")
-    part_of_piece = containing[np.argsort(contained)]
-    own_rings, owners = shapely.get_rings(parts, return_index=True)
-    owners = np.concatenate((owners, part_of_piece[piece_of_ring[~is_shell]]))
-    order = np.argsort(owners, kind="stable")
-    rings = np.concatenate((straightened(own_rings), rings[~is_shell]))[order]
-    return shapely.polygons(rings, indices=owners[order]), of_group
-
-
-def straightened(rings: Array) -> Array:
-    """Remove vertices on straight edges. GEOS's simplify recurses too deep on long rings."""
-    corners, ring = shapely.get_coordinates(rings, return_index=True)
-    starts = np.flatnonzero(np.diff(ring, prepend=-1))
-    closing = np.append(starts[1:], ring.size) - 1
-    leaves_upright = np.append(corners[1:, 0] == corners[:-1, 0], False)
-    came_upright = np.roll(leaves_upright, 1)
-    came_upright[starts] = came_upright[closing]
-    turns = leaves_upright != came_upright
-    turns[closing] = False
-    kept: Array = shapely.linearrings(corners[turns], indices=ring[turns])
-    return kept
