@@ -13,6 +13,7 @@ _SIDE_EFFECTS = {
     **dict.fromkeys(("connectivity", "boundary", "distance", "closed", "z_scale"), _MOVES_WATER),
     **dict.fromkeys(("sea_level", "fill_voids", "dry_voids"), _MOVES_WATER),
     **dict.fromkeys(("loss", "runoff", "curve_number"), _MAY_BE_THE_MEASURE),
+    "sea": "so the sea starts in other cells; run both alike to see a measure alone",
     "buffer": "so the assets have other cells; run both alike to see a measure alone",
 }
 _ONE_GRID = "run both on DEMs of the same cells, with the same --clip"

@@ -195,6 +195,12 @@ def test_an_option_that_moves_the_water_gets_a_warning(job, out, option):
     assert [*found["differences"]] == [*option]
 
 
+def test_a_sea_that_starts_elsewhere_gets_a_warning(job, out):
+    coast = {"surge": 5, "rain": None, "outputs": "surge_depth"}
+    jobs = (job(name, BEFORE, sea=f"5000{name}5,5999995", **coast) for name in ("0", "7"))
+    assert [*compared(*jobs, out, "differ in sea")["differences"]] == ["sea"]
+
+
 def test_a_sea_that_takes_a_puddle_gets_a_warning(job, out):
     open_to_the_sea = grid("9 0 9 9 9 9 9 9 / 9 1 9 2 9 9 9 9 / 9 9 9 9 9 9 9 9")
     jobs = job("a", BEFORE, sea_level=4), job("b", open_to_the_sea, sea_level=4)
