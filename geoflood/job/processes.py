@@ -12,7 +12,6 @@ from multiprocessing.connection import wait
 from subprocess import DEVNULL, Popen
 from typing import Any
 
-from geoflood.chunks.machine import keep_free_memory
 from geoflood.io.write.staging import abandon_all
 from geoflood.job.startup import block_optional_imports, fast_imports
 
@@ -70,7 +69,9 @@ def _set_up(pipe: Any, module: str) -> None:
         signal.signal(number, signal.SIG_IGN)  # the parent decides
     os.dup2(2, 1)  # what a library prints must not mix with the JSON
     threading.Thread(target=watch, daemon=True).start()
-    keep_free_memory()
     block_optional_imports()
     with fast_imports():
+        from geoflood.chunks.machine import keep_free_memory
+
         import_module(module)
+    keep_free_memory()
