@@ -34,7 +34,7 @@ class _Pieces(NamedTuple):
     shapes: Ragged
 
 
-def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
+def outlines(what: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
     """Return a valid multipolygon for each row. `cells`, int32, holds the rising `ids`, or 0."""
     store, (corners, cut_corners) = ChunkStore(), np.zeros((2, ids.size), np.int32)
     rows: dict[Index, Array] = {}
@@ -47,7 +47,7 @@ def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -
         np.add.at(corners, rows[index], sizes)
         np.add.at(cut_corners, cut_rows[index], sizes[on_seam])
 
-    stream(stage, partial(_trace, store, Layout.of(cells)), cells, consume=count)
+    stream(f"Tracing {what}", partial(_trace, store, Layout.of(cells)), cells, consume=count)
 
     # The joined pieces are stored like further chunks, so that each reader finds them ready.
     cut, joins = np.flatnonzero(cut_corners), list[partial[None]]()
@@ -56,7 +56,7 @@ def outlines(stage: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -
         rows[key := (-1, len(joins))] = cut[span]
         joins.append(partial(_join, store, ids[cut[span]], chunks, key))
     layer = in_batches(table, partial(_assemble, store, ids, grid), corners, rows)
-    stream_locally(joins, "Joining outlines", lambda _: None)  # in the memory that it reserved
+    stream_locally(joins, f"Joining {what}", lambda _: None)  # in the memory that it reserved
     keys = list(rows)
 
     def only(some: Array) -> Features:

@@ -68,7 +68,6 @@ def test_each_result_is_worked_out_when_first_asked_for_and_once(hill, out, monk
         "Drawing the report",
         "Finding sinks",
         "Finding slopes",
-        "Joining outlines",
         "Looking up cells",
         "Reducing",
         "Writing hill_catchments.gpkg",

@@ -73,7 +73,7 @@ class Catchments:
         from geoflood.features.outlines import outlines
 
         rows, targets = self.table.rows, self.targets
-        return outlines("Tracing catchments", rows, targets.ids, targets.cells, self.ground.grid)
+        return outlines("catchments", rows, targets.ids, targets.cells, self.ground.grid)
 
     def whole(self, outlines: Features) -> Features:
         """Return the outlines, each merged with all that are upstream of it."""

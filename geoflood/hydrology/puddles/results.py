@@ -43,4 +43,4 @@ class Puddles:
         """Return the table's rows with the puddles' polygons."""
         from geoflood.features.outlines import outlines
 
-        return outlines("Tracing puddles", rows, self.table.kept + 1, self.ids, self.ground.grid)
+        return outlines("puddles", rows, self.table.kept + 1, self.ids, self.ground.grid)

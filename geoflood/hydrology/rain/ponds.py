@@ -26,7 +26,7 @@ class Ponds(NamedTuple):
         from geoflood.features.outlines import outlines
 
         table, rows = self.table, Rows(self.table.kept.size, self._rows)
-        return outlines("Tracing ponds", rows, table.kept + 1, table.ids, table.grid)
+        return outlines("ponds", rows, table.kept + 1, table.ids, table.grid)
 
     def _rows(self, rows: slice) -> Columns:
         found = self.table.rows.part(rows)
