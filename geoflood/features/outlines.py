@@ -5,7 +5,6 @@ and polygons are put into GEOS's normal order, which does not depend on the chun
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -24,14 +23,6 @@ from geoflood.georef.grid import Grid
 from geoflood.kernels.labelling import label_regions
 
 _JOINED_CORNERS = 30_000  # in one task
-
-
-class _Pieces(NamedTuple):
-    """Polygons, each of which is a part of an outline."""
-
-    owners: Array  # the id of each, or its row
-    on_seam: Array
-    shapes: Ragged
 
 
 def outlines(what: str, table: Rows, ids: Array, cells: da.Array, grid: Grid) -> Features:
@@ -111,11 +102,10 @@ def _in_normal_order(shapes: Ragged, rings: Array, *groups: Array) -> Array:
 
 def _join(store: ChunkStore, ids: Array, chunks: list[Index], key: Index) -> None:
     """Store the unions of the pieces with these ids that touch a seam. Each id has such a piece."""
-    rows, on_seam, shapes = _loaded(store, ids, chunks)
-    seam = np.flatnonzero(on_seam)
-    seam = seam[np.argsort(rows[seam], kind="stable")]
-    starts = np.flatnonzero(np.diff(rows[seam], prepend=-1))
-    unions, of_id = united(shapes.take(seam).to_shapely(), starts)
+    rows, shapes = _pieces(store, ids, chunks, on_seam=True)
+    order = np.argsort(rows, kind="stable")
+    starts = np.flatnonzero(np.diff(rows[order], prepend=-1))
+    unions, of_id = united(shapes.to_shapely()[order], starts)
     corners, levels = Ragged.of_shapely(shapely.normalize(unions))
     owners = ids[of_id].astype(np.int32)
     store.put(key, owners, np.zeros(owners.size, np.bool_), corners.astype(np.int32), *levels)
@@ -126,27 +116,26 @@ def _assemble(
 ) -> Ragged:
     if not chunks:
         return Ragged.none(3)
-    owners, on_seam, shapes = _loaded(store, ids[rows], chunks)
-    chosen = np.flatnonzero(~on_seam)
-    chosen = chosen[_in_normal_order(shapes, shapes.starts[1][chosen], owners[chosen])]
-    corners, levels = shapes.take(chosen)
-    return placed(Ragged(corners, (*levels, starts_of(np.bincount(owners[chosen])))), grid)
+    owners, shapes = _pieces(store, ids[rows], chunks, on_seam=False)
+    corners, levels = shapes.take(_in_normal_order(shapes, shapes.starts[1][:-1], owners))
+    return placed(Ragged(corners, (*levels, starts_of(np.bincount(owners)))), grid)
 
 
-def _loaded(store: ChunkStore, ids: Array, chunks: list[Index]) -> _Pieces:
-    """Return the chunks' pieces with these ids. Their owners are places among the ids."""
-    owners, on_seam, shapes = zip(*(_load(store, index, ids) for index in chunks), strict=True)
-    return _Pieces(np.concatenate(owners), np.concatenate(on_seam), Ragged.joined(shapes))
+def _pieces(
+    store: ChunkStore, ids: Array, chunks: list[Index], on_seam: bool
+) -> tuple[Array, Ragged]:
+    """Return the polygons with these ids that touch a seam, or the others, and their ids' rows."""
+    rows, shapes = zip(*(_load(store, index, ids, on_seam) for index in chunks), strict=True)
+    return np.concatenate(rows), Ragged.joined(shapes)
 
 
-def _load(store: ChunkStore, index: Index, ids: Array) -> _Pieces:
-    owners, on_seam, corners, *starts = store.get(index, mapped=True)
+def _load(store: ChunkStore, index: Index, ids: Array, on_seam: bool) -> tuple[Array, Ragged]:
+    owners, is_cut, corners, *starts = store.get(index, mapped=True)
     first, last = owners.searchsorted(np.array([ids[0], ids[-1] + 1], owners.dtype))
     shapes, owners = Ragged(corners, tuple(starts)).part(first, last), owners[first:last]
     rows = ids.searchsorted(owners)
-    own = np.flatnonzero(ids[rows] == owners)
-    shapes = shapes.take(own) if own.size < rows.size else shapes
-    return _Pieces(rows[own], on_seam[first + own], shapes._replace(corners=shapes.corners.copy()))
+    wanted = np.flatnonzero((ids[rows] == owners) & (is_cut[first:last] == on_seam))
+    return rows[wanted], shapes.take(wanted)
 
 
 def placed(shapes: Ragged, grid: Grid) -> Ragged:
