@@ -137,7 +137,8 @@ class SeaReport:
 
     @property
     def _open_sea(self) -> Layer:
-        classes = [self._classes[0], ColourClass(math.inf, CLEAR, "")]
+        values = Values(self.analysis.surge.lowest_level, 0, self.content.atlas.unit)
+        classes = legends.open_sea(values).classes
         return Layer("Open sea", "cells", classes, {"values": self._to_wet[0]})
 
     def _sliding_layers(self) -> list[Layer]:
