@@ -75,7 +75,7 @@ class Rain:
             litres = self._on_land(self.runoff.net_rains[label])
             flows[label] = self.fill.without_sea(rain_flow(self._terrain, litres, standing))
             if RASTERS["rain_flow"].is_stored_among(self.expected):
-                flows[label] = stored("Running", flows[label])
+                flows[label] = stored("Routing the rain", flows[label])
         return flows
 
     @cached

@@ -82,9 +82,8 @@ class TableTree:
         kept = _kept_bytes(np.diff(records.starts), usable)
         links = self._overflow(records, kept)
         cells = kept.sum() + ids.size * (2 * MOST_VARINT_BYTES + _LINK + _POINTER)
-        leaves = _blank_pages(
-            2 * cells // (usable - _LEAF_HEADER) + 1
-        )  # any two would overfill one
+        # Any two leaves in a row would overfill one.
+        leaves = _blank_pages(2 * cells // (usable - _LEAF_HEADER) + 1)
         last_ids = np.empty(len(leaves), np.int64)
         count = _pack_leaves(ids, records, kept, links, usable, leaves, last_ids)
         self._numbers.append(self._file.append(self._waiting))
