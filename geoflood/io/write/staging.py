@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _PREFIX = ".geoflood-"
 # A GIS or SQLite would lay these over the new file.
 _SIDECARS = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
 _RETRY_SECONDS = 0.05
+_DELETING_THREADS = 32  # they only wait for the disk
 
 _changing = threading.Lock()
 _claimed: dict[Path, int] = {}  # each folder's lock
@@ -81,6 +83,7 @@ def abandon_all() -> None:
     """Remove all hidden folders before an abrupt exit, after any running `publish` has ended."""
     _changing.acquire()
     for folder, lock in _claimed.copy().items():
+        _delete_files(_set_aside(folder))
         _remove(folder)
         _unlock(folder, lock)
 
@@ -121,11 +124,24 @@ def _unlock(folder: Path, lock: int) -> None:
 
 
 def _remove(folder: Path) -> None:
-    # Under another name, the threads that still run can add nothing to it.
+    for leftover in (_set_aside(folder), folder):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _set_aside(folder: Path) -> Path:
+    """Rename a folder, so that the threads that still run can add nothing to it."""
     with suppress(OSError):
         folder.rename(folder.with_suffix(".gone"))
-    for leftover in (folder.with_suffix(".gone"), folder):
-        shutil.rmtree(leftover, ignore_errors=True)
+    return folder.with_suffix(".gone")
+
+
+def _delete_files(folder: Path) -> None:
+    """Delete the files in a folder side by side. One by one, a large job takes seconds."""
+    # A process that is ending may start no thread.
+    with suppress(RuntimeError), ThreadPoolExecutor(_DELETING_THREADS) as pool:
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                pool.submit(Path(parent, name).unlink)
 
 
 def _try_lock(lock: int) -> bool:
