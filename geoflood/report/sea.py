@@ -83,11 +83,16 @@ class SeaReport:
         labels = self.content.atlas.some_of(sorted(given, key=given.__getitem__), "sea levels")
         return {label: given[label] for label in labels}
 
+    @property
+    def _values(self) -> Values:
+        """The figures that set the classes of the legends."""
+        highest = max(self._levels.values(), default=-math.inf)
+        lowest, unit = self.analysis.surge.lowest_level, self.content.atlas.unit
+        return Values(lowest, 0, unit, highest_surge=highest)
+
     @cached_property
     def _classes(self) -> list[ColourClass]:
-        highest = max(self._levels.values(), default=-math.inf)
-        values = Values(self.analysis.surge.lowest_level, 0, self.content.atlas.unit)
-        return legends.wetting_seas(values._replace(highest_surge=highest)).classes
+        return legends.wetting_seas(self._values).classes
 
     @property
     def _shore(self) -> float:
@@ -137,8 +142,7 @@ class SeaReport:
 
     @property
     def _open_sea(self) -> Layer:
-        values = Values(self.analysis.surge.lowest_level, 0, self.content.atlas.unit)
-        classes = legends.open_sea(values).classes
+        classes = legends.open_sea(self._values).classes
         return Layer("Open sea", "cells", classes, {"values": self._to_wet[0]})
 
     def _sliding_layers(self) -> list[Layer]:
