@@ -136,7 +136,10 @@ def _set_aside(folder: Path) -> Path:
 
 
 def _delete_files(folder: Path) -> None:
-    """Delete the files in a folder side by side. One by one, a large job takes seconds."""
+    """Delete the files in a folder side by side. One by one, a large job takes seconds.
+
+    Unlike `rmtree` it follows a link, so it is not for folders that others have left.
+    """
     # A process that is ending may start no thread.
     with suppress(RuntimeError), ThreadPoolExecutor(_DELETING_THREADS) as pool:
         for parent, _, names in os.walk(folder):
