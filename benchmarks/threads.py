@@ -25,6 +25,7 @@ JOBS = {
     "rain": ["rain", "--rain=30,80"],
     "catchments": ["catchments"],
     "basic": ["run", "--connectivity=8", f"--outputs={BASIC}"],
+    "all": ["run", "--connectivity=8", "--outputs=all", "--rain=50"],
 }
 _SAMPLES_A_SECOND = 100
 
